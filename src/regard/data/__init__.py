@@ -1,0 +1,1 @@
+"""Readers, the generated corpus, vocabularies and batching."""

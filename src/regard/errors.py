@@ -1,0 +1,26 @@
+"""How regard tells its user that something is wrong, or worth knowing."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class RegardError(ValueError):
+    """A mistake the user can mend. Its message names the cause and the fix."""
+
+
+class RegardWarning(UserWarning):
+    """The work went on, but not quite as the user may assume."""
+
+
+def warn(message: str) -> None:
+    """Raise a `RegardWarning`, which the command line prints as one line on standard error."""
+    warnings.warn(message, RegardWarning, stacklevel=2)
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> RegardError:
+    """The error for a name that is not among `known`, offering the nearest ones."""
+    choices = sorted(known)
+    if nearest := difflib.get_close_matches(name.lower(), choices, n=3):
+        return RegardError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(nearest)}?")
+    return RegardError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices) or 'nothing'}.")
