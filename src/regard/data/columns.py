@@ -1,0 +1,165 @@
+"""Which row of a table is its header, and which two columns hold the sentence pairs."""
+
+import re
+from collections.abc import Sequence
+
+from regard.data.sides import ENGLISH, SOURCE, TARGET, side_of
+from regard.data.tables import Row, usual_width
+from regard.errors import RegardError, warn
+
+# The two halves of --columns: a header name in lower case, or an index from 0.
+Wanted = Sequence[str | int]
+
+_TITLE_ROWS = 20
+_SAMPLE_ROWS = 1000
+# Codes that are also everyday words: "it, es" and "ja, da" are translations too.
+_WORDS = {"it", "es", "ja", "da", "no", "he", "hi", "is", "et"}
+_NUMBERED = re.compile(r"(col|column|field|lang|sentence|text)[ _]?\d", re.IGNORECASE)
+# A number, date, score or identifier.
+_NOT_TEXT = re.compile(r"[\W\d_]*|(?=\S*\d)[\w.:/#+-]+", re.ASCII)
+_CREDIT = re.compile(r"CC[- ]?(BY|0)|https?://|Attribution:")
+
+
+def parse_columns(columns: str | None) -> Wanted:
+    """The value of `--columns SOURCE,TARGET`; empty if the flag was not given."""
+    if columns is None:
+        return []
+    names = [name.strip().casefold() for name in columns.split(",")]
+    wanted = [int(name) - 1 if name.isdecimal() else name for name in names]
+    if len(wanted) != 2 or "" in wanted or -1 in wanted or wanted[0] == wanted[1]:
+        raise RegardError(
+            "--columns takes two different header names or numbers from 1, as in "
+            f"--columns english,french or --columns 2,3, but got {columns!r}."
+        )
+    return wanted
+
+
+def header_like(rows: list[Row], wanted: Wanted) -> int | None:
+    """The index of the first row near the top whose cells are column names."""
+    names = {name for name in wanted if isinstance(name, str)}
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        other = rows[index + 1] if index + 1 < len(rows) else rows[index - 1]
+        cells = [cell.casefold() for cell in row.cells]
+        if names:
+            found = len(cells) > 1 and names <= set(cells)
+        else:
+            # Two names for one thing, like "English, Anglais", are a pair and not a header.
+            labels = {*_named(row, other).values(), *filter(_NUMBERED.fullmatch, cells)}
+            over_ids = len(cells) > 2 and cells[0] == "id" and other.cell(0).isdecimal()
+            found = len(labels) > 1 or over_ids
+        if found:
+            return index
+    return None
+
+
+def find_header(rows: list[Row], wanted: Wanted, place: str) -> int | None:
+    """The header's index in `rows`. One that might be a pair, or hide pairs, is refused."""
+    index = header_like(rows, wanted)
+    if index is None or any(isinstance(name, str) for name in wanted):
+        return index
+    header, above = rows[index], rows[:index]
+    names = [cell for cell in header.cells if _side(cell)]
+    set_apart = bool(above) and header.line > above[-1].line + 1
+    titled = set_apart or all(
+        row.filled < 2 or row.cells[0].startswith("#") or row.cells[0].endswith(":")
+        for row in above
+    )
+    if titled and not (names and {name.casefold() for name in names} <= _WORDS):
+        return index
+    if wanted:
+        return None
+    raise RegardError(
+        f"{place}, line {header.line}: {_show(header)} could be the header or a sentence pair. "
+        "Give --columns SOURCE,TARGET: as names to make it the header, or as numbers from 1 to "
+        "read every row."
+    )
+
+
+def choose_columns(
+    header: Row | None, body: list[Row], wanted: Wanted, place: str
+) -> tuple[int, int]:
+    """The indices of the source and the target: as asked, else by name, else by content."""
+    first = header or next((row for row in body if row.filled > 1), body[0])
+    if wanted:
+        names = [cell.casefold() for cell in header.cells] if header else []
+        width = max(len(names), usual_width(body))
+        chosen = [
+            names.index(name) if isinstance(name, str) and names.count(name) == 1 else name
+            for name in wanted
+        ]
+        found = [column for column in chosen if isinstance(column, int) and column < width]
+        if len(set(found)) != 2:
+            raise RegardError(
+                f"--columns does not match two columns of {place}, whose line {first.line} is "
+                f"{_show(first)}. Give two of the header's names, or numbers from 1 to {width}."
+            )
+    elif header and len(named := _named(header, body[0])) > 1:
+        found = _by_name(header, named, place)
+    else:
+        found = _by_content(body[:: 1 + len(body) // _SAMPLE_ROWS])
+    if len(found) != 2:
+        raise RegardError(
+            f"{place}: cannot tell which columns hold the source and the target; line "
+            f"{first.line} is {_show(first)}. Give --columns SOURCE,TARGET as header names or "
+            "numbers from 1, or give --data twice if each language has its own file."
+        )
+    return found[0], found[1]
+
+
+def _side(name: str) -> str | None:
+    name = name.casefold()
+    return SOURCE if name in ("text", "texte", "sentence", "phrase") else side_of(name)
+
+
+def _named(row: Row, other: Row) -> dict[int, str]:
+    """The side that each cell of `row` names, judged beside another row of the table."""
+    named = {i: side for i, cell in enumerate(row.cells) if (side := _side(cell))}
+    # "id" and "no" number rows more often than they name languages.
+    numbering = {
+        i
+        for i in named
+        if row.cells[i].lower() in ("id", "no") and (len(named) > 2 or other.cell(i).isdecimal())
+    }
+    # A language code on every row tags the sentence beside it.
+    tags = {i for i in named if row.cells[i] == other.cell(i) and row.cells != other.cells}
+    return {i: side for i, side in named.items() if i not in numbering | tags}
+
+
+def _by_name(header: Row, named: dict[int, str], place: str) -> list[int]:
+    sources = [i for i, side in named.items() if side == SOURCE]
+    targets = [i for i, side in named.items() if side == TARGET]
+    languages = [i for i in named if i not in sources + targets]
+    if sources and targets:
+        return sources + targets
+    if len(languages) == 2 and named[languages[1]] == ENGLISH:
+        source, target = (header.cells[i] for i in languages)
+        warn(
+            f"{place} is read as {source} to {target}, the order of its columns. "
+            f"--columns '{target},{source}' reverses it."
+        )
+    return languages if len(languages) > 1 else sources + languages + targets
+
+
+def _by_content(rows: list[Row]) -> list[int]:
+    """The first two columns of text, provided that no later one could be a translation."""
+    width = usual_width(rows)
+    columns = [[row.cell(i) for row in rows if row.cell(i)] for i in range(width)]
+    used = [i for i, cells in enumerate(columns) if cells]
+    if width == 2 or len(used) == 2:
+        # Dates or codes may be one side of a task; whole numbers are row numbers or labels.
+        pair = [0, 1] if width == 2 else used
+        return [i for i in pair if not (columns[i] and all(map(str.isdecimal, columns[i])))]
+
+    def is_text(cells: list[str]) -> bool:
+        other = sum(1 for cell in cells if cell.isascii() and _NOT_TEXT.fullmatch(cell))
+        credits = sum(1 for cell in cells if _CREDIT.search(cell))
+        language_tag = len(set(cells)) == 1 and side_of(cells[0])
+        return 2 * (other + credits) <= len(cells) and not language_tag
+
+    text = [i for i in used if is_text(columns[i])]
+    # Notes and labels are mostly blank or repeat themselves.
+    return text[:2] + [i for i in text[2:] if 2 * len(set(columns[i])) > len(rows)]
+
+
+def _show(row: Row) -> str:
+    return ", ".join(repr(c if len(c) <= 30 else c[:27] + "...") for c in row.cells[:8])

@@ -1,0 +1,157 @@
+"""Sentence pairs from two aligned files or from one table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from regard.data.archives import File, read_file, read_files
+from regard.data.columns import Wanted, choose_columns, find_header, header_like, parse_columns
+from regard.data.corpus import Corpus, Pair
+from regard.data.sides import ENGLISH, SOURCE, TARGET, side_of
+from regard.data.tables import find_separator, read_rows, sample_rows, usual_width
+from regard.data.text import decode, split_lines
+from regard.errors import RegardError, warn
+
+# A reader yields each source and target, or its reason for leaving a row out.
+Entries = Iterator[tuple[str, str] | str]
+
+_TWICE = "give --data twice for two aligned files, source first"
+# JSON and XML have commas and tabs enough to pass for tables.
+_MARKUP = re.compile(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|tmx|xliff)')
+
+
+def read_pairs(paths: Sequence[str | Path], columns: str | None = None) -> Corpus:
+    """Read two aligned files, source first, or one table, or a zip or folder holding either.
+
+    `columns` is "SOURCE,TARGET": two of a table's header names, or numbers from 1.
+    """
+    wanted = parse_columns(columns)
+    if len(paths) == 1:
+        files = read_files(paths[0], most=2)
+        files = _source_first(files, paths[0]) if len(files) == 2 else files
+    elif len(paths) == 2:
+        files = [read_file(path) for path in paths]
+    else:
+        raise RegardError(f"Got {len(paths)} data files. Give one table, or {_TWICE}.")
+    places = " and ".join(file.place for file in files)
+    if wanted and len(files) == 2:
+        raise RegardError(f"--columns is for a table, not two files ({places}). Leave it out.")
+
+    pairs, dropped = [], Counter[str]()
+    for entry in _aligned(*files) if len(files) == 2 else _table(files[0], wanted):
+        if isinstance(entry, str):
+            dropped[entry] += 1
+        elif all(entry):
+            pairs.append(Pair(*entry))
+        elif any(entry):
+            dropped["blank target" if entry[0] else "blank source"] += 1
+    if not pairs:
+        reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
+        raise RegardError(
+            f"There are no sentence pairs in {places} ({reasons or 'no rows of data'}). "
+            "Each pair needs both a source and a target; check that the export is complete."
+        )
+    return Corpus(" + ".join(map(_name, paths)), pairs, dict(dropped))
+
+
+def _name(path: str | Path) -> str:
+    return "standard input" if str(path) == "-" else Path(path).absolute().name
+
+
+def _source_first(files: list[File], path: str | Path) -> list[File]:
+    """Order two files by the one word in which their names differ: train.src and train.tgt."""
+    first, second = (re.split(r"[\W_]+", file.name) for file in files)
+    differences = [(a, b) for a, b in zip(first, second, strict=False) if a != b]
+    if len(first) == len(second) and len(differences) == 1:
+        words = differences[0]
+        sides = [side_of(word) for word in words]
+        if set(sides) == {SOURCE, TARGET}:
+            return files if sides[0] == SOURCE else files[::-1]
+        if None not in sides and sides[0] != sides[1]:
+            orders = [(files, words), (files[::-1], words[::-1])]
+            spelt = [order for order, codes in orders if "-".join(codes) in files[0].name]
+            english = [order for order, codes in orders if side_of(codes[0]) == ENGLISH]
+            for source, target in spelt + english:
+                warn(f"Reading {source.place} as the source. To reverse that, {_TWICE}.")
+                return [source, target]
+    raise RegardError(
+        f"{path} holds two files, {files[0].place} and {files[1].place}, and their names do not "
+        f"show a source and a target. Unpack them if need be, then give one table, or {_TWICE}."
+    )
+
+
+def _aligned(source: File, target: File) -> Entries:
+    texts = decode(source), decode(target)
+    if _is_table(source, texts[0]) and _is_table(target, texts[1]):
+        raise RegardError(
+            f"{source.place} and {target.place} are both tables, but two files must hold one "
+            "language each, a sentence to a line. Join the tables and give that one file."
+        )
+    sources, targets = ([line.strip() for line in split_lines(text)] for text in texts)
+    # Blank lines at the end of the longer file cannot shift a pair.
+    ends = {len(split_lines(text.rstrip())) for text in texts}
+    if len(sources) != len(targets) and len(ends) > 1:
+        raise RegardError(
+            f"{source.place} has {len(sources):,} lines but {target.place} has {len(targets):,}. "
+            "Aligned files need one line each for every pair: restore the missing lines."
+        )
+    return zip(sources, targets, strict=False)
+
+
+def _is_table(file: File, text: str) -> bool:
+    separator = _separator(file, text, [])
+    if separator is None:
+        return False
+    rows = sample_rows(text, separator)
+    if separator == "\t" or file.name.endswith(".csv"):
+        return 2 * sum(row.filled > 1 for row in rows) > len(rows)
+    return header_like(rows, []) == 0
+
+
+def _separator(file: File, text: str, wanted: Wanted) -> str | None:
+    """The separator that most rows bear out, unless a header at the top shows another."""
+    usual = find_separator(text, surely_table=bool(wanted) or file.name.endswith(".csv"))
+    for separator in (usual or "") + "\t;,":
+        rows = sample_rows(text, separator)
+        index = header_like(rows, wanted)
+        if index is not None and (separator == usual or all(r.filled < 2 for r in rows[:index])):
+            return separator
+    return usual
+
+
+def _table(file: File, wanted: Wanted) -> Entries:
+    text = decode(file)
+    if not text.strip():
+        return
+    if _MARKUP.match(text):
+        raise RegardError(f"{file.place} is JSON or XML. Save its pairs as TSV or CSV.")
+    separator = _separator(file, text, wanted)
+    if separator is None:
+        raise RegardError(
+            f"{file.place} has one column: no tab, comma or semicolon parts its lines into a "
+            f"source and a target. If it holds one language, {_TWICE}."
+        )
+    rows = read_rows(text, separator, file.place)
+    index = find_header(rows, wanted, file.place)
+    header, body = (None, rows) if index is None else (rows[index], rows[index + 1 :])
+    yield from ("above the header" for row in rows[: index or 0] if row.filled > 1)
+    if not body:
+        return
+    source, target = choose_columns(header, body, wanted, file.place)
+    usual = usual_width(body)
+    width = len(header.cells) if header else usual
+    for row in body:
+        # A stray separator can also push text into a spare column, leaving the excess blank.
+        if any(row.cells[width:]) or (width > 2 and len(row.cells) > max(width, usual)):
+            if separator != "\t":
+                raise RegardError(
+                    f"{file.place}, line {row.line} has {len(row.cells)} cells, but the table has "
+                    f"{width} columns. Put double quotes around text that holds {separator!r}, "
+                    f"or, if the file holds one language, {_TWICE}."
+                )
+            yield "too many columns"
+        elif header and row.cells == header.cells:
+            yield "repeated header"
+        else:
+            yield row.cell(source), row.cell(target)

@@ -1,0 +1,260 @@
+import contextlib
+import csv
+import io
+import random
+import zipfile
+
+import pytest
+
+from regard.data.pairs import read_pairs
+from regard.errors import RegardError, RegardWarning
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+PAIRS = [
+    ("The cat sleeps.", "Le chat dort."),
+    ('"Hello," she said.', "« Bonjour », dit-elle."),
+    ("Yes, it is late; go.", "Oui, il est tard ; va."),
+    ('"Stop!"', '"Arrête !"'),
+    ("It costs 3.50 euros.", "Ça coûte 3,50 euros."),
+]
+
+
+def table(rows, separator=",", **options):
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, **options).writerows(rows)
+    return text.getvalue()
+
+
+def tsv(rows):
+    return "".join("\t".join(row) + "\n" for row in rows)
+
+
+def sides(corpus):
+    return [(pair.source, pair.target) for pair in corpus.pairs]
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, text):
+        (tmp_path / name).write_bytes(text.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def read(write):
+    return lambda text, columns=None, name="pairs.txt": read_pairs([write(name, text)], columns)
+
+
+def test_a_blank_side_drops_the_whole_pair(write):
+    """T2."""
+    corpus = read_pairs([write("a.en", "a\n\nc\nd\n e \n"), write("a.fr", "A\nB\nC\n \nE")])
+    assert sides(corpus) == [("a", "A"), ("c", "C"), ("e", "E")]
+    assert corpus.dropped == {"blank source": 1, "blank target": 1}
+    assert corpus.name == "a.en + a.fr"
+
+
+def test_unequal_line_counts_are_refused(write):
+    """T3."""
+    with pytest.raises(RegardError, match=r"a\.en has 100 lines but .*a\.fr has 99"):
+        read_pairs([write("a.en", "a\n" * 100), write("a.fr", "b\n" * 99)])
+
+
+def test_blank_lines_at_the_end_neither_count_nor_hide_a_missing_line(write):
+    """T3."""
+    source = write("a.en", "a\nb\n")
+    assert len(read_pairs([source, write("a.fr", "A\nB\n\n \n")]).pairs) == 2
+    with pytest.raises(RegardError, match="has 2 lines"):
+        read_pairs([source, write("a.fr", "A\n\n\n")])
+
+
+@pytest.mark.parametrize("text", [tsv(PAIRS), table([("en", "fr"), *PAIRS])], ids=["tsv", "csv"])
+def test_two_tables_are_not_taken_for_aligned_files(write, text):
+    with pytest.raises(RegardError, match="both tables"):
+        read_pairs([write("a", text), write("b", text)])
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL], ids=["minimal", "all"])
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pytest.param(PAIRS, id="bare"),
+        pytest.param([("English ", "FRANÇAIS"), *PAIRS], id="header"),
+        pytest.param([("My export",), (), ("src", "tgt"), *PAIRS], id="title"),
+        pytest.param([("# Saved today",), ("en-GB", "fr_FR"), *PAIRS], id="details"),
+        pytest.param([*PAIRS[:2], (), ("", ""), *PAIRS[2:], ("", "")], id="blank rows"),
+        pytest.param([(*pair, "") for pair in PAIRS], id="empty column"),
+        pytest.param([(i, *pair, 0.5) for i, pair in enumerate(PAIRS)], id="id and score"),
+        pytest.param([(*p, f"CC-BY 2.0 #{i} (me)") for i, p in enumerate(PAIRS)], id="credit"),
+        pytest.param([("eng", s, "fra", t, "checked") for s, t in PAIRS], id="tags"),
+        pytest.param([("Target text", "Source text"), *(p[::-1] for p in PAIRS)], id="reversed"),
+        pytest.param([("id", "en", "fr", "source"), *(("x", *p, "web") for p in PAIRS)], id="wide"),
+        pytest.param([("ID", "a", "b"), *((i, *p) for i, p in enumerate(PAIRS))], id="id header"),
+    ],
+)
+def test_a_saved_table_reads_like_the_clean_one(read, rows, separator, quoting):
+    corpus = read(table(rows, separator, quoting=quoting))
+    assert (sides(corpus), corpus.dropped) == (PAIRS, {})
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        PAIRS,
+        [('"Stop!"', '"Arrête !"'), ("Go.", "Va.")],
+        [('"It is late.', "« Il est tard."), ('Go home."', "Rentre. »")],
+    ],
+    ids=["mixed", "whole cells", "over two rows"],
+)
+def test_quotes_in_a_plain_tsv_are_text(read, pairs):
+    assert sides(read(tsv(pairs))) == pairs
+
+
+def test_a_tsv_quoted_only_around_commas_reads_like_the_clean_one(read):
+    text = '"Yes, sir."\t"Oui, monsieur."\nGo.\tVa.\nNo way.\t"Non, jamais."\n'
+    assert sides(read(text))[::2] == [("Yes, sir.", "Oui, monsieur."), ("No way.", "Non, jamais.")]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_line_break_in_a_quoted_cell_becomes_a_space(read, separator):
+    rows = [("One.\r\nTwo.", "Un.\n\nDeux."), ("Go.", "Va.")]
+    assert sides(read(table(rows, separator))) == [("One. Two.", "Un. Deux."), ("Go.", "Va.")]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_false_line_breaks_stay_inside_a_cell(read, separator):
+    """T4."""
+    assert sides(read(f"a\u2028b\u0085c\rd{separator}e\n")) == [("a\u2028b\u0085c\rd", "e")]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [("English", "Anglais"), ("Source", "Source"), ("Hi.", "Ja."), ("cat", "chat"), ("No", "Non")],
+)
+def test_a_real_pair_is_not_taken_for_a_header(read, first):
+    assert sides(read(tsv([first, *PAIRS]))) == [first, *PAIRS]
+
+
+@pytest.mark.parametrize("rows", [[("it", "es")], [("Go.", "Va."), ("en", "fr")]])
+def test_a_doubtful_header_is_settled_by_columns(read, rows):
+    text = tsv(rows + PAIRS)
+    with pytest.raises(RegardError, match=r"header or a sentence pair.*--columns"):
+        read(text)
+    assert sides(read(text, "1,2")) == rows + PAIRS
+    assert sides(read(text, ",".join(rows[-1]))) == PAIRS
+
+
+@pytest.mark.parametrize("header", [[], [("de", "en", "fr")]], ids=["bare", "header"])
+def test_three_languages_are_settled_by_columns(read, header):
+    text = table(header + [(f"Satz {i}.", *pair) for i, pair in enumerate(PAIRS)])
+    with pytest.raises(RegardError, match="--columns SOURCE,TARGET"):
+        read(text)
+    assert sides(read(text, "2,3")) == PAIRS
+
+
+def test_columns_can_name_any_header(read):
+    assert sides(read(table([("Out", "In"), *(p[::-1] for p in PAIRS)]), "in, OUT")) == PAIRS
+
+
+def test_english_as_the_second_column_gets_a_notice(read):
+    with pytest.warns(RegardWarning, match="fr to en"):
+        assert sides(read("fr,en\nVa.,Go.\n")) == [("Va.", "Go.")]
+
+
+@pytest.mark.parametrize("columns", ["en", "1,1", "0,1", "1,3", "en,de", "en,1", "1,2,3", ","])
+def test_wrong_columns_are_refused(read, columns):
+    with pytest.raises(RegardError, match="--columns"):
+        read(table([("en", "fr"), *PAIRS]), columns)
+
+
+def test_rows_left_out_are_counted_by_reason(read):
+    corpus = read("Saved:\ttoday\nen\tfr\na\tA\n\tB\nc\nd\td\tD\nen\tfr\ne\tE\n")
+    assert sides(corpus) == [("a", "A"), ("e", "E")]
+    assert corpus.dropped == {
+        "above the header": 1,
+        "blank source": 1,
+        "blank target": 1,
+        "too many columns": 1,
+        "repeated header": 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no sentence pairs"),
+        ("en,fr\n", "no sentence pairs"),
+        ("\ta\n\tb\n", "blank source: 2"),
+        ("Go.\nStop.\n", "--data twice"),
+        ("Yes, go.\nNo, stop.\n", "--data twice"),
+        ("1\tGo.\n2\tStop.\n", "--data twice"),
+        ("id,target,date\n1,Va.,2024-01-10\n", "--columns"),
+        ("en,fr\nGo.,Va.\nYes, go.,Oui.\n", "line 3 has 3 cells"),
+        ("en,fr,note\nGo.,Va.,\nYes, go.,Oui.,\n", "line 3 has 4 cells"),
+        ('en,fr\n"a\nb",c\nGo.,"Va\n', "line 4.*opens a quote"),
+        ('{"en":"Go.","fr":"Va."}\n', "JSON"),
+    ],
+)
+def test_a_file_that_gives_no_sure_pairs_is_refused_with_the_cause(read, text, message):
+    with pytest.raises(RegardError, match=message):
+        read(text)
+
+
+def test_no_text_ends_in_a_traceback(read):
+    rng = random.Random(0)
+    pieces = [*'\t\t,,;""\n\n\r 1a', "id", "en", "fr", "source", "Go on."]
+    for _ in range(500):
+        text = "".join(rng.choices(pieces, k=rng.randrange(20)))
+        with contextlib.suppress(RegardError, RegardWarning):
+            assert read(text, rng.choice([None, None, "1,2", "en,fr"])).pairs
+
+
+def test_a_folder_or_zip_may_hold_a_source_and_a_target(tmp_path, write):
+    paths = [write("a.ref", "Va.\n"), write("a.src", "Go.\n"), write("README.md", "Notes")]
+    assert sides(read_pairs([tmp_path])) == [("Go.", "Va.")]
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for path in paths:
+            archive.write(path, path.name)
+    assert sides(read_pairs([tmp_path / "a.zip"])) == [("Go.", "Va.")]
+
+
+@pytest.mark.parametrize("names", [("a.en", "a.de"), ("a.fr-en.fr", "a.fr-en.en")])
+def test_an_order_taken_from_languages_gets_a_notice(tmp_path, write, names):
+    write(names[0], "first\n")
+    write(names[1], "second\n")
+    with pytest.warns(RegardWarning, match=f"{names[0]} as the source"):
+        assert sides(read_pairs([tmp_path])) == [("first", "second")]
+
+
+@pytest.mark.parametrize("names", ["a b", "a.de a.fr", "train.en test.fr", "a.en a.fr b.en"])
+def test_a_folder_with_no_evident_order_is_refused(tmp_path, write, names):
+    for name in names.split():
+        write(name, "Go.\n")
+    with pytest.raises(RegardError, match="--data twice"):
+        read_pairs([tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("names", "count"),
+    [
+        ("europarl/train.tsv.gz", 74_678),
+        ("europarl/test.tsv.gz", 3_436),
+        ("tatoeba/fra-eng.zip", 167_130),
+        ("multi30k/raw/train.en.gz multi30k/raw/train.fr.gz", 29_000),
+        ("multi30k/raw/val.en.gz multi30k/raw/val.fr.gz", 1_014),
+        ("newstest/news-test2008.eng newstest/news-test2008.fra", 2_051),
+        ("newstest/newstest2013.eng newstest/newstest2013.fra", 3_000),
+    ],
+)
+def test_public_corpora_give_their_published_counts(shared_data, names, count):
+    corpus = read_pairs([shared_data / name for name in names.split()])
+    assert (len(corpus.pairs), corpus.dropped) == (count, {})
+
+
+@pytest.mark.parametrize("name", ["newstest/newstest2013.fra", "multi30k/raw/val.en.gz"])
+def test_half_of_a_public_corpus_asks_for_the_other(shared_data, name):
+    with pytest.raises(RegardError, match="--data twice"):
+        read_pairs([shared_data / name])
