@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.18)
+project(regard LANGUAGES CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "The kernels use the vector extensions of GCC and Clang.")
+endif()
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-O3 -Wall -Wextra -Wno-psabi -fno-exceptions -fno-rtti -ffp-contract=fast
+                    -fno-math-errno)
+
+add_library(regard_kernels MODULE csrc/library.cpp)
+set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
+
+# One source, compiled once for each instruction set. library.cpp chooses at run time.
+function(add_instruction_set name)
+  add_library(${name} OBJECT csrc/kernels.cpp)
+  target_compile_definitions(${name} PRIVATE REGARD_ISA=${name})
+  target_compile_options(${name} PRIVATE ${ARGN})
+  target_link_libraries(regard_kernels PRIVATE ${name})
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_instruction_set(baseline)
+  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  add_instruction_set(neon)
+else()
+  add_instruction_set(baseline)
+endif()
+
+install(TARGETS regard_kernels LIBRARY DESTINATION regard)

@@ -1,0 +1,182 @@
+// Dao et al. (2022), "FlashAttention", algorithm 1, for one block of queries.
+//
+// Queries lie along the lanes, so a tile is [key][query]: the running maximum and sum need no
+// sums across lanes, and K and V are read where they lie.
+#pragma once
+
+#include "head.h"
+#include "matrix.h"
+#include "workers.h"
+
+namespace regard {
+namespace {
+
+class FlashForward {
+ public:
+  FlashForward(const Problem& p, Scratch& scratch)
+      : dim_(p.dim), value_dim_(p.value_dim),
+        q_(scratch.take(whole_vectors(dim_) * kTile)),
+        context_(scratch.take(value_dim_ * kTile)),
+        scores_(scratch.take(kTile * kTile)),
+        offsets_(scratch.take(kTile * kTile)),
+        values_(scratch.take(kTile * value_dim_)) {}
+
+  Index operator()(const Head& head, Span queries) {
+    const Span reach = begin(head, queries);
+    Index tiles = 0;
+    for (Index first = reach.first; first < reach.last; first += kTile) {
+      const Span keys{first, lesser(first + kTile, reach.last)};
+      const bool dense = head.mask || head.bias;
+      if (dense && !gather_offsets(head, queries, keys)) continue;
+      multiply({head.k[first], head.k.stride, 1}, {q_, kTile}, {scores_, kTile}, keys.size(), dim_,
+               width_);
+      const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys);
+      exponentiate(head, keys);
+      multiply(values(head, keys, unseen_keys), {scores_, kTile}, {context_, kTile}, value_dim_,
+               keys.size(), width_, tiles > 0, shrink_);
+      ++tiles;
+    }
+    if (!tiles) clear(context_, value_dim_ * kTile);
+    finish(head, queries);
+    return tiles;
+  }
+
+ private:
+  // Returns the keys that any of the queries can reach.
+  Span begin(const Head& head, Span queries) {
+    width_ = whole_vectors(queries.size());
+    Span any{0, 0};
+    common_ = head.real;
+    for (Index lane = 0; lane < width_; ++lane) {
+      const Index query = lesser(queries.first + lane, queries.last - 1);
+      const Span reach = head.reach(query);
+      any = any.hull(reach);
+      common_ = common_.within(reach);
+      first_[lane] = reach.first;
+      last_[lane] = reach.last;
+      peak_[lane] = -kInfinity;
+      sum_[lane] = 0;
+      if (head.drops()) hash_[lane] = head.row_hash(query);
+    }
+    rows_to_lanes(head.q[queries.first], head.q.stride, queries.size(), dim_, q_,
+                  head.problem.scale);
+    return any;
+  }
+
+  // Returns false if the tile is wholly masked.
+  bool gather_offsets(const Head& head, Span queries, Span keys) {
+    bool any = false;
+    for (Index n = 0; n < queries.size(); ++n) {
+      any |= head.offsets(queries.first + n, keys, scores_ + n * kTile, kTile);
+    }
+    if (!any) return false;
+    for (Index key = 0; key < keys.size(); key += kLanes) {
+      Vec seen = {};
+      for (Index n = 0; n < queries.size(); ++n) {
+        seen = load(scores_ + n * kTile + key) == -kInfinity ? seen : splat(1.f);
+      }
+      store(seen_ + key, seen);
+    }
+    rows_to_lanes(scores_, kTile, queries.size(), keys.size(), offsets_);
+    return true;
+  }
+
+  // This and mask_ranges return whether some key is seen by no query, as marked in seen_.
+  bool add_offsets(Span keys) {
+    bool unseen = false;
+    for (Index n = 0; n < keys.size(); ++n) {
+      unseen |= !seen_[n];
+      for (Index at = n * kTile; at < n * kTile + width_; at += kLanes) {
+        store(scores_ + at, offset_score(load(scores_ + at), load(offsets_ + at)));
+      }
+    }
+    return unseen;
+  }
+
+  bool mask_ranges(const Head& head, Span keys) {
+    const bool padded = head.any_padding(keys);
+    if (!padded && common_.covers(keys)) return false;
+    for (Index n = 0; n < keys.size(); ++n) {
+      seen_[n] = !head.padding(keys.first + n);
+      const int32_t key = seen_[n] ? keys.first + n : -1;  // No range holds -1.
+      for (Index lane = 0; lane < width_; lane += kLanes) {
+        float* at = scores_ + n * kTile + lane;
+        const Vec score = load<IntVec>(first_ + lane) <= key ? load(at) : splat(-kInfinity);
+        store(at, load<IntVec>(last_ + lane) > key ? score : splat(-kInfinity));
+      }
+    }
+    return padded;
+  }
+
+  // Turns scores into weights relative to the largest score so far, so exp() cannot overflow.
+  void exponentiate(const Head& head, Span keys) {
+    const Index count = keys.size();
+    for (Index lane = 0; lane < width_; lane += kLanes) {
+      float* column = scores_ + lane;
+      const Vec before = load(peak_ + lane);
+      Vec even = before, odd = load(column + (count - 1) * kTile);
+      for (Index n = 0; n + 1 < count; n += 2) {
+        even = greater(load(column + n * kTile), even);
+        odd = greater(load(column + (n + 1) * kTile), odd);
+      }
+      const Vec peak = greater(odd, even), base = finite_peak(peak), shrink = exp(before - base);
+      Vec sum = {};
+#pragma GCC unroll 4
+      for (Index n = 0; n < count; ++n) {
+        const Vec weight = exp(load(column + n * kTile) - base);
+        sum += weight;
+        store(column + n * kTile, weight);
+      }
+      store(peak_ + lane, peak);
+      store(shrink_ + lane, shrink);
+      store(sum_ + lane, load(sum_ + lane) * shrink + sum);
+      if (!head.drops()) continue;
+      const BitVec hashes = load<BitVec>(hash_ + lane);
+      for (Index n = 0; n < count; ++n) {
+        const Vec kept = head.kept(hashes, IntVec{} + int32_t(keys.first + n));
+        store(column + n * kTile, load(column + n * kTile) * kept);
+      }
+    }
+  }
+
+  // V transposed. A key that nobody sees may hold NaN, which a weight of 0 would not cancel.
+  Scalars values(const Head& head, Span keys, bool unseen_keys) {
+    if (!unseen_keys) return {head.v[keys.first], 1, head.v.stride};
+    for (Index n = 0; n < keys.size(); ++n) {
+      if (seen_[n]) {
+        copy_scaled(values_ + n * value_dim_, 1.f, head.v[keys.first + n], value_dim_);
+      } else {
+        clear(values_ + n * value_dim_, value_dim_);
+      }
+    }
+    return {values_, 1, value_dim_};
+  }
+
+  void finish(const Head& head, Span queries) {
+    for (Index lane = 0; lane < width_; lane += kLanes) {
+      const Vec share = reciprocal_or_zero(load(sum_ + lane));
+      store(sum_ + lane, share);
+      store(peak_ + lane, finite_peak(load(peak_ + lane)));
+      for (Index c = 0; c < value_dim_; ++c) {
+        float* at = context_ + c * kTile + lane;
+        store(at, share == 0.f ? Vec{} : load(at) * share);
+      }
+    }
+    lanes_to_rows(context_, queries.size(), value_dim_, head.out[queries.first], head.out.stride);
+    for (Index n = 0; n < queries.size(); ++n) {
+      head.stats[queries.first + n][0] = peak_[n];
+      head.stats[queries.first + n][1] = sum_[n];
+    }
+  }
+
+  const Index dim_, value_dim_;
+  float *const q_, *const context_, *const scores_, *const offsets_, *const values_;
+  Index width_;  // The queries, rounded up to whole vectors.
+  Span common_;  // The keys that all of them can reach.
+  alignas(64) float peak_[kTile], sum_[kTile], shrink_[kTile], seen_[kTile];
+  alignas(64) int32_t first_[kTile], last_[kTile];
+  alignas(64) uint32_t hash_[kTile];
+};
+
+}  // namespace
+}  // namespace regard

@@ -1,0 +1,83 @@
+// Sharing tasks among PyTorch's threads, each with scratch memory of its own.
+#pragma once
+
+#include <cstdlib>
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#include "simd.h"
+
+namespace regard {
+namespace {
+
+// Hands out aligned arrays, and frees them all when it goes.
+class Scratch {
+ public:
+  Scratch() = default;
+  Scratch(const Scratch&) = delete;
+  ~Scratch() {
+    while (newest_) {
+      void* older = *static_cast<void**>(newest_);
+      free(newest_);
+      newest_ = older;
+    }
+  }
+
+  template <class T = float>
+  T* take(Index count) {
+    // The first cache line of each block links to the block before.
+    void* block = aligned_alloc(kLine, kLine * (1 + divide_up(count * sizeof(T), kLine)));
+    if (!block) {
+      failed = true;
+      return nullptr;
+    }
+    *static_cast<void**>(block) = newest_;
+    newest_ = block;
+    return reinterpret_cast<T*>(static_cast<char*>(block) + kLine);
+  }
+
+  bool failed = false;
+
+ private:
+  static constexpr Index kLine = 64;
+  void* newest_ = nullptr;
+};
+
+// Tiny weights times values are subnormal, which some x86 processors multiply very slowly.
+struct FlushSubnormals {
+#if defined(__x86_64__)
+  const unsigned before = _mm_getcsr();
+  FlushSubnormals() { _mm_setcsr(before | 0x8040); }
+  ~FlushSubnormals() { _mm_setcsr(before); }
+#endif
+};
+
+// Each thread makes one Worker and calls play(worker, task), which returns the tiles it computed.
+// Tasks are drawn from a counter, because under a mask they differ in cost.
+template <class Worker, class Play>
+Index share_out(const Problem& problem, Index tasks, Play play) {
+  Index next = 0, tiles = 0;
+  auto work = [&] {
+    Scratch scratch;
+    Worker worker(problem, scratch);
+    if (scratch.failed) return;
+    [[maybe_unused]] const FlushSubnormals flush;
+    Index mine = 0;
+    for (Index task; (task = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED)) < tasks;) {
+      mine += play(worker, task);
+    }
+    __atomic_fetch_add(&tiles, mine, __ATOMIC_RELAXED);
+  };
+  const Index threads = lesser(problem.threads, tasks);
+  if (threads > 1) {
+    auto body = [](Index, Index, void* context) { (*static_cast<decltype(work)*>(context))(); };
+    problem.parallel_for(0, threads, 1, body, &work);
+  } else {
+    work();
+  }
+  return next >= tasks ? tiles : -1;
+}
+
+}  // namespace
+}  // namespace regard
