@@ -1,0 +1,1 @@
+"""Pages, charts and terminal tables, drawn from the plain data of `regard.results`."""

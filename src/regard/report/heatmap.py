@@ -1,0 +1,32 @@
+"""A matrix with labelled rows and columns, as the element that `assets/heatmap.js` draws."""
+
+import json
+import math
+from collections.abc import Sequence
+
+from markupsafe import Markup
+
+from regard.errors import RegardError
+
+DECIMALS = 3
+
+
+def heat_map(
+    rows: Sequence[str], columns: Sequence[str], weights: Sequence[Sequence[float]], title: str
+) -> Markup:
+    """Show `weights[row][column]`, on a scale from -1 to 1. `title` is for screen readers."""
+    if len(weights) != len(rows) or any(len(row) != len(columns) for row in weights):
+        raise RegardError(
+            f"{title} has {len(rows)} row labels and {len(columns)} column labels, but "
+            f"{len(weights)} rows of {sorted({len(row) for row in weights})} weights."
+        )
+    # As whole thousandths most cells take two bytes, so even long sentences keep every cell.
+    cells = [[round(w * 10**DECIMALS) if math.isfinite(w) else None for w in r] for r in weights]
+    return Markup(
+        '<heat-map role="group" aria-label="{}" data-rows="{}" data-columns="{}" '
+        'data-decimals="{}" data-cells="{}"></heat-map>'
+    ).format(title, _json(list(rows)), _json(list(columns)), DECIMALS, _json(cells))
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))

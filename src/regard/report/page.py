@@ -1,0 +1,65 @@
+"""A comparison as one HTML file that needs no network, and its charts as files of their own."""
+
+import base64
+from importlib.resources import files
+
+from jinja2 import Environment, FunctionLoader, StrictUndefined
+from markupsafe import Markup
+
+from regard.report import charts, findings, formats, heatmap, palette
+from regard.report.entrants import entrants
+from regard.report.sheet import inline
+from regard.results import Results, Sample
+
+
+def render(results: Results) -> dict[str, str]:
+    """File name to text: "report.html", "length.svg", "learning.svg" and "cost.svg"."""
+    models = entrants(results)
+    svgs = {
+        "length.svg": charts.length(results),
+        "learning.svg": charts.learning(results),
+        "cost.svg": charts.cost(results),
+    }
+    environment = Environment(
+        loader=FunctionLoader(_asset),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: formats.printable(value) if type(value) is str else value,
+    )
+    environment.filters |= {"thousands": "{:,}".format, "score": "{:.1f}".format}
+    html = environment.get_template("report.html").render(
+        results=results,
+        models=models,
+        place={model.name: model.index for model in models},
+        charts={name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()},
+        asset=lambda name: Markup(_asset(name)),
+        negative=_has_negative_weights(results),
+        true_links=_true_links,
+        findings=findings,
+        formats=formats,
+        heatmap=heatmap,
+        palette=palette,
+    )
+    return {"report.html": html + "\n", **svgs}
+
+
+def _asset(name: str) -> str:
+    return (files("regard.report") / "assets" / name).read_text(encoding="utf-8")
+
+
+def _address(svg: str) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
+
+
+def _has_negative_weights(results: Results) -> bool:
+    outputs = (output for sample in results.get("samples", []) for output in sample["outputs"])
+    return any(min(row, default=0) < 0 for output in outputs for row in output["alignment"] or [])
+
+
+def _true_links(sample: Sample) -> list[list[float]]:
+    """[reference word][source word]: 1 where the corpus links the two, else 0."""
+    links = {(source, reference) for source, reference in sample["links"] or []}
+    columns, rows = len(sample["source"].split()), len(sample["reference"].split())
+    return [[float((column, row) in links) for column in range(columns)] for row in range(rows)]

@@ -1,0 +1,132 @@
+"""Results as tables for a terminal. Everything is `Text`, so that no name is read as markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.text import Text
+
+from regard.report import findings, formats
+from regard.report.entrants import entrants
+from regard.results import Evaluation, Results, Summary
+
+
+def tables(results: Results) -> RenderableType:
+    """The scores of a comparison, or of a single training."""
+    data = results["data"]
+    heading = _line(f"Corpus: {formats.corpus(data)}", "bold")
+    if not results.get("models"):
+        return _stack(heading, *map(evaluation, results["runs"]))
+
+    first = results["runs"][0]
+    parts: list[RenderableType] = [heading, Group(_scores(results), _overlap(first))]
+    parts.append(_lengths(results["models"]))
+    if results.get("differences"):
+        parts.append(_differences(results))
+    parts += [_line(caution, "yellow") for caution in findings.cautions(results)]
+    return _stack(*parts, _signatures(first))
+
+
+def evaluation(e: Evaluation) -> RenderableType:
+    """The scores of one model on one test set."""
+    header = ["Model", "Parameters", "Steps", "Time", *map(formats.metric, e["metrics"])]
+    row = [e["model"], f"{e['parameters']:,}", f"{e['steps']:,}", formats.duration(e["seconds"])]
+    row += [f"{value:.1f}" for value in e["metrics"].values()]
+    buckets = [
+        [
+            formats.span(b),
+            f"{b['count']:,}",
+            f"{b['bleu']:.1f}",
+            formats.interval(b["low"], b["high"]),
+        ]
+        for b in e["by_length"]
+    ]
+    return _stack(
+        Group(_Table(header, [row]), _overlap(e)),
+        _Table(["Source words", "Sentences", "BLEU", "95% interval"], buckets),
+        _signatures(e),
+    )
+
+
+@dataclass(frozen=True)
+class _Table:
+    """A name and its numbers on each row. A row of one cell is a subheading.
+
+    Where the width is short, rich's own table cuts cells or breaks them anywhere. Here a name
+    that does not fit takes a line of its own, above its numbers.
+    """
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        full = [row for row in (self.header, *self.rows) if len(row) > 1] or [self.header]
+        names, *columns = (list(map(cell_len, column)) for column in zip(*full, strict=True))
+        widths = [max(column) + 2 for column in columns]
+        room = min(max(names), max(options.max_width - sum(widths), 0))
+        for index, (name, *cells) in enumerate((self.header, *self.rows)):
+            style = "" if index else "bold"
+            if not cells or cell_len(name) > room:
+                yield _line(name, style)
+                name = ""
+            if cells:
+                numbers = "".join(c.rjust(w) for c, w in zip(cells, widths, strict=True))
+                yield _line(name + " " * (room - cell_len(name)) + numbers, style)
+            if not index:
+                yield _line("─" * min(room + sum(widths), options.max_width), "dim")
+
+
+def _scores(results: Results) -> RenderableType:
+    models = entrants(results)
+    spread = any(model.summary["seed_sd"] is not None for model in models)
+    rows = []
+    for model in models:
+        s = model.summary
+        bleu = f"{s['bleu']:.1f}" + ("" if s["seed_sd"] is None else f" ±{s['seed_sd']:.1f}")
+        sizes = [f"{model.parameters:,}", f"{model.steps:,}", formats.duration(model.seconds)]
+        scores = [bleu, formats.interval(s["low"], s["high"]), f"{s['chrf']:.1f}"]
+        rows.append([model.name, *sizes, *scores])
+    table = _Table(["Model", "Parameters", "Steps", "Time", "BLEU", "95% interval", "chrF"], rows)
+    seeds = max(len(model.runs) for model in models)
+    note = _line(f"Means over {seeds} seeds; ± is the standard deviation across them.", "dim")
+    return Group(table, note) if spread else table
+
+
+def _lengths(models: list[Summary]) -> RenderableType:
+    buckets = models[0]["by_length"]
+    rows = [[m["model"], *(f"{b['bleu']:.1f}" for b in m["by_length"])] for m in models]
+    rows.append(["(sentences)", *(f"{b['count']:,}" for b in buckets)])
+    return _Table(["BLEU by source words", *map(formats.span, buckets)], rows)
+
+
+def _differences(results: Results) -> RenderableType:
+    several = any(d["seed_sd"] is not None for d in results["differences"])
+    rows: list[list[str]] = []
+    for d in findings.ranked_differences(results):
+        if (subheading := [f"{d['ahead']} minus"]) not in rows:
+            rows.append(subheading)
+        row = [f"  {d['behind']}", formats.signed(d["bleu"])]
+        row += [formats.signed_interval(d["low"], d["high"]), formats.p_value(d["p"])]
+        row.append("yes" if d["significant"] else "no")
+        rows.append(row + [f"{d['seeds_ahead']} of {findings.seed_count(d, results)}"] * several)
+    header = ["Paired bootstrap", "BLEU", "95% interval", "p", "Significant"]
+    return _Table(header + ["Seeds won"] * several, rows)
+
+
+def _overlap(e: Evaluation) -> Text:
+    return _line(formats.overlap(e), "yellow" if e["overlap"] else "dim")
+
+
+def _signatures(e: Evaluation) -> RenderableType:
+    lines = [f"Beam {e['beam']}, scored by sacrebleu:"]
+    lines += [f"{formats.metric(metric)} {text}" for metric, text in e["signatures"].items()]
+    return Group(*(_line(line, "dim") for line in lines))
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(formats.printable(text), style, overflow="fold")
+
+
+def _stack(*parts: RenderableType) -> RenderableType:
+    return Group(*[item for part in parts for item in (Text(), part)][1:])
