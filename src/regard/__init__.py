@@ -1,1 +1,61 @@
-"""regard."""
+"""Attention mechanisms for PyTorch: verified, fast on a CPU, and compared on your own data."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from regard import parts
+    from regard.backends.dispatch import use_backend
+    from regard.catalog.entries import mechanisms
+    from regard.errors import RegardError, RegardWarning
+    from regard.layers.attend import attend
+    from regard.layers.attention import Attention
+    from regard.layers.record import record
+    from regard.studies.compare import compare
+    from regard.studies.evaluate import evaluate
+    from regard.studies.train import train
+    from regard.tasks.translation.trained import load
+
+__all__ = [
+    "Attention",
+    "RegardError",
+    "RegardWarning",
+    "attend",
+    "compare",
+    "evaluate",
+    "load",
+    "mechanisms",
+    "parts",
+    "record",
+    "train",
+    "use_backend",
+]
+__version__ = "0.1.0"
+
+# Each name is imported at first use, so that a layer costs no data or plotting library.
+_HOMES = {
+    "Attention": "layers.attention",
+    "RegardError": "errors",
+    "RegardWarning": "errors",
+    "attend": "layers.attend",
+    "compare": "studies.compare",
+    "evaluate": "studies.evaluate",
+    "load": "tasks.translation.trained",
+    "mechanisms": "catalog.entries",
+    "record": "layers.record",
+    "train": "studies.train",
+    "use_backend": "backends.dispatch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "parts":
+        return importlib.import_module("regard.parts")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regard' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"regard.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The implementations of a call, and the choice among them."""

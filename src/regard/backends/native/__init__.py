@@ -1,0 +1,37 @@
+"""The C++ flash kernels, for the CPU."""
+
+import torch
+from torch import Tensor
+
+from regard.backends.native import library, operators
+from regard.core.call import Call
+from regard.core.forms import Additive, Dot
+
+
+def declines(call: Call) -> str | None:
+    if library.MISSING:
+        return library.MISSING
+    if call.q.device.type != "cpu":
+        return f"it runs on the CPU, and the tensors are on {call.q.device.type}"
+    if call.q.dtype == torch.float64:
+        return "it computes in float32, and the tensors are float64"
+    return None
+
+
+def run(call: Call) -> Tensor:
+    score, sight, dropout = call.score, call.sight, call.dropout
+    out, _ = operators.flash(
+        call.q.float(),
+        call.k.float(),
+        call.v.float(),
+        score.vector.float() if isinstance(score, Additive) else None,
+        None if call.bias is None else call.bias.float(),
+        sight.ranges(),
+        sight.key_mask,
+        sight.mask,
+        dropout.seed if dropout else None,
+        score.scale if isinstance(score, Dot) else 1.0,
+        sight.causal,
+        dropout.rate if dropout else 0.0,
+    )
+    return out.to(call.v.dtype)

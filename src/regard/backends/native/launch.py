@@ -1,0 +1,154 @@
+"""Allocates the kernels' results, describes tensors to them, and calls them."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from regard.backends.native import library
+from regard.backends.native.library import Problem, View
+from regard.core.dropout import Dropout
+
+_TILE = 64  # kTile in csrc/matrix.h.
+# Below about this many multiplications, waking a second thread costs more than it saves.
+_WORTH_THREADS = 100_000
+
+
+class Inputs(NamedTuple):
+    """A call in plain forms. The first five may have gradients; floats are float32."""
+
+    q: Tensor
+    k: Tensor
+    v: Tensor
+    vector: Tensor | None
+    bias: Tensor | None
+    ranges: Tensor | None
+    key_mask: Tensor | None
+    mask: Tensor | None
+    seed: Tensor | None
+    scale: float
+    causal: bool
+    dropout: float
+
+
+def new_outputs(x: Inputs) -> tuple[Tensor, Tensor]:
+    return _laid_out_like(x.q, x.v.shape[3]), x.q.new_empty(*x.q.shape[:3], 2)
+
+
+def new_gradients(x: Inputs, learn_bias: bool) -> list[Tensor]:
+    """For q, k, v, vector and bias. One that is not wanted has no elements."""
+    dq, dk, dv = (_laid_out_like(t, t.shape[3]) for t in x[:3])
+    dvector = x.q.new_empty(0 if x.vector is None else x.vector.shape)
+    dbias = x.q.new_empty(x.bias.shape if learn_bias and x.bias is not None else 0)
+    return [dq, dk, dv, dvector, dbias]
+
+
+def forward(x: Inputs) -> tuple[Tensor, Tensor, int]:
+    """The output, the row statistics, and the number of tiles that were computed."""
+    out, stats = new_outputs(x)
+    x = _readable(x)
+    problem = _describe(x, out, stats)
+    return out, stats, _checked(library.KERNELS[library.instruction_set].forward(problem))
+
+
+def backward(x: Inputs, out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bool) -> list[Tensor]:
+    dq, dk, dv, dvector, dbias = gradients = new_gradients(x, learn_bias)
+    if not out.numel() or not x.k.shape[2]:
+        return [gradient.zero_() for gradient in gradients]
+    x, dout = _readable(x), _dense_rows(dout)
+    problem = _describe(x, out, stats)
+    batch, heads, _, dim = x.q.shape
+    tasks = batch * problem.kv_heads
+    if learn_bias:
+        # The kernel adds whole rows, so a bias that is constant along the keys is widened.
+        wide = (
+            dbias
+            if dbias.shape[3] == problem.keys
+            else dq.new_empty(*dbias.shape[:3], problem.keys)
+        )
+        problem.dbias = _view(wide.zero_())
+        tasks = len(dbias) * min(dbias.shape[1], problem.kv_heads)
+    splits = problem.splits = _splits(tasks, problem.threads, problem.keys)
+    dq_parts = dq if splits == 1 else dq.new_empty(splits * batch, *dq.shape[1:])
+    problem.dout, problem.dq, problem.dk, problem.dv = map(_view, (dout, dq_parts, dk, dv))
+    if x.vector is not None:
+        dvector_parts = dq.new_empty(splits * batch, heads, 1, dim)
+        problem.dvector = _view(dvector_parts)
+
+    _checked(library.KERNELS[library.instruction_set].backward(problem))
+
+    if splits > 1:
+        torch.sum(dq_parts.unflatten(0, (splits, batch)), 0, out=dq)
+    if x.vector is not None:
+        torch.sum(dvector_parts, (0, 2), out=dvector)
+    if learn_bias and wide is not dbias:
+        torch.sum(wide, 3, keepdim=True, out=dbias)
+    return gradients
+
+
+def _splits(tasks: int, threads: int, keys: int) -> int:
+    """Into how many hands to deal the keys, so that every thread gets as many tasks."""
+    if tasks >= 4 * threads:
+        return 1
+    return min(threads // math.gcd(tasks, threads), math.ceil(keys / _TILE))
+
+
+def _describe(x: Inputs, out: Tensor, stats: Tensor) -> Problem:
+    batch, heads, queries, dim = x.q.shape
+    _, kv_heads, keys, value_dim = x.v.shape
+    problem = Problem(batch, heads, kv_heads, queries, keys, dim, value_dim, x.causal)
+    problem.scale, problem.parallel_for = x.scale, library.PARALLEL_FOR
+    work = batch * heads * queries * keys * (dim + value_dim)
+    problem.threads = torch.get_num_threads() if work > _WORTH_THREADS else 1
+    problem.q, problem.k, problem.v, problem.out, problem.stats = map(_view, (*x[:3], out, stats))
+    if x.seed is not None:
+        dropout = Dropout(x.dropout, x.seed)
+        problem.seed, problem.drop_below = int(x.seed), max(dropout.threshold, 1)
+        problem.keep_scale = dropout.keep_scale
+    if x.vector is not None:
+        problem.vector = _view(x.vector[None, :, None])
+    if x.ranges is not None:
+        problem.ranges = _view(x.ranges[:, None])
+    if x.key_mask is not None:
+        problem.key_mask = _view(x.key_mask[:, None, None])
+    if x.mask is not None:
+        problem.mask = _view(x.mask)
+    if x.bias is not None:
+        problem.bias = _view(x.bias)
+    return problem
+
+
+def _view(x: Tensor) -> View:
+    strides = [0 if size == 1 else step for size, step in zip(x.shape, x.stride(), strict=True)]
+    return View(x.data_ptr(), *strides)
+
+
+def _readable(x: Inputs) -> Inputs:
+    """The kernels take any strides but those of the last axis. Masks and biases are exempt."""
+    dense = {
+        name: _dense_rows(tensor)
+        for name in ("q", "k", "v", "vector", "ranges", "key_mask")
+        if (tensor := getattr(x, name)) is not None and tensor.stride(-1) != 1
+    }
+    return x._replace(**dense) if dense else x  # type: ignore[arg-type]
+
+
+def _dense_rows(x: Tensor) -> Tensor:
+    return x if x.stride(-1) == 1 else x.contiguous()
+
+
+def _laid_out_like(x: Tensor, dim: int) -> Tensor:
+    """Heads split from [batch, time, dim] stay in that order, so merging them copies nothing."""
+    batch, heads, time, _ = x.shape
+    if x.stride(3) == 1 and x.stride(1) < x.stride(2):
+        return x.new_empty_strided(
+            (batch, heads, time, dim), (time * heads * dim, dim, heads * dim, 1)
+        )
+    return x.new_empty(batch, heads, time, dim)
+
+
+def _checked(tiles: int) -> int:
+    if tiles < 0:
+        raise MemoryError("The attention kernel could not allocate its working memory.")
+    return tiles

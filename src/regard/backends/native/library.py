@@ -1,0 +1,77 @@
+"""Loads the compiled kernels, and mirrors the structures of csrc/problem.h."""
+
+import ctypes
+import functools
+import sys
+from pathlib import Path
+
+import torch
+
+from regard.errors import warn
+
+# Best first.
+INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")
+
+
+class View(ctypes.Structure):
+    _fields_ = (
+        ("data", ctypes.c_void_p),
+        *((axis, ctypes.c_int64) for axis in ("batch", "head", "row", "column")),
+    )
+
+
+def _named(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Problem(ctypes.Structure):
+    _fields_ = (
+        *_named(ctypes.c_int64, "batch heads kv_heads queries keys dim value_dim"),
+        *_named(ctypes.c_int64, "causal seed drop_below"),
+        *_named(ctypes.c_double, "scale keep_scale"),
+        ("threads", ctypes.c_int64),
+        ("parallel_for", ctypes.c_void_p),
+        *_named(View, "q k v vector ranges key_mask mask bias out stats"),
+        ("splits", ctypes.c_int64),
+        *_named(View, "dout dq dk dv dbias dvector"),
+    )
+
+
+class Kernels(ctypes.Structure):
+    _fields_ = _named(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(Problem)), "forward backward")
+
+
+def _load() -> tuple[dict[str, Kernels], int]:
+    """The kernels that this processor can run, and the address of PyTorch's parallel loop."""
+    # An editable install keeps the sources and the built library in two folders.
+    paths = [Path(folder, "libregard_kernels.so") for folder in sys.modules["regard"].__path__]
+    if not (built := [path for path in paths if path.exists()]):
+        raise OSError("regard was installed without its kernels")
+    library = ctypes.CDLL(str(built[0]))
+    library.regard_problem_size.restype = ctypes.c_int64
+    if library.regard_problem_size() != ctypes.sizeof(Problem):
+        raise OSError("the kernels were built from another version of regard")
+    library.regard_kernels.restype = ctypes.POINTER(Kernels)
+    found = {name: library.regard_kernels(name.encode()) for name in INSTRUCTION_SETS}
+    # Looking in PyTorch's extension module also searches the libraries that it links.
+    parallel_for = ctypes.CDLL(torch._C.__file__).torch_parallel_for
+    address = ctypes.cast(parallel_for, ctypes.c_void_p).value or 0
+    return {name: kernels.contents for name, kernels in found.items() if kernels}, address
+
+
+try:
+    KERNELS, PARALLEL_FOR = _load()
+    MISSING = None
+except (OSError, AttributeError) as error:
+    KERNELS, PARALLEL_FOR, MISSING = {}, 0, str(error)
+
+instruction_set = next(iter(KERNELS), "none")
+
+
+@functools.cache
+def warn_if_missing() -> None:
+    if MISSING:
+        warn(
+            f"Attention will run on slower PyTorch code: {MISSING}. "
+            "Install GCC or Clang, then install regard again."
+        )

@@ -1,0 +1,1 @@
+"""From names to parts, and from parts to mechanisms."""

@@ -1,0 +1,1 @@
+"""Connectivity: which keys a query may see."""

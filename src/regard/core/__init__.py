@@ -1,0 +1,1 @@
+"""The protocols that parts follow, and the plain forms that they lower to."""

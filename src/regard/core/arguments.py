@@ -1,0 +1,40 @@
+"""Checks of the numbers that users give, with one wording for all of them."""
+
+import math
+
+from regard.errors import RegardError
+
+
+def check_count(owner: str, least: int = 1, **values: object) -> None:
+    """Each value is None or a whole number, `least` or more."""
+    for name, value in values.items():
+        if value is not None and (type(value) is not int or value < least):
+            raise RegardError(
+                f"{owner}: {name} must be a whole number, {least} or more, but is {value!r}."
+            )
+
+
+def check_positive(owner: str, **values: object) -> None:
+    """Each value is None or a finite number above 0."""
+    for name, value in values.items():
+        if value is not None and not 0 < _number(value) < math.inf:
+            raise RegardError(f"{owner}: {name} must be a number above 0, but is {value!r}.")
+
+
+def check_fraction(owner: str, **values: object) -> None:
+    """Each value is None or a number from 0 to 1."""
+    for name, value in values.items():
+        if value is not None and not 0 <= _number(value) <= 1:
+            raise RegardError(f"{owner}: {name} must be a number from 0 to 1, but is {value!r}.")
+
+
+def check_choice(owner: str, choices: tuple[object, ...], **values: object) -> None:
+    """Each value is None or one of `choices`."""
+    for name, value in values.items():
+        if value is not None and value not in choices:
+            words = " or ".join(str(choice).lower() for choice in choices)
+            raise RegardError(f"{owner}: {name} must be {words}, but is {value!r}.")
+
+
+def _number(value: object) -> float:
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else math.nan

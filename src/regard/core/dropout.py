@@ -1,0 +1,48 @@
+"""Dropout of attention weights, as a hash of where each weight is.
+
+Every backend that drops weights uses this function (csrc/head.h has the kernels' copy), so they
+agree on a seed, and a backward pass finds the mask again without storing it.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_LOW_32 = 0xFFFFFFFF
+
+
+@dataclass(frozen=True)
+class Dropout:
+    rate: float
+    seed: Tensor  # A scalar, so that compiled graphs draw a new one on each call.
+
+    @staticmethod
+    def draw(rate: float) -> "Dropout | None":
+        """Takes a seed from PyTorch's global generator."""
+        return Dropout(rate, torch.randint(_LOW_32, (), device="cpu")) if rate else None
+
+    @property
+    def threshold(self) -> int:
+        """A weight is dropped when its hash is below this."""
+        return min(int(self.rate * 2**32), _LOW_32)
+
+    @property
+    def keep_scale(self) -> float:
+        return 1 / (1 - self.rate) if self.rate < 1 else 0.0
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        batch, heads, queries, keys = weights.shape
+        head, query, key = (
+            torch.arange(n, device=weights.device) for n in (batch * heads, queries, keys)
+        )
+        of_head = _scramble((_scramble(self.seed) + head) & _LOW_32).view(batch, heads, 1, 1)
+        of_row = _scramble(of_head ^ query[:, None])
+        kept = _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32)) >= self.threshold
+        return weights * kept * self.keep_scale
+
+
+def _scramble(x: Tensor) -> Tensor:
+    x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_32
+    x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_32
+    return x ^ (x >> 15)

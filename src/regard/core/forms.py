@@ -1,0 +1,30 @@
+"""The two score forms. Kernels know these, and no mechanism's name."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Dot:
+    """s_ij = scale * q_i . k_j"""
+
+    scale: float
+
+    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
+        return (q * self.scale) @ k.mT
+
+
+@dataclass(frozen=True)
+class Additive:
+    """s_ij = vector . tanh(q_i + k_j), with one vector for each head."""
+
+    vector: Tensor  # [head, dim]
+
+    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
+        hidden = torch.tanh(q[:, :, :, None] + k[:, :, None])  # [batch, head, query, key, dim]
+        return (hidden * self.vector.to(q.dtype)[:, None, None]).sum(-1)
+
+
+Form = Dot | Additive

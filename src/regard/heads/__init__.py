@@ -1,0 +1,1 @@
+"""Head layouts: how a layer gets its queries, keys and values."""

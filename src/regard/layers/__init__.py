@@ -1,0 +1,1 @@
+"""Attention as a function and as a layer, and the blocks built around it."""

@@ -1,0 +1,113 @@
+"""Attention on tensors that are already projected."""
+
+import math
+from typing import Literal, overload
+
+import torch
+from torch import Tensor
+
+from regard.backends import dispatch, reference
+from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.specs import SpecLike, as_spec
+from regard.core.arguments import check_fraction
+from regard.core.call import Call
+from regard.core.dropout import Dropout
+from regard.core.forms import Dot
+from regard.core.sight import Sight
+from regard.errors import RegardError
+from regard.layers import checks
+
+
+@overload
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    spec: SpecLike = None,
+    *,
+    causal: bool | None = None,
+    mask: Tensor | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+    scale: float | None = None,
+    return_weights: Literal[False] = False,
+) -> Tensor: ...
+
+
+@overload
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    spec: SpecLike = None,
+    *,
+    causal: bool | None = None,
+    mask: Tensor | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+    scale: float | None = None,
+    return_weights: Literal[True],
+) -> tuple[Tensor, Tensor]: ...
+
+
+def attend(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    spec: SpecLike = None,
+    *,
+    causal: bool | None = None,
+    mask: Tensor | None = None,
+    bias: Tensor | None = None,
+    dropout: float = 0.0,
+    scale: float | None = None,
+    return_weights: bool = False,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """Attend from q to k and v, each [batch, head, time, dim]; k and v may have fewer heads.
+
+    The last query stands at the last key's position. `mask` (True = may attend) and `bias`
+    (added to the scores) broadcast to [batch, head, query, key]. A row with no allowed key gives
+    zeros. `scale` replaces the score's own. `dropout` always applies, so pass 0 to evaluate.
+    `return_weights` also gives the weights that were applied to v.
+    """
+    mechanism = _without_layer(spec)
+    checks.check_projected(q, k, v)
+    check_fraction("attend", dropout=dropout)
+    if scale is not None and not -math.inf < scale < math.inf:
+        raise RegardError(f"attend: scale must be a finite number, but is {scale!r}.")
+    q, k, v = checks.one_dtype(q, k, v)
+
+    scorer = mechanism.mixer.score.build(q.shape[1], q.shape[3], k.shape[3])
+    q, k = scorer.query(q), scorer.key(k)
+    query_positions = key_positions = None
+    if mechanism.transforms or mechanism.mixer.patterns:
+        queries, keys = q.shape[2], k.shape[2]
+        query_positions = torch.arange(keys - queries, keys, device=q.device)[None]
+        key_positions = torch.arange(keys, device=q.device)[None]
+        for transform in mechanism.transforms:
+            q, k = transform(q, query_positions), transform(k, key_positions)
+
+    sight = Sight(
+        causal=mechanism.is_causal(causal),
+        mask=checks.as_mask(mask, q, k),
+        patterns=mechanism.mixer.patterns,
+        query_positions=query_positions,
+        key_positions=key_positions,
+    )
+    score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
+    call = Call(q, k, v, score, sight, checks.as_bias(bias, q, k), Dropout.draw(dropout))
+    out = dispatch.run(call)
+    return (out, reference.weights(call)) if return_weights else out
+
+
+def _without_layer(spec: SpecLike) -> Mechanism:
+    named = as_spec(spec)
+    for part in named.parts:
+        if reason := part.needs_layer():
+            raise RegardError(
+                f"{part.name} {reason}, so attend cannot run it. "
+                f"Use regard.Attention('{named}', dim, heads)."
+            )
+    mechanism = assemble(named)
+    mechanism.check_no_embedding()
+    return mechanism

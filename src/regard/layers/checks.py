@@ -1,0 +1,111 @@
+"""Checks of the tensors that users pass. The kernels trust what gets through."""
+
+import torch
+from torch import Tensor
+
+from regard.errors import RegardError
+
+_AXES = "[batch, head, query, key]"
+
+
+def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
+    if q.ndim != 4 or k.ndim != 4 or v.ndim != 4:
+        problem = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
+    elif k.shape[:3] != v.shape[:3]:
+        problem = "k and v must agree in batch, head and time"
+    elif q.shape[0] != k.shape[0]:
+        problem = "they must have one batch size; expand() shares a tensor without copying it"
+    elif q.shape[3] != k.shape[3]:
+        problem = "q and k must have the same dim"
+    elif not k.shape[1] or q.shape[1] % k.shape[1]:
+        problem = "the heads of q must be a multiple of those of k and v"
+    else:
+        return
+    raise RegardError(
+        f"q, k and v have shapes {list(q.shape)}, {list(k.shape)} and {list(v.shape)}: {problem}."
+    )
+
+
+def one_dtype(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Under autocast they are cast, as for any product; outside it they must already agree."""
+    if k.device != q.device or v.device != q.device:
+        raise RegardError(
+            f"q, k and v are on {q.device}, {k.device} and {v.device}. Move them to one device."
+        )
+    device = q.device.type
+    if device != "meta" and torch.is_autocast_enabled(device) and q.dtype != torch.float64:
+        dtype = torch.get_autocast_dtype(device)
+        return q.to(dtype), k.to(dtype), v.to(dtype)
+    if not q.dtype == k.dtype == v.dtype or not q.is_floating_point():
+        raise RegardError(
+            f"q, k and v have dtypes {q.dtype}, {k.dtype} and {v.dtype}. "
+            "Cast them to one floating-point dtype."
+        )
+    return q, k, v
+
+
+def as_mask(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
+    if mask is None:
+        return None
+    if mask.dtype != torch.bool:
+        raise RegardError(
+            f"mask must be boolean (True = may attend), but has dtype {mask.dtype}. For ones and "
+            "zeros, pass mask.bool(); for values to add to the scores, use bias= instead."
+        )
+    return _per_pair("mask", mask, q, k)
+
+
+def as_bias(bias: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
+    if bias is None:
+        return None
+    if not bias.is_floating_point():
+        raise RegardError(
+            f"bias is added to the scores, so it must be floating-point, not {bias.dtype}. "
+            "For True and False, use mask= instead."
+        )
+    return _per_pair("bias", bias, q, k)
+
+
+def check_sequence(name: str, x: Tensor, dim: int) -> None:
+    if x.ndim != 3 or x.shape[2] != dim:
+        raise RegardError(
+            f"{name} must be [batch, time, {dim}] for this layer, but is {list(x.shape)}."
+        )
+
+
+def check_per_token(name: str, values: Tensor, x: Tensor, of: str) -> None:
+    if values.shape != x.shape[:2]:
+        raise RegardError(
+            f"{name} must be [batch, time] of the {of} in this call, {list(x.shape[:2])}, "
+            f"but is {list(values.shape)}."
+        )
+    _check_device(name, values, x)
+
+
+def check_key_mask(key_mask: Tensor | None, x: Tensor, of: str) -> None:
+    if key_mask is None:
+        return
+    if key_mask.dtype != torch.bool:
+        raise RegardError(
+            f"key_mask must be boolean (True = a real token), but has dtype {key_mask.dtype}. "
+            "Pass key_mask.bool()."
+        )
+    check_per_token("key_mask", key_mask, x, of)
+
+
+def _per_pair(name: str, x: Tensor, q: Tensor, k: Tensor) -> Tensor:
+    """`x` with four axes, if it broadcasts over every query and key."""
+    _check_device(name, x, q)
+    full = [*q.shape[:3], k.shape[2]]
+    sizes = zip(reversed(x.shape), reversed(full), strict=False)
+    if x.ndim > 4 or any(size != 1 and size != wanted for size, wanted in sizes):
+        raise RegardError(
+            f"{name} has shape {list(x.shape)}, which does not broadcast to {_AXES} = {full}. "
+            f"For one value per key of each sequence, pass {name}[:, None, None, :]."
+        )
+    return x[(None,) * (4 - x.ndim)]
+
+
+def _check_device(name: str, x: Tensor, like: Tensor) -> None:
+    if x.device != like.device:
+        raise RegardError(f"{name} is on {x.device}, but the input is on {like.device}. Move it.")

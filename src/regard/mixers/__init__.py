@@ -1,0 +1,1 @@
+"""Mixers: the ways in which queries gather values."""

@@ -1,0 +1,1 @@
+"""Position schemes: how a model tells where a token stands."""

@@ -1,0 +1,28 @@
+"""Numbering tokens: padding is skipped, and each packed sequence starts again from 0."""
+
+import torch
+from torch import Tensor
+
+
+def number_segments(ids: Tensor) -> Tensor:
+    """Numbers the runs of equal ids in each row 0, 1, 2..."""
+    changes = ids[:, 1:] != ids[:, :-1]
+    return torch.cat([torch.zeros_like(ids[:, :1], dtype=torch.long), changes.cumsum(1)], dim=1)
+
+
+def count_positions(
+    x: Tensor, key_mask: Tensor | None, segments: Tensor | None, seen: Tensor | int = 0
+) -> Tensor:
+    """The position of each token of x, [batch or 1, time], after `seen` earlier ones.
+
+    Padding shares the position of the next real token, so positions never fall in a segment.
+    """
+    if key_mask is None:
+        before = torch.arange(x.shape[1], device=x.device)[None]
+    else:
+        before = key_mask.cumsum(1) - key_mask.long()
+    if segments is None:
+        return before + seen
+    starts = torch.searchsorted(segments, segments)
+    before = before.expand_as(segments)
+    return before - before.gather(1, starts)

@@ -1,0 +1,48 @@
+"""A table of positions."""
+
+from dataclasses import dataclass
+from typing import final
+
+import torch
+from torch import Tensor, nn
+
+from regard.core.arguments import check_count
+from regard.core.parts import Embedded
+from regard.errors import RegardError
+
+
+@final
+@dataclass(frozen=True)
+class Learned(Embedded):
+    """Position i adds row i of a learned table with `positions` rows.
+
+    Gehring et al. (2017), "Convolutional Sequence to Sequence Learning", section 3.1,
+    arXiv:1705.03122.
+    """
+
+    name = "learned"
+    positions: int = 1024
+
+    def __post_init__(self) -> None:
+        check_count(self.name, positions=self.positions)
+
+    @property
+    def limit(self) -> int:
+        return self.positions
+
+    def build(self, dim: int) -> nn.Module:
+        return _Table(self.positions, dim)
+
+
+class _Table(nn.Module):
+    def __init__(self, positions: int, dim: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.randn(positions, dim) * 0.5**0.5)  # As large as a sine.
+
+    def forward(self, positions: Tensor) -> Tensor:
+        if positions.numel() and (last := int(positions.max())) >= len(self.weight):
+            raise RegardError(
+                f"Position {last} is past the learned table of {len(self.weight)} positions. Use "
+                f"learned(positions={last + 1}) or more, or a computed scheme such as rope."
+            )
+        return nn.functional.embedding(positions, self.weight)

@@ -1,0 +1,58 @@
+"""Luong's scores that multiply the query and the key.
+
+Luong, Pham and Manning (2015), "Effective Approaches to Attention-based Neural Machine
+Translation", section 3.1, arXiv:1508.04025. A decoder's z is its state after the step.
+"""
+
+from dataclasses import dataclass
+from typing import final
+
+from torch import Tensor, nn
+
+from regard.core.forms import Dot
+from regard.core.parts import Part, Score, Scorer, Weightless
+from regard.heads.unprojected import Unprojected
+from regard.scoring.per_head import per_head, per_head_weights
+
+
+@final
+@dataclass(frozen=True)
+class LuongDot(Weightless):
+    """s_j = z . h_j"""
+
+    name = "luong-dot"
+
+    def implies(self) -> tuple[Part, ...]:
+        return (Unprojected(),)
+
+    def form(self, dim: int) -> Dot:
+        return Dot(1.0)
+
+
+@final
+@dataclass(frozen=True)
+class LuongGeneral(Score):
+    """s_j = z . (W h_j)"""
+
+    name = "luong-general"
+
+    def implies(self) -> tuple[Part, ...]:
+        return (Unprojected(),)
+
+    def needs_layer(self) -> str:
+        return "has weights"
+
+    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+        return Bilinear(heads, query_dim, key_dim)
+
+
+class Bilinear(nn.Module, Scorer):
+    def __init__(self, heads: int, query_dim: int, key_dim: int) -> None:
+        super().__init__()
+        self.weight = per_head_weights(heads, query_dim, key_dim)
+
+    def key(self, k: Tensor) -> Tensor:
+        return per_head(k, self.weight)
+
+    def form(self, dim: int) -> Dot:
+        return Dot(1.0)

@@ -1,0 +1,16 @@
+"""Linear maps with a matrix of their own for each head."""
+
+import torch
+from torch import Tensor, nn
+
+
+def per_head_weights(*shape: int) -> nn.Parameter:
+    """Weights that keep the variance of an input as wide as the last axis."""
+    return nn.Parameter(torch.randn(shape) * shape[-1] ** -0.5)
+
+
+def per_head(x: Tensor, weight: Tensor) -> Tensor:
+    """[batch, head, time, in] by [head, out, in] gives [batch, head, time, out]."""
+    if len(weight) == 1:  # One plain product is much cheaper in a decoder's loop.
+        return nn.functional.linear(x, weight.squeeze(0))
+    return torch.einsum("bhti,hoi->bhto", x, weight)
