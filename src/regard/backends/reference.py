@@ -1,5 +1,7 @@
 """Attention as its definition reads. It serves every call, in memory quadratic in length."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 import torch
 from torch import Tensor
 
@@ -11,14 +13,14 @@ def declines(call: Call) -> str | None:
 
 
 def run(call: Call) -> Tensor:
-    with torch.autocast(call.q.device.type, enabled=False):
+    with _without_autocast(call):
         allowed = _allowed(call)
         return (_weights(call, allowed) @ _per_head(call.v, call, allowed)).to(call.v.dtype)
 
 
 def weights(call: Call) -> Tensor:
     """The weights that any backend applies to v, dropout included: [batch, head, query, key]."""
-    with torch.autocast(call.q.device.type, enabled=False):
+    with _without_autocast(call):
         return _weights(call, _allowed(call)).to(call.v.dtype)
 
 
@@ -48,6 +50,11 @@ def _per_head(x: Tensor, call: Call, allowed: Tensor) -> Tensor:
     """Keys or values for each query head, with zeros for those that no query sees."""
     x = _widened(x).repeat_interleave(call.q.shape[1] // x.shape[1], dim=1)
     return torch.where(allowed.any(-2)[..., None], x, 0)
+
+
+def _without_autocast(call: Call) -> AbstractContextManager[object]:
+    device = call.q.device.type
+    return nullcontext() if device == "meta" else torch.autocast(device, enabled=False)
 
 
 def _widened(x: Tensor) -> Tensor:

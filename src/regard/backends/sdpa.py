@@ -18,6 +18,8 @@ def declines(call: Call) -> str | None:
         return "float64 takes the reference"
     if not call.q.numel() or not call.v.numel():
         return "the call is empty"
+    if call.needs_plain_autograd():
+        return "torch.func and forward-mode derivatives take the reference"
     return None
 
 
@@ -25,9 +27,10 @@ def run(call: Call) -> Tensor:
     assert isinstance(call.score, Dot)
     q, k, v, scale = call.q, call.k, call.v, call.score.scale
     group = q.shape[1] // k.shape[1]
-    # PyTorch's causal mask aligns top-left, which is ours only for a square call.
-    square_or_full = q.shape[2] == k.shape[2] or not call.sight.causal
-    if call.bias is None and _only_causal(call.sight) and square_or_full:
+    # PyTorch's causal mask aligns top-left, which is ours only for a square call. Its kernels
+    # may also scale the scores after masking them, so the scale must keep -inf as it is.
+    same_mask = not call.sight.causal or (q.shape[2] == k.shape[2] and scale > 0)
+    if call.bias is None and _only_causal(call.sight) and same_mask:
         return scaled_dot_product_attention(
             q, k, v, is_causal=call.sight.causal, scale=scale, enable_gqa=group > 1
         )

@@ -15,6 +15,8 @@ def declines(call: Call) -> str | None:
         return f"it runs on the CPU, and the tensors are on {call.q.device.type}"
     if call.q.dtype == torch.float64:
         return "it computes in float32, and the tensors are float64"
+    if call.needs_plain_autograd():
+        return "torch.func and forward-mode derivatives take the reference"
     return None
 
 

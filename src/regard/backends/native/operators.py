@@ -65,7 +65,7 @@ def _differentiate(ctx: Any, dout: Tensor, _: Tensor | None) -> tuple[Tensor | N
 def _differentiable_gradients(x: Inputs, dout: Tensor, wanted: tuple[bool, ...]) -> Any:
     """The kernel's gradients have no gradients of their own, so the reference gives these."""
     # A view of each, because one tensor may be passed as q, k and v at once.
-    learned: list[Any] = [None if t is None else t.view_as(t) for t in x[:_LEARNED]]
+    learned: list[Any] = [t.view_as(t) if isinstance(t, Tensor) else t for t in x[:_LEARNED]]
     q, k, v, vector, bias = learned
     mask = x.mask
     if x.ranges is not None:
