@@ -14,7 +14,7 @@ class GrowingCache(Cache):
     def __init__(self) -> None:
         self.length = 0  # Slots in use.
         self._seen: Tensor | int = 0  # Real tokens so far; [batch, 1] once there was padding.
-        # The fields of a Memory, each as [batch, head or 1, slot, ...].
+        # The fields of a Memory, each as [batch, head or 1, slot, ...]. No v if it is k.
         self._buffers: dict[str, Tensor] = {}
 
     def seen_before(self, x: Tensor) -> Tensor | int:
@@ -26,7 +26,7 @@ class GrowingCache(Cache):
     def extend(self, new: Memory) -> Memory:
         """Appends `new`, and returns all that its queries may read."""
         batch, _, time, _ = new.k.shape
-        fields = {"k": new.k, "v": new.v}
+        fields = {"k": new.k} if new.v is new.k else {"k": new.k, "v": new.v}
         if self._buffers:
             check_batch(self._buffers["k"], new.k)
         if new.positions is not None:
@@ -43,15 +43,17 @@ class GrowingCache(Cache):
         self.length += time
         self._seen = self._seen + (time if new.key_mask is None else new.key_mask.sum(1, True))
         held = {name: buffer[:, :, : self.length] for name, buffer in self._buffers.items()}
-        return Memory(held.pop("k"), held.pop("v"), **{name: x[:, 0] for name, x in held.items()})
+        k = held.pop("k")
+        return Memory(k, held.pop("v", k), **{name: x[:, 0] for name, x in held.items()})
 
     def _select(self, rows: Tensor) -> None:
         for name, buffer in self._buffers.items():
             if buffer.requires_grad:
                 self._buffers[name] = buffer[rows]
             else:  # Copy only the slots in use.
-                self._buffers[name] = buffer.new_empty(len(rows), *buffer.shape[1:])
-                self._buffers[name][:, :, : self.length] = buffer[rows, :, : self.length]
+                chosen = buffer.new_empty(len(rows), *buffer.shape[1:])
+                chosen[:, :, : self.length] = buffer[rows, :, : self.length]
+                self._buffers[name] = chosen
         if isinstance(self._seen, Tensor):
             self._seen = self._seen[rows]
 

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.core.parts import Pattern
+from regard.core.sight import POSITIONS
 
 
 @final
@@ -25,10 +26,11 @@ class SlidingWindow(Pattern):
         check_count(self.name, window=self.window)
 
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
-        return (query - key).abs() < self.window
+        return (query - key).abs() < min(self.window, POSITIONS)
 
     def reach(self, query: Tensor) -> tuple[Tensor, Tensor]:
-        return query - self.window + 1, query + self.window
+        window = min(self.window, POSITIONS)  # A wider one could overflow the sum.
+        return query - window + 1, query + window
 
     def horizon(self) -> int:
         return self.window - 1

@@ -1,6 +1,9 @@
 """Checks of the numbers that users give, with one wording for all of them."""
 
 import math
+import sys
+from numbers import Integral, Real
+from typing import Any
 
 from regard.errors import RegardError
 
@@ -8,7 +11,7 @@ from regard.errors import RegardError
 def check_count(owner: str, least: int = 1, **values: object) -> None:
     """Each value is None or a whole number, `least` or more."""
     for name, value in values.items():
-        if value is not None and (type(value) is not int or value < least):
+        if value is not None and not (isinstance(value, Integral) and _number(value) >= least):
             raise RegardError(
                 f"{owner}: {name} must be a whole number, {least} or more, but is {value!r}."
             )
@@ -17,8 +20,15 @@ def check_count(owner: str, least: int = 1, **values: object) -> None:
 def check_positive(owner: str, **values: object) -> None:
     """Each value is None or a finite number above 0."""
     for name, value in values.items():
-        if value is not None and not 0 < _number(value) < math.inf:
+        if value is not None and not _number(value) > 0:
             raise RegardError(f"{owner}: {name} must be a number above 0, but is {value!r}.")
+
+
+def check_finite(owner: str, **values: object) -> None:
+    """Each value is None or a finite number. A tensor is not one: its gradient would be lost."""
+    for name, value in values.items():
+        if value is not None and not _number(value) > -math.inf:
+            raise RegardError(f"{owner}: {name} must be a finite number, but is {value!r}.")
 
 
 def check_fraction(owner: str, **values: object) -> None:
@@ -36,5 +46,7 @@ def check_choice(owner: str, choices: tuple[object, ...], **values: object) -> N
             raise RegardError(f"{owner}: {name} must be {words}, but is {value!r}.")
 
 
-def _number(value: object) -> float:
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else math.nan
+def _number(value: Any) -> float:
+    """The value if it is a finite number, and otherwise NaN, which fails every comparison."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return value if is_number and abs(value) <= sys.float_info.max else math.nan

@@ -25,7 +25,13 @@ class Cache(ABC):
 
     def reorder(self, rows: Tensor | Sequence[int]) -> None:
         """Make row n a copy of the row `rows[n]`, as beam search needs."""
-        self._select(torch.as_tensor(rows, dtype=torch.long))
+        rows = torch.as_tensor(rows)
+        if rows.ndim != 1 or (len(rows) and (rows.dtype == torch.bool or rows.is_floating_point())):
+            raise RegardError(
+                f"rows must be a list of row numbers, but has shape {list(rows.shape)} and dtype "
+                f"{rows.dtype}. To keep the rows of a mask, pass mask.nonzero()[:, 0]."
+            )
+        self._select(rows.long())
         self.reorders += 1
 
     @abstractmethod

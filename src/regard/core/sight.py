@@ -1,5 +1,6 @@
 """Which keys each query may see: by definition, and lowered to ranges."""
 
+import functools
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from regard.core.parts import Pattern
 
-_SEGMENT_LENGTH = 2**32  # Above any position.
+POSITIONS = 2**32  # Above any position.
 
 
 @dataclass(frozen=True)
@@ -36,23 +37,20 @@ class Sight:
         for pattern in self.patterns:
             query, key = self._positions()
             masks.append(pattern.allows(query[:, None, :, None], key[:, None, None]))
-        allowed = masks.pop() if masks else None
-        for mask in masks:
-            allowed = mask & allowed
-        return allowed
+        return functools.reduce(torch.logical_and, masks) if masks else None
 
     def ranges(self) -> Tensor | None:
         """The patterns and segments as each query's keys [first, last): [batch or 1, query, 2]."""
         if not self.patterns and self.segments is None:
             return None
         query, key = self._positions()
-        first, last = torch.zeros_like(query), torch.full_like(query, _SEGMENT_LENGTH)
+        first, last = torch.zeros_like(query), torch.full_like(query, POSITIONS)
         for pattern in self.patterns:
             low, high = pattern.reach(query)
             first, last = first.maximum(low), last.minimum(high)
         bounds = torch.stack([first, last.maximum(first)], dim=-1)
         if self.segments is not None:  # Laid end to end, the segments' positions are sorted.
-            start = self.segments * _SEGMENT_LENGTH
+            start = self.segments * POSITIONS
             bounds, key = bounds + start[..., None], key + start
         rows = max(len(bounds), len(key))
         found = torch.searchsorted(

@@ -1,6 +1,5 @@
 """Attention on tensors that are already projected."""
 
-import math
 from typing import Literal, overload
 
 import torch
@@ -9,7 +8,7 @@ from torch import Tensor
 from regard.backends import dispatch, reference
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
-from regard.core.arguments import check_fraction
+from regard.core.arguments import check_finite, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
 from regard.core.forms import Dot
@@ -73,15 +72,14 @@ def attend(
     mechanism = _without_layer(spec)
     checks.check_projected(q, k, v)
     check_fraction("attend", dropout=dropout)
-    if scale is not None and not -math.inf < scale < math.inf:
-        raise RegardError(f"attend: scale must be a finite number, but is {scale!r}.")
+    check_finite("attend", scale=scale)
     q, k, v = checks.one_dtype(q, k, v)
 
     scorer = mechanism.mixer.score.build(q.shape[1], q.shape[3], k.shape[3])
     q, k = scorer.query(q), scorer.key(k)
     query_positions = key_positions = None
+    queries, keys = q.shape[2], k.shape[2]
     if mechanism.transforms or mechanism.mixer.patterns:
-        queries, keys = q.shape[2], k.shape[2]
         query_positions = torch.arange(keys - queries, keys, device=q.device)[None]
         key_positions = torch.arange(keys, device=q.device)[None]
         for transform in mechanism.transforms:
@@ -89,13 +87,13 @@ def attend(
 
     sight = Sight(
         causal=mechanism.is_causal(causal),
-        mask=checks.as_mask(mask, q, k),
+        mask=checks.as_mask(mask, q, keys),
         patterns=mechanism.mixer.patterns,
         query_positions=query_positions,
         key_positions=key_positions,
     )
     score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
-    call = Call(q, k, v, score, sight, checks.as_bias(bias, q, k), Dropout.draw(dropout))
+    call = Call(q, k, v, score, sight, checks.as_bias(bias, q, keys), Dropout.draw(dropout))
     out = dispatch.run(call)
     return (out, reference.weights(call)) if return_weights else out
 

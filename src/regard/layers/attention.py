@@ -13,7 +13,7 @@ from regard.connectivity.roles import Cross
 from regard.core.arguments import check_count, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
-from regard.core.memory import Cache, Memory, check_batch
+from regard.core.memory import Cache, Memory
 from regard.core.parts import Widths
 from regard.core.sight import Sight
 from regard.errors import RegardError
@@ -81,30 +81,28 @@ class Attention(nn.Module):
             segments = self._number(segments, x, alone=context is None and cache is None)
         q = self.scorer.query(self.projections.queries(x))
         if context is not None or (isinstance(cache, SourceCache) and cache.memory is not None):
-            memory, positions = self._read_context(x, context, key_mask, cache), None
+            memory = self._read_context(x, context, key_mask, cache)
         else:
-            memory, positions = self._read_self(x, key_mask, segments, cache)
-            q = self._transform(q, positions)
+            memory = self._read_self(x, key_mask, segments, cache)
+            q = self._transform(q, memory.positions)
+        positions = memory.positions
 
         if q.shape[3] != memory.k.shape[3]:
             raise RegardError(
                 f"{self.mechanism.mixer.score.name} needs queries and keys of one width, but they "
                 f"are {q.shape[3]} and {memory.k.shape[3]}. Add multi-head, or use luong-general."
             )
+        keys = memory.k.shape[2] + (cache.length if isinstance(cache, GrowingCache) else 0)
+        mask, bias = checks.as_mask(mask, q, keys), checks.as_bias(bias, q, keys)
+        if isinstance(cache, GrowingCache):  # After the checks, so a refused call leaves no keys.
+            memory = cache.extend(memory)
         q, k, v = checks.one_dtype(q, memory.k, memory.v)
+        patterns = self.mechanism.mixer.patterns
         sight = Sight(
-            self.causal,
-            memory.key_mask,
-            checks.as_mask(mask, q, k),
-            self.mechanism.mixer.patterns,
-            positions,
-            memory.positions,
-            segments,
+            self.causal, memory.key_mask, mask, patterns, positions, memory.positions, segments
         )
         dropout = Dropout.draw(self.dropout if self.training else 0.0)
-        call = Call(
-            q, k, v, self.scorer.form(q.shape[3]), sight, checks.as_bias(bias, q, k), dropout
-        )
+        call = Call(q, k, v, self.scorer.form(q.shape[3]), sight, bias, dropout)
         for observe in self.observers:
             observe(call, cache)
         return self.projections.merge(dispatch.run(call))
@@ -115,7 +113,7 @@ class Attention(nn.Module):
 
     def _read_self(
         self, x: Tensor, key_mask: Tensor | None, segments: Tensor | None, cache: Cache | None
-    ) -> tuple[Memory, Tensor | None]:
+    ) -> Memory:
         if isinstance(self.mechanism.role, Cross) or self.context_dim != self.dim:
             raise RegardError("This is a cross-attention layer: call it with context=.")
         if cache is not None and not (self.causal and isinstance(cache, GrowingCache)):
@@ -129,8 +127,7 @@ class Attention(nn.Module):
             seen = 0 if cache is None else cache.seen_before(x)
             positions = count_positions(x, key_mask, segments, seen)
         k, v = self.projections.keys_and_values(x)
-        memory = Memory(self._transform(self.scorer.key(k), positions), v, key_mask, positions)
-        return (memory if cache is None else cache.extend(memory)), positions
+        return Memory(self._transform(self.scorer.key(k), positions), v, key_mask, positions)
 
     def _read_context(
         self, x: Tensor, context: Tensor | None, key_mask: Tensor | None, cache: Cache | None
@@ -141,8 +138,7 @@ class Attention(nn.Module):
                 "Use a layer without causal=True, and its own cache, for context=."
             )
         if cache is not None and cache.memory is not None:
-            check_batch(cache.memory.k, x)
-            return cache.memory
+            return cache.read(x, context, key_mask)
         assert context is not None
         self.mechanism.check_cross()
         checks.check_sequence("context", context, self.context_dim)
@@ -151,6 +147,8 @@ class Attention(nn.Module):
             raise RegardError(
                 f"x is a batch of {len(x)} and context a batch of {len(context)}. Make them equal."
             )
+        if key_mask is not None:  # NaN in padding would reach the gradients of the projections.
+            context = context.where(key_mask[..., None], 0)
         k, v = self.projections.keys_and_values(context)
         memory = Memory(self.scorer.key(k), v, key_mask)
         if cache is not None:

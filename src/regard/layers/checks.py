@@ -44,7 +44,7 @@ def one_dtype(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return q, k, v
 
 
-def as_mask(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
+def as_mask(mask: Tensor | None, q: Tensor, keys: int) -> Tensor | None:
     if mask is None:
         return None
     if mask.dtype != torch.bool:
@@ -52,10 +52,10 @@ def as_mask(mask: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
             f"mask must be boolean (True = may attend), but has dtype {mask.dtype}. For ones and "
             "zeros, pass mask.bool(); for values to add to the scores, use bias= instead."
         )
-    return _per_pair("mask", mask, q, k)
+    return _per_pair("mask", mask, q, keys)
 
 
-def as_bias(bias: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
+def as_bias(bias: Tensor | None, q: Tensor, keys: int) -> Tensor | None:
     if bias is None:
         return None
     if not bias.is_floating_point():
@@ -63,7 +63,7 @@ def as_bias(bias: Tensor | None, q: Tensor, k: Tensor) -> Tensor | None:
             f"bias is added to the scores, so it must be floating-point, not {bias.dtype}. "
             "For True and False, use mask= instead."
         )
-    return _per_pair("bias", bias, q, k)
+    return _per_pair("bias", bias, q, keys)
 
 
 def check_sequence(name: str, x: Tensor, dim: int) -> None:
@@ -93,10 +93,10 @@ def check_key_mask(key_mask: Tensor | None, x: Tensor, of: str) -> None:
     check_per_token("key_mask", key_mask, x, of)
 
 
-def _per_pair(name: str, x: Tensor, q: Tensor, k: Tensor) -> Tensor:
+def _per_pair(name: str, x: Tensor, q: Tensor, keys: int) -> Tensor:
     """`x` with four axes, if it broadcasts over every query and key."""
     _check_device(name, x, q)
-    full = [*q.shape[:3], k.shape[2]]
+    full = [*q.shape[:3], keys]
     sizes = zip(reversed(x.shape), reversed(full), strict=False)
     if x.ndim > 4 or any(size != 1 and size != wanted for size, wanted in sizes):
         raise RegardError(

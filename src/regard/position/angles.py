@@ -11,4 +11,4 @@ def angles(positions: Tensor, dim: int, base: float) -> Tensor:
     """
     dtype = torch.float32 if positions.device.type == "mps" else torch.float64
     exponents = torch.arange(0, dim, 2, dtype=dtype, device=positions.device) / dim
-    return positions[..., None] * base**-exponents
+    return positions[..., None] * float(base) ** -exponents
