@@ -1,7 +1,8 @@
 """Assembles parts into a mechanism, and refuses those that cannot combine."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from regard.catalog.entries import CATALOGUE
 from regard.connectivity.roles import Causal, Cross
@@ -57,10 +58,10 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     """The parts of `spec`, then those of `default` on the axes that it leaves open."""
     parts = list(spec.parts)
     _check_slots(parts)
-    named = {part.axis for part in parts}
+    named = {_axis(part) for part in parts}
     if default is not None:
-        parts += [part for part in default.parts if part.axis not in named]
-    implied = [other for part in spec.parts for other in part.implies()]
+        parts += [part for part in default.parts if _axis(part) not in named]
+    implied = [other for part in parts for other in part.implies()]
     for part in [*implied, ScaledDot(), MultiHead()]:
         if all(part.slot != other.slot for other in parts):
             parts.append(part)
@@ -81,6 +82,11 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     return mechanism
 
 
+def _axis(part: Part) -> str:
+    """A role stands apart, so that naming a window does not undo a default's causality."""
+    return "role" if isinstance(part, Role) else part.axis
+
+
 def _check_slots(parts: list[Part]) -> None:
     for index, first in enumerate(parts):
         for second in parts[index + 1 :]:
@@ -95,5 +101,6 @@ def _check_slots(parts: list[Part]) -> None:
             raise RegardError(f"{first.name} and {second.name} cannot combine: {reason}. Keep one.")
 
 
-def _of_kind(parts: list[Part], kind: type[P]) -> tuple[P, ...]:
-    return tuple(part for part in parts if isinstance(part, kind))
+def _of_kind(parts: list[Part], kind: Callable[..., P]) -> tuple[P, ...]:
+    """`kind` is a class. Type checkers take no abstract class for a `type[P]`."""
+    return tuple(cast(P, part) for part in parts if isinstance(part, cast(type, kind)))

@@ -54,6 +54,11 @@ def bind(term: Term, owner: type) -> dict[str, Any]:
     for index, (key, value) in enumerate(term.arguments):
         if key is None and index >= len(types):
             raise RegardError(f"{term.name} has too many arguments. It takes: {', '.join(types)}.")
+        if key is None and index and term.arguments[index - 1][0]:
+            raise RegardError(
+                f"{term.name} has an argument without a name after one with a name. "
+                f"Name it too: {', '.join(types)}."
+            )
         name = key or list(types)[index]
         if name not in types:
             raise unknown(f"argument of {term.name}", name, types)

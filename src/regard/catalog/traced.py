@@ -13,7 +13,7 @@ from regard.core.parts import Spec
 specs = ModuleType("specs")
 
 
-@torch.compiler.assume_constant_result
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
 def store(text: str, parse: Callable[[str], Spec]) -> str:
     """Parses the text, and returns the attribute of `specs` that holds the result."""
     name = f"spec_{text.encode().hex()}"
