@@ -1,0 +1,173 @@
+import mmap
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from regard import attend
+from regard.backends.native import launch
+from tests.harness import (
+    each_kernel,
+    equal,
+    equals_plain,
+    layer_of,
+    on,
+    qkv,
+    threads,
+    with_gradients,
+)
+
+
+@each_kernel
+@settings(max_examples=60)
+@given(
+    queries=st.integers(1, 5) | st.integers(1, 140),
+    keys=st.integers(1, 200),
+    dim=st.integers(1, 40),
+    value_dim=st.integers(1, 70),
+    kv_heads=st.sampled_from([1, 2, 4]),
+    causal=st.booleans(),
+    window=st.none() | st.integers(1, 80),
+    density=st.sampled_from([None, 0.02, 0.7]),
+    biased=st.booleans(),
+)
+def test_any_call_equals_the_formula(
+    backend, queries, keys, causal, window, density, biased, **sizes
+):
+    torch.manual_seed(0)
+    mask = density and torch.rand(2, 1, queries, keys) < density
+    x = [*qkv(queries, keys, **sizes), *[torch.randn(4, queries, keys)] * biased]
+    equals_plain(backend, *x, causal=causal, window=window, mask=mask)
+
+
+@each_kernel
+@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("spec", ["causal", "bahdanau"])
+@pytest.mark.parametrize(("batch", "heads"), [(1, 1), (3, 2)])
+def test_threads_change_nothing_and_repeat_bit_for_bit(backend, count, spec, batch, heads):
+    layer = layer_of(spec, heads=heads)
+    x, bias = torch.randn(batch, 200, 16) / 2, torch.randn(200, 200)
+
+    def run():
+        leaves = [x.requires_grad_(), bias.requires_grad_(), *layer.parameters()]
+        out = layer(x, bias=bias)
+        return [out, *torch.autograd.grad(out.square().sum() / 10, leaves)]
+
+    with on(backend):
+        with threads(1):
+            alone = run()
+        with threads(count):
+            first, second = run(), run()
+    equal(first, alone)
+    equal(first, second, 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")
+def test_no_access_outside_any_tensor():
+    """M6"""
+    script = Path(__file__).with_name("guarded.py")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
+    assert done.stdout.splitlines()[-1:] == ["overrun"], done.stderr
+    assert done.returncode == -signal.SIGSEGV
+
+
+class Largest(TorchDispatchMode):
+    """The bytes of the largest tensor that any operator returns."""
+
+    nbytes = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        sizes = [x.untyped_storage().nbytes() for x in tree_leaves(result) if torch.is_tensor(x)]
+        self.nbytes = max([self.nbytes, *sizes])
+        return result
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """The number of tiles that each forward call visits."""
+    counts = []
+
+    def forward(x, real=launch.forward):
+        result = real(x)
+        counts.append(result[2])
+        return result
+
+    monkeypatch.setattr(launch, "forward", forward)
+    return counts
+
+
+@each_kernel
+@pytest.mark.parametrize("causal", [True, False])
+def test_a_window_costs_tiles_and_memory_linear_in_length(backend, causal, tiles):
+    """M12"""
+    layer, largest = layer_of("sliding-window(64)", heads=1, causal=causal), []
+    for time in (8192, 16384):
+        x = torch.randn(1, time, 16)
+        with on(backend), Largest() as mode:
+            with_gradients(layer, x)
+        largest.append(mode.nbytes)
+    assert tiles[1] == pytest.approx(2 * tiles[0], rel=0.02)
+    assert largest[1] == 2 * largest[0] <= 4 * x.nbytes
+
+
+@each_kernel
+def test_masked_tiles_are_skipped(backend, tiles):
+    layer, x, first = layer_of(None), torch.randn(1, 1024, 16), torch.arange(1024)[None] < 512
+    with on(backend):
+        layer(x)
+        layer(x, key_mask=first)
+        layer(x, mask=first)
+        layer(x, segments=first.long())
+        layer_of("causal")(x)
+    assert all(count < 0.6 * tiles[0] for count in tiles[1:])
+
+
+def test_the_additive_score_builds_nothing_per_pair():
+    x = torch.randn(1, 300, 16)
+    with Largest() as mode:
+        with_gradients(layer_of("bahdanau"), x)
+    assert mode.nbytes <= 4 * x.nbytes
+
+
+@each_kernel
+@pytest.mark.skipif(sys.platform != "linux", reason="it reserves 8 GiB of address space")
+@pytest.mark.parametrize("time", [1, 20])
+def test_offsets_past_2_to_the_31(backend, time):
+    """D8"""
+    stride, size, no_reserve = 2**31 + 64, time * 8, 0x4000
+    pages = mmap.mmap(-1, 4 * (stride + 3 * size), flags=mmap.MAP_PRIVATE | no_reserve)
+    storage = torch.frombuffer(pages, dtype=torch.float32)
+    x = [storage.as_strided((2, 1, time, 8), (stride, size, 8, 1), n * size) for n in range(3)]
+    for tensor in x:
+        tensor.copy_(torch.randn(tensor.shape))
+    equals_plain(backend, *x)
+
+
+class Attending(torch.utils.data.Dataset):
+    def __init__(self):
+        self.x = qkv(200)
+
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        return attend(*self.x, causal=True)
+
+
+def test_forked_workers_run_after_the_parent_used_threads():
+    """D9"""
+    data = Attending()
+    with threads(4):
+        expected = data[0]
+        loader = torch.utils.data.DataLoader(
+            data, batch_size=None, num_workers=2, multiprocessing_context="fork", timeout=30
+        )
+        equal(list(loader), [expected, expected])

@@ -1,0 +1,76 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+
+from regard import RegardError, attend, use_backend
+from regard.backends.dispatch import watch_backends
+from tests.harness import layer_of, qkv
+
+
+def served(to=torch.float32, **options):
+    with watch_backends() as used:
+        attend(*(x.to(to) for x in qkv(5)), **options)
+    (name,) = used
+    return name
+
+
+def test_each_call_goes_to_the_first_backend_that_takes_it():
+    assert served() == served(torch.bfloat16) == served(dropout=0.1) == "native"
+    assert served(torch.float64) == "reference"
+    assert served("meta") == "sdpa"
+    assert served("meta", dropout=0.1) == "reference"
+
+
+def test_use_backend_nests_and_ends_on_an_error():
+    with use_backend("sdpa"):
+        with pytest.raises(RegardError), use_backend("reference"):
+            attend(*qkv(5), "no-such-name")
+        assert served() == "sdpa"
+    assert served() == "native"
+
+
+def test_use_backend_holds_for_one_thread():
+    with use_backend("reference"), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(served).result() == "native"
+        assert served() == "reference"
+
+
+@pytest.mark.parametrize(
+    ("backend", "options", "reason"),
+    [
+        ("native", {"to": torch.float64}, "float64"),
+        ("native", {"to": "meta"}, "runs on the CPU"),
+        ("sdpa", {"dropout": 0.1}, "dropped"),
+        ("sdpa", {"to": torch.float64}, "float64"),
+    ],
+)
+def test_a_forced_backend_says_why_it_cannot_serve(backend, options, reason):
+    with use_backend(backend), pytest.raises(RegardError, match=f"{backend} backend.*{reason}"):
+        served(**options)
+
+
+def test_sdpa_declines_the_additive_score():
+    with use_backend("sdpa"), pytest.raises(RegardError, match="dot-product"):
+        layer_of("bahdanau")(torch.randn(2, 3, 16))
+
+
+def test_an_unknown_backend_gets_the_nearest():
+    with pytest.raises(RegardError, match="Did you mean native"), use_backend("nativ"):
+        pass
+
+
+def test_an_outer_watcher_sees_what_an_inner_one_does():
+    with watch_backends() as used:
+        served()
+        served(torch.float64)
+    assert used == {"native", "reference"}
+
+
+def test_a_compiled_function_follows_use_backend():
+    torch.compiler.reset()
+    compiled, x = torch.compile(attend, fullgraph=True, backend="aot_eager"), qkv(5)
+    for name in ("native", "reference", "native"):
+        with use_backend(name), watch_backends() as used:
+            compiled(*x)
+        assert used == {name}

@@ -1,0 +1,66 @@
+import pytest
+import torch
+
+import regard
+from regard import RegardError
+from regard.catalog.mechanism import assemble
+from regard.catalog.specs import as_spec
+from tests.harness import LAYER_NAMES, layer_of, qkv
+
+
+@pytest.mark.parametrize(
+    ("spec", "default", "names"),
+    [
+        (None, None, "scaled-dot multi-head"),
+        ("bahdanau", None, "bahdanau unprojected"),
+        ("bahdanau + multi-head", None, "bahdanau multi-head"),
+        (None, "bahdanau", "bahdanau unprojected"),
+        ("cosine", "bahdanau", "cosine multi-head"),
+        ("bahdanau", "multi-head + sinusoidal", "bahdanau multi-head sinusoidal"),
+        ("rope", "sinusoidal", "scaled-dot multi-head rope"),
+        ("none", "sinusoidal", "scaled-dot multi-head none"),
+        ("sliding-window", "causal", "scaled-dot multi-head sliding-window causal"),
+        ("full", "causal + sliding-window", "scaled-dot multi-head full sliding-window"),
+    ],
+)
+def test_named_parts_override_defaults_axis_by_axis(spec, default, names):
+    mechanism = assemble(as_spec(spec), as_spec(default))
+    assert [part.name for part in mechanism.spec.parts] == names.split()
+    assert assemble(as_spec(str(mechanism.spec))) == mechanism
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "cosine + bahdanau",
+        "causal + cross",
+        "multi-head + unprojected",
+        "rope + rope",
+        "learned + sinusoidal",
+        "rope + none",
+        "rope + cross",
+        "sliding-window + cross",
+    ],
+)
+def test_parts_that_cannot_combine_are_both_named(spec):
+    first, second = spec.split(" + ")
+    with pytest.raises(RegardError, match=f"{first}.*{second}.*: "):
+        assemble(as_spec(spec))
+
+
+@pytest.mark.parametrize("name", ["sinusoidal", "learned"])
+def test_embedded_positions_need_a_model(name):
+    with pytest.raises(RegardError, match=f"transformer:{name}"):
+        layer_of(name)
+    with pytest.raises(RegardError, match=f"transformer:{name}"):
+        regard.attend(*qkv(3), name)
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [entry for entry in regard.mechanisms() if entry.name in LAYER_NAMES and not entry.cross],
+    ids=lambda entry: entry.name,
+)
+def test_an_entry_that_declares_no_cross_attention_refuses_a_context(entry):
+    with pytest.raises(RegardError, match=entry.name):
+        layer_of(entry.name)(torch.randn(2, 3, 16), torch.randn(2, 5, 16))

@@ -1,0 +1,156 @@
+import copy
+
+import pytest
+import torch
+from torch.nn.functional import scaled_dot_product_attention as sdpa
+from transformers.masking_utils import packed_sequence_mask_function
+
+import regard
+from regard.backends.dispatch import watch_backends
+from tests.harness import (
+    LAYER_NAMES,
+    each_backend,
+    each_dropping_backend,
+    equal,
+    in_chunks,
+    layer_of,
+    on,
+    weights_of,
+    with_gradients,
+)
+
+
+@pytest.mark.parametrize("name", LAYER_NAMES)
+@pytest.mark.parametrize("option", ["mask", "key_mask", "window", "bias", "dropout"])
+def test_every_mechanism_takes_each_option_to_the_kernel_or_refuses_it(name, option):
+    """M11"""
+    spec = f"{name} + sliding-window(3)" if option == "window" else name
+    if (name, option) == ("cross", "window"):
+        with pytest.raises(regard.RegardError, match="sliding-window"):
+            layer_of(spec)
+        return
+    bare, layer = layer_of(name), layer_of(spec, dropout=0.5).train(option == "dropout")
+    layer.load_state_dict(bare.state_dict())
+    x = [torch.randn(2, 20, 16) / 2 for _ in range(2 if name == "cross" else 1)]
+    values = {"mask": torch.rand(20, 20) < 0.6, "key_mask": torch.rand(2, 20) < 0.6}
+    values["bias"] = torch.randn(20, 20)
+    options = {option: values[option]} if option in values else {}
+
+    def seeded(*x):
+        torch.manual_seed(1)
+        return layer(*x, **options)
+
+    with watch_backends() as used:
+        found = with_gradients(seeded, *x)
+    assert used == {"native"}
+    assert not torch.allclose(found[0], bare(*x), atol=0.01)
+    layer.double()
+    equal(found, with_gradients(seeded, *(tensor.double() for tensor in x)))
+
+
+@each_backend
+def test_packing_equals_the_mask_of_transformers(backend):
+    ids = torch.tensor([[0] * 5 + [1] + [2] * 70, [4] * 66 + [3] * 10])
+    i = torch.arange(76)
+    mask = packed_sequence_mask_function(ids)(torch.arange(2)[:, None, None], 0, i[:, None], i)
+    layer, x = layer_of("unprojected", heads=1), torch.randn(2, 76, 16) / 2
+    with on(backend):
+        found = with_gradients(lambda x: layer(x, segments=ids), x)
+    equal(found, with_gradients(lambda x: sdpa(x, x, x, mask), x))
+
+
+@each_dropping_backend
+@pytest.mark.parametrize("spec", ["rope + sliding-window(3)", "cosine", "bahdanau"])
+@pytest.mark.parametrize("poison", [torch.nan, torch.inf])
+def test_nan_in_padded_tokens_does_not_reach_real_ones(backend, spec, poison):
+    """M2"""
+    layer, x, real = layer_of(spec), torch.randn(2, 70, 16), torch.rand(2, 70) < 0.7
+    with on(backend):
+        out = layer(torch.where(real[..., None], x, poison), key_mask=real)
+    equal(out[real], layer(x, key_mask=real)[real])
+
+
+@each_dropping_backend
+@pytest.mark.parametrize("spec", ["cross", "cosine", "bahdanau", "luong-general"])
+def test_nan_in_a_padded_context_reaches_no_gradient(backend, spec):
+    """M2"""
+    layer, x, h = layer_of(spec), torch.randn(2, 9, 16), torch.randn(2, 70, 16)
+    real, runs = torch.rand(2, 70) < 0.7, []
+    for filling in (0, torch.nan):
+        h = torch.where(real[..., None], h, filling).detach().requires_grad_()
+        with on(backend):
+            out = layer(x.requires_grad_(), h, key_mask=real)
+            runs.append([out, *torch.autograd.grad(out.sum(), [x, h, *layer.parameters()])])
+    equal(*runs)
+
+
+@pytest.mark.parametrize("spec", ["rope + sliding-window(3)", "bahdanau", "luong-general"])
+@pytest.mark.parametrize("shape", [(0, 5), (2, 0), (2, 1)], ids=str)
+def test_empty_and_single_token_inputs(spec, shape):
+    """M5"""
+    layer, real = layer_of(spec, causal=True), torch.ones(shape, dtype=torch.bool)
+    x = torch.randn(*shape, 16)
+    found = with_gradients(lambda x: layer(x, key_mask=real, segments=real.long()), x)
+    assert found[0].shape == x.shape
+    layer.double()
+    equal(found, with_gradients(layer, x.double()))
+
+
+@pytest.mark.parametrize("spec", ["cosine(learned=true)", "bahdanau", "luong-general", "luong-dot"])
+def test_autocast_trains_every_parameter(spec):
+    """D3"""
+    layer, x = layer_of(spec), torch.randn(2, 9, 16, requires_grad=True)
+    with torch.autocast("cpu"):
+        out = layer(x / 2)
+    equal(out, layer(x / 2), 2e-2)
+    gradients = torch.autograd.grad(out.float().square().sum(), [x, *layer.parameters()])
+    assert all(g.dtype == torch.float32 and g.isfinite().all() and g.any() for g in gradients)
+
+
+def test_second_derivatives_of_the_additive_score():
+    """D7"""
+    layer, x = layer_of("bahdanau"), torch.randn(2, 9, 16)
+
+    def penalty(x):
+        out = layer(x, key_mask=torch.arange(9).expand(2, -1) < 7)
+        wanted = [x, layer.scorer.vector]
+        gradients = torch.autograd.grad(out.square().sum(), wanted, create_graph=True)
+        return sum(gradient.square().sum() for gradient in gradients)
+
+    found = with_gradients(penalty, x)
+    layer.double()
+    equal(found, with_gradients(penalty, x.double()), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("spec", "compiler"),
+    [("rope + sliding-window(5)", "aot_eager"), ("bahdanau", "aot_eager"), ("causal", "inductor")],
+)
+def test_a_compiled_layer_equals_eager(spec, compiler):
+    """D10"""
+    torch.compiler.reset()
+    layer = layer_of(spec)
+    compiled = torch.compile(layer, fullgraph=True, backend=compiler)
+    for time in (17, 33):
+        x, options = torch.randn(2, time, 16), {"key_mask": torch.rand(2, time) < 0.8}
+        if compiler == "aot_eager":
+            options["segments"] = torch.arange(time).expand(2, -1) // 10
+        equal(*(with_gradients(lambda x, f=f, o=options: f(x, **o), x) for f in (compiled, layer)))
+
+
+@torch.no_grad()
+def test_a_compiled_layer_decodes_with_a_cache():
+    """D10"""
+    torch.compiler.reset()
+    layer, x = layer_of("rope", causal=True), torch.randn(2, 10, 16)
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    equal(in_chunks(compiled, x, [7, 1, 1, 1], layer.new_cache()), layer(x))
+
+
+@pytest.mark.parametrize("name", LAYER_NAMES)
+def test_the_resolved_spec_and_the_state_dict_rebuild_a_layer(name):
+    layer, x = layer_of(name), [torch.randn(2, 9, 16)] * (2 if name == "cross" else 1)
+    rebuilt = regard.Attention(str(layer.mechanism.spec), 16, 2)
+    rebuilt.load_state_dict(layer.state_dict())
+    assert torch.equal(rebuilt(*x), layer(*x))
+    assert torch.equal(weights_of(copy.deepcopy(layer), *x), weights_of(layer, *x))
