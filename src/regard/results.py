@@ -144,3 +144,30 @@ class Results(TypedDict):
     models: NotRequired[list[Summary]]
     differences: NotRequired[list[Difference]]  # One for each pair of models.
     samples: NotRequired[list[Sample]]
+
+
+class Timing(TypedDict):
+    """Median seconds."""
+
+    regard: float
+    sdpa: float
+    speedup: float
+
+
+class Timed(TypedDict):
+    name: str
+    shape: list[int]  # [batch, head, time, dim]
+    backend: str
+    rounds: int
+    error: float  # The largest difference from SDPA, in the output or a gradient, without dropout.
+    forward: Timing
+    forward_backward: Timing
+
+
+class Benchmark(TypedDict):
+    """What `regard bench --json` prints."""
+
+    suite: str
+    machine: Machine
+    instruction_set: str
+    cases: list[Timed]

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from regard.report import findings, formats
 from regard.report.entrants import entrants
-from regard.results import Evaluation, Results, Summary
+from regard.results import Benchmark, Evaluation, Results, Summary
 
 
 def tables(results: Results) -> RenderableType:
@@ -47,6 +47,24 @@ def evaluation(e: Evaluation) -> RenderableType:
         _Table(["Source words", "Sentences", "BLEU", "95% interval"], buckets),
         _signatures(e),
     )
+
+
+def benchmark(b: Benchmark) -> RenderableType:
+    rows: list[list[str]] = []
+    for case in b["cases"]:
+        if (subheading := [str(case["shape"])]) not in rows:
+            rows.append(subheading)
+        row = [f"  {case['name']}"]
+        for t in (case["forward"], case["forward_backward"]):
+            row += [f"{t['regard'] * 1e3:.2f}", f"{t['sdpa'] * 1e3:.2f}", f"{t['speedup']:.2f}x"]
+        rows.append(row)
+    header = ["Milliseconds", "Forward", "SDPA", "Gain", "+ backward", "SDPA", "Gain"]
+    m, backends = b["machine"], formats.listing(sorted({case["backend"] for case in b["cases"]}))
+    setting = (
+        f"Medians in float32, [batch, head, time, dim]. Backend: {backends} "
+        f"({b['instruction_set']}). {m['processor']}, {m['threads']} threads, torch {m['torch']}."
+    )
+    return _stack(_Table(header, rows), _line(setting, "dim"))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,37 @@
+"""The command line: flags in, one call, output."""
+
+import io
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+from regard.cli.commands import app
+from regard.errors import RegardError, RegardWarning
+
+
+def main(arguments: list[str] | None = None) -> NoReturn:
+    """Results go to standard output. A user's mistake ends with one message and status 2."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # The locale must not change what is written.
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", RegardWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="regard")
+        except RegardError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            sys.exit(2)
+        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            place = f" ({error.filename})" if error.filename else ""
+            print(f"Error: {error.strerror or error}{place}.", file=sys.stderr)
+            sys.exit(2)
+    sys.exit(0)
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    kind = "Notice" if issubclass(category, RegardWarning) else category.__name__
+    print(f"{kind}: {message}", file=sys.stderr)

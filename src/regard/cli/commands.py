@@ -1,0 +1,170 @@
+"""The commands. Each imports its work when it is called, so that --help answers at once."""
+
+import json
+from typing import TYPE_CHECKING, Annotated, cast
+
+from rich.console import Console, RenderableType
+from typer import Option, Typer
+
+from regard.cli import flags
+from regard.errors import RegardError
+from regard.results import Results
+
+if TYPE_CHECKING:
+    from regard.studies.outcome import Outcome
+
+app = Typer(
+    help="Attention mechanisms: train them, compare them on your own data, and time them.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+_MODEL = "architecture[(settings)][:spec], such as gru:bahdanau or transformer(layers=2):rope."
+Models = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help=_MODEL)]
+
+
+@app.command()
+def compare(
+    task: flags.Task = "translation",
+    models: Models = None,
+    seeds: Annotated[int | None, Option(metavar="K", help="Seeds for each model.")] = None,
+    match_parameters: Annotated[
+        bool, Option("--match-parameters", help="Give every model the first one's size.")
+    ] = False,
+    data: flags.Data = None,
+    valid: flags.Valid = None,
+    test: flags.Test = None,
+    columns: flags.Columns = None,
+    split: flags.Split = None,
+    steps: flags.Steps = None,
+    minutes: flags.Minutes = None,
+    seed: flags.Seed = None,
+    lr: flags.Rate = None,
+    batch_size: flags.Tokens = None,
+    config: flags.Config = None,
+    out: flags.Out = None,
+) -> None:
+    """Train models on equal terms, and report how they differ.
+
+    With no -m: gru, gru:bahdanau, gru:luong-general and transformer. Repeat a command to resume
+    it; add a model, and only that one is trained.
+    """
+    settings = dict(locals(), match_parameters=match_parameters or None)
+    from regard.studies.compare import compare
+
+    outcome = compare(**settings)
+    _print_tables(outcome)
+    print(f"\nReport: {outcome.folder / 'report.html'}")
+
+
+@app.command()
+def train(
+    task: flags.Task = "translation",
+    models: Models = None,
+    data: flags.Data = None,
+    valid: flags.Valid = None,
+    test: flags.Test = None,
+    columns: flags.Columns = None,
+    split: flags.Split = None,
+    steps: flags.Steps = None,
+    minutes: flags.Minutes = None,
+    seed: flags.Seed = None,
+    lr: flags.Rate = None,
+    batch_size: flags.Tokens = None,
+    config: flags.Config = None,
+    out: flags.Out = None,
+) -> None:
+    """Train one model, a transformer by default, and score it. Repeat a command to resume it."""
+    settings = dict(locals())
+    model, *others = settings.pop("models") or [None]
+    if others:
+        raise RegardError("train takes one model. For several, use regard compare.")
+    from regard.studies.train import train
+
+    outcome = train(model=model, **settings)
+    _print_tables(outcome)
+    print(f"\nRun: {outcome.folder}")
+
+
+@app.command()
+def evaluate(
+    run: flags.Run,
+    data: flags.Pairs,
+    columns: flags.Columns = None,
+    beam: flags.Beam = 5,
+    batch_size: flags.Sentences = 64,
+    as_json: flags.Json = False,
+) -> None:
+    """Score a trained model on sentence pairs, with BLEU and chrF."""
+    from regard.report import terminal
+    from regard.studies.evaluate import evaluate
+
+    result = evaluate(run, data, columns=columns, beam=beam, batch_size=batch_size)
+    _print(result if as_json else None, terminal.evaluation(result))
+
+
+@app.command()
+def translate(
+    run: flags.Run,
+    source: Annotated[
+        str, Option("--input", metavar="FILE", help="One sentence on each line.")
+    ] = "-",
+    output: Annotated[str, Option(metavar="FILE", help="Gets a line for each input line.")] = "-",
+    beam: flags.Beam = 5,
+    batch_size: flags.Sentences = 64,
+    length_penalty: Annotated[
+        float, Option(metavar="A", help="Hypotheses are ranked by log p / length ** A.")
+    ] = 1.0,
+    align: Annotated[
+        str | None, Option(metavar="FILE", help="Gets word alignments, in Pharaoh format.")
+    ] = None,
+) -> None:
+    """Translate a file, or standard input, line for line."""
+    from regard.studies.translate import translate_file
+
+    translate_file(run, source, output, align, beam, batch_size, length_penalty)
+
+
+@app.command()
+def data(
+    task: flags.Task = "translation",
+    data: flags.Data = None,
+    columns: flags.Columns = None,
+    dump: Annotated[bool, Option("--dump", help="Print the rows as JSON Lines.")] = False,
+) -> None:
+    """Show what is read from a corpus, and what is dropped."""
+    from regard.report import corpus as views
+    from regard.studies.outcome import check_task
+    from regard.tasks.translation.dataset import read, warn_of_dropped
+
+    check_task(task)
+    corpus = read(data, columns)
+    if dump:
+        warn_of_dropped(corpus.dropped)
+    for line in views.dump(corpus) if dump else views.describe(corpus):
+        print(line)
+
+
+@app.command()
+def bench(suite: flags.Suite = "attention", as_json: flags.Json = False) -> None:
+    """Time regard's attention beside PyTorch's. Run nothing else meanwhile."""
+    from regard.report import terminal
+    from regard.studies.bench import bench
+
+    result = bench(suite)
+    _print(result if as_json else None, terminal.benchmark(result))
+
+
+def _print_tables(outcome: "Outcome") -> None:
+    from regard.report import terminal
+
+    _print(None, terminal.tables(cast(Results, outcome)))
+
+
+def _print(as_json: object, table: RenderableType) -> None:
+    if as_json is None:
+        Console(highlight=False).print(table)
+    else:
+        print(json.dumps(as_json, indent=1, ensure_ascii=False))

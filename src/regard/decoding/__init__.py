@@ -1,0 +1,1 @@
+"""One search, for every task and model."""

@@ -1,0 +1,1 @@
+"""Architectures, each taking a mechanism."""

@@ -1,0 +1,48 @@
+"""What an architecture's settings can do, and the rules that all of them share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import ClassVar, Self
+
+from regard.core.parts import Spec, spell
+from regard.models.translator import Translator
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The sizes that suit a corpus, for the settings that the user leaves out."""
+
+    dim: int = 256
+    layers: int = 3
+    dropout: float = 0.1
+
+
+@dataclass(frozen=True)
+class Architecture(ABC):
+    """Settings, in which None stands for a default until `resolve` fills it in."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def resolve(self, spec: Spec | None, scale: Scale) -> Self:
+        """These settings with nothing left open, and `spec` written into its sites."""
+
+    @abstractmethod
+    def build(self, vocabulary: int) -> Translator:
+        """A model with new weights, from resolved settings."""
+
+    @abstractmethod
+    def widths(self) -> list[Self]:
+        """The same resolved model at other widths, from narrow to wide."""
+
+    @property
+    @abstractmethod
+    def learning_rate(self) -> float:
+        """The peak rate for Adam at which the resolved model learns reliably."""
+
+    def __str__(self) -> str:
+        return spell(self.name, {field.name: getattr(self, field.name) for field in fields(self)})
+
+
+def without(spec: Spec, kind: type) -> Spec:
+    return Spec(tuple(part for part in spec.parts if not isinstance(part, kind)))

@@ -1,0 +1,43 @@
+"""Training's progress, on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+from regard.report import formats
+from regard.training.trainer import Status
+
+
+@contextmanager
+def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
+    """A bar in a terminal; elsewhere, one line at each validation."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    live = console.is_terminal or console.is_jupyter
+    columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=None)
+    loss, valid = None, ""
+
+    def show(status: Status) -> None:
+        nonlocal loss, valid
+        loss = status.loss if loss is None else 0.9 * loss + 0.1 * status.loss
+        if status.point and status.point["valid_loss"] is not None:
+            valid = f", valid {status.point['valid_loss']:.2f}"
+        left = status.seconds * (1 - status.progress) / max(status.progress, 1e-9)
+        figures = (
+            f"step {status.step:,}: loss {loss:.2f}{valid}, "
+            f"{status.tokens / status.seconds:,.0f} tokens/s, {formats.duration(left)} left"
+        )
+        bar.update(task, completed=status.progress, description=figures)
+        if status.point and not live:
+            console.print(f"  {figures}", soft_wrap=True)
+
+    console.print(f"Training {formats.printable(name)}", soft_wrap=True)
+    with Progress(*columns, console=console, disable=not live, refresh_per_second=4) as bar:
+        task = bar.add_task("starting", total=1.0)
+        yield show
+
+
+@contextmanager
+def hide_progress(name: str) -> Iterator[Callable[[Status], None]]:
+    yield lambda status: None

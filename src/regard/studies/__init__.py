@@ -1,0 +1,1 @@
+"""What a user asks for: a training, a comparison, a score, a benchmark."""

@@ -1,0 +1,124 @@
+"""Training several models on equal terms, and reporting how they differ."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from regard.core.arguments import check_choice, check_count
+from regard.errors import RegardError, warn
+from regard.models import names
+from regard.report import page
+from regard.report.progress import hide_progress, show_progress
+from regard.results import Run
+from regard.studies.outcome import Outcome, check_task, folder_name, tell
+from regard.studies.samples import samples
+from regard.studies.significance import differences, summarise
+from regard.studies.train import check_model
+from regard.tasks.options import as_options, gather
+from regard.tasks.translation.dataset import Dataset, prepare
+from regard.tasks.translation.run import Job
+from regard.tasks.translation.scores import Scores
+from regard.tasks.translation.terms import Terms
+from regard.training import files, folder
+
+DEFAULT_MODELS = ("gru", "gru:bahdanau", "gru:luong-general", "transformer")
+
+
+def compare(
+    task: str = "translation",
+    models: Sequence[str] | None = None,
+    *,
+    seeds: int | None = None,
+    match_parameters: bool | None = None,
+    config: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Outcome:
+    """Train each model with the same data order, vocabulary, steps and seeds, and compare them.
+
+    Writes `results.json`, `report.html` and its charts. Runs that the folder already holds are
+    reused. `seeds` is how many each model gets, counting up from `seed`. `match_parameters`
+    sets each model's width to give it the first one's size. `settings` are as for `train`.
+    """
+    check_task(task)
+    own = {"models": models, "seeds": seeds, "match_parameters": match_parameters}
+    settings = gather(config, settings | own)
+    models = _check_models(settings.pop("models", DEFAULT_MODELS))
+    count, matched = settings.pop("seeds", 1), settings.pop("match_parameters", False)
+    check_count("compare", seeds=count)
+    check_choice("compare", (True, False), match_parameters=matched)
+    options = as_options(settings, also=list(own))
+
+    dataset = prepare(options)
+    terms = Terms.settle(options, dataset)
+    jobs = _jobs(models, range(options.seed, options.seed + count), dataset, terms, matched)
+    notices = _notices(jobs[::count])
+    shared = {
+        "kind": "comparison",
+        "task": task,
+        "data": dataset.fingerprint,
+        "terms": asdict(terms),
+    }
+    default = folder_name(f"compare {dataset.summary['name']}", [shared, options.seed, matched])
+    out = Path(options.out or Path("runs", default))
+    tell(f"Comparison folder: {out}", progress)
+
+    with folder.claim(out, shared):
+        runs: list[Run] = []
+        scores: dict[str, list[Scores]] = {name: [] for name in models}
+        for job in jobs:
+            place = folder_name(f"{job.name[:36]} seed {job.seed}", job.settings)
+            display = show_progress if progress else hide_progress
+            single, outputs = job.complete(out / place, options.beam, display)
+            runs.append(single["runs"][0])
+            runs[-1]["folder"] = place
+            scores[job.name].append(Scores(outputs, dataset.splits.test))
+            tell(f"{job.name}, seed {job.seed}: BLEU {runs[-1]['metrics']['bleu']:.1f}", progress)
+
+        results = jobs[0].results(runs, notices, matched)
+        results["models"] = summarise(scores, [job.seed for job in jobs[:count]])
+        results["differences"] = differences(scores)
+        firsts = {run["model"]: out / run["folder"] for run in runs[::count]}
+        results["samples"] = samples(firsts, dataset.splits.test, options.beam)
+        files.write_json(out / folder.RESULTS, results)
+        for name, text in page.render(results).items():
+            files.write(out / name, text)
+    return Outcome(results, out)
+
+
+def _check_models(models: object) -> list[str]:
+    if not isinstance(models, list | tuple) or not models:
+        raise RegardError(f"models takes a list, such as ['gru', 'gru:bahdanau'], not {models!r}.")
+    checked = [check_model(name) for name in models]
+    for name in checked:
+        if checked.count(name) > 1:
+            raise RegardError(f"{name} is named twice. To train it again, use --seeds 2.")
+    return checked
+
+
+def _jobs(models: list[str], seeds: range, data: Dataset, terms: Terms, matched: bool) -> list[Job]:
+    architectures = [names.resolve(name, terms.scale) for name in models]
+    if matched:
+        vocabulary = len(data.vocabulary)
+        wanted = names.count_parameters(architectures[0], vocabulary)
+        architectures = [names.match_parameters(a, vocabulary, wanted) for a in architectures]
+    return [
+        Job(name, architecture, seed, data, terms)
+        for name, architecture in zip(models, architectures, strict=True)
+        for seed in seeds
+    ]
+
+
+def _notices(jobs: list[Job]) -> list[str]:
+    notices = [notice for job in jobs for notice in job.review()]
+    first_named: dict[str, str] = {}
+    for job in jobs:
+        if (twin := first_named.setdefault(str(job.architecture), job.name)) != job.name:
+            notices.append(f"{twin} and {job.name} are the same model: {job.architecture}.")
+    if jobs[0].terms.minutes and len(jobs) > 1:
+        notices.append("With --minutes the models get equal time, so faster ones take more steps.")
+    for notice in notices:
+        warn(notice)
+    return notices

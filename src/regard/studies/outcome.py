@@ -1,0 +1,39 @@
+"""What `train` and `compare` share: the task's name, the default folder, and what they return."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from regard.errors import unknown
+from regard.results import Results
+from regard.tasks.translation.run import TASK
+
+
+class Outcome(dict[str, Any]):
+    """The content of `results.json`. `folder` is where it was written."""
+
+    def __init__(self, results: Results, folder: Path) -> None:
+        super().__init__(results)
+        self.folder = folder
+
+
+def check_task(task: str) -> None:
+    if task != TASK:
+        raise unknown("task", task, [TASK])
+
+
+def folder_name(label: str, settings: object) -> str:
+    """A readable name, made unique by a digest of the settings."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    return f"{re.sub(r'[^a-z0-9]+', '-', label.lower())[:48].strip('-')}-{digest[:8]}"
+
+
+def tell(message: str, progress: bool) -> None:
+    if progress:
+        Console(stderr=True, markup=False, highlight=False, emoji=False).print(
+            message, soft_wrap=True
+        )

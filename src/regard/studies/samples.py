@@ -1,0 +1,42 @@
+"""Test sentences of each length, with every model's translation and alignment."""
+
+import warnings
+from pathlib import Path
+
+from regard.data.corpus import Pair
+from regard.errors import RegardWarning
+from regard.results import Output, Sample
+from regard.tasks.translation.scores import spans
+from regard.tasks.translation.trained import load
+
+_PER_BUCKET = 2
+
+
+def samples(runs: dict[str, Path], test: list[Pair], beam: int) -> list[Sample]:
+    """Picks by length alone, evenly through each bucket, so that no model is flattered."""
+    chosen: list[Sample] = []
+    for span in spans(test):
+        ranked = sorted(span.members, key=lambda index: len(test[index].source.split()))
+        places = {len(ranked) * (n + 1) // (_PER_BUCKET + 1) for n in range(_PER_BUCKET)}
+        for pair in (test[ranked[place]] for place in sorted(places)):
+            chosen.append(
+                {
+                    "from": span.first,
+                    "to": span.last,
+                    "source": pair.source,
+                    "reference": pair.target,
+                    "links": None if pair.links is None else [list(link) for link in pair.links],
+                    "outputs": [],
+                }
+            )
+    for model, run in runs.items():
+        searcher = load(run).searcher
+        with warnings.catch_warnings():  # Scoring the test part has given the same notices.
+            warnings.simplefilter("ignore", RegardWarning)
+            sources = [sample["source"] for sample in chosen]
+            found = searcher.run(sources, beam, align=searcher.network.aligner is not None)
+        for sample, translation in zip(chosen, found, strict=True):
+            weights = translation.alignment
+            rows = None if weights is None else weights.double().round(decimals=3).tolist()
+            sample["outputs"].append(Output(model=model, text=translation.text, alignment=rows))
+    return chosen

@@ -1,0 +1,54 @@
+"""Translating a file, line for line."""
+
+import sys
+from pathlib import Path
+
+from regard.data.text import read_lines
+from regard.errors import RegardError
+from regard.tasks.translation.alignment import pharaoh
+from regard.tasks.translation.trained import load
+from regard.training import files
+
+
+def translate_file(
+    run: Path,
+    source: str,
+    output: str,
+    align: str | None,
+    beam: int,
+    batch_size: int,
+    length_penalty: float,
+) -> None:
+    """A name of "-" is standard input or output. Whatever is written is UTF-8 with LF."""
+    _check_places(source, output, align)
+    searcher = load(run).searcher
+    if source == "-" and sys.stdin.isatty():
+        print("Type one sentence on each line, then Ctrl-D.", file=sys.stderr)
+    found = searcher.run(read_lines(source), beam, batch_size, length_penalty, align is not None)
+    _write(output, [translation.text for translation in found])
+    if align is not None:
+        _write(align, [pharaoh(t.alignment) for t in found if t.alignment is not None])
+
+
+def _check_places(source: str, output: str, align: str | None) -> None:
+    """Before the work, so that none is wasted and no input is overwritten."""
+    taken = {} if source == "-" else {Path(source).resolve(): "--input"}
+    for flag, name in (("--output", output), ("--align", align)):
+        if name is None:
+            continue
+        path = Path(name) if name == "-" else Path(name).resolve()
+        if (other := taken.setdefault(path, flag)) != flag:
+            raise RegardError(f"{other} and {flag} are both {name}. Give {flag} another file.")
+        if path.is_dir() or not path.parent.is_dir():
+            raise RegardError(f"Cannot write {name}: give {flag} a file in a folder that exists.")
+
+
+def _write(name: str, lines: list[str]) -> None:
+    content, path = "".join(f"{line}\n" for line in lines).encode(), Path(name)
+    if name == "-":
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+        path.write_bytes(content)
+    else:
+        files.write(path.resolve(), content)

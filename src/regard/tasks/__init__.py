@@ -1,0 +1,1 @@
+"""Each task: its data, its loss, its metrics and their slices."""

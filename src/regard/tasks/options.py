@@ -1,0 +1,98 @@
+"""What a user may say about training: as flags, as keyword arguments or in a TOML file."""
+
+import os
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, get_args
+
+from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
+from regard.data.text import read_lines
+from regard.data.vocabulary import SMALLEST
+from regard.errors import RegardError, unknown
+from regard.training.precision import Precision
+
+Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """None stands for a default, which the task chooses from the corpus."""
+
+    data: Files | None = None
+    valid: Files | None = None
+    test: Files | None = None
+    columns: str | None = None
+    split: str | Sequence[float] | None = None
+    out: str | os.PathLike[str] | None = None
+    steps: int | None = None
+    minutes: float | None = None
+    seed: int = 0
+    lr: float | None = None
+    batch_size: int | None = None
+    warmup: int | None = None
+    easy_steps: int | None = None
+    label_smoothing: float = 0.1
+    weight_decay: float = 0.05
+    clip: float = 1.0
+    validations: int = 20
+    average: int = 3
+    patience: int | None = None
+    vocabulary: int | None = None
+    max_length: int = 256
+    precision: Precision = "auto"
+    beam: int = 5
+
+    def __post_init__(self) -> None:
+        def named(*names: str) -> dict[str, Any]:
+            return {name: getattr(self, name) for name in names}
+
+        owner = "Training"
+        check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
+        check_count(owner, beam=self.beam)
+        check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
+        check_count(owner, 8, max_length=self.max_length)
+        check_count(owner, SMALLEST, vocabulary=self.vocabulary)
+        check_positive(owner, **named("minutes", "lr", "clip"))
+        check_fraction(owner, **named("label_smoothing", "weight_decay"))
+        check_choice(owner, get_args(Precision), precision=self.precision)
+        if self.steps is not None and self.minutes is not None:
+            raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
+        if self.seed >= 2**32:
+            raise RegardError(f"The seed must be below 2 ** 32, but is {self.seed}.")
+        for name in ("data", "valid", "test", "out"):
+            paths(getattr(self, name), name)
+
+
+def paths(files: Files | None, name: str = "data") -> list[str]:
+    given = [] if files is None else files if isinstance(files, list | tuple) else [files]
+    if not all(isinstance(file, str | os.PathLike) for file in given):
+        raise RegardError(f"{name} takes file names, as in {name}='pairs.tsv', not {files!r:.60}.")
+    return [str(file) for file in given]
+
+
+def gather(config: str | os.PathLike[str] | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a TOML file, if any, overridden by those given that are not None."""
+    given = {name: value for name, value in given.items() if value is not None}
+    if config is None:
+        return given
+    try:
+        table = tomllib.loads("\n".join(read_lines(Path(config))))
+    except tomllib.TOMLDecodeError as error:
+        raise RegardError(
+            f"{config} is not valid TOML: {error}. Write lines like steps = 500."
+        ) from None
+    stored = {name.replace("-", "_"): value for name, value in table.items()}
+    if given.keys() & {"steps", "minutes"}:
+        stored = {name: value for name, value in stored.items() if name not in ("steps", "minutes")}
+    return stored | given
+
+
+def as_options(settings: dict[str, Any], also: Sequence[str] = ()) -> Options:
+    """`also` names the settings that the caller has taken out, for the error's suggestions."""
+    names = [field.name for field in fields(Options)]
+    for name in settings:
+        if name not in names:
+            raise unknown("setting", name, [*names, *also])
+    return Options(**settings)

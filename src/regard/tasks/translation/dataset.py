@@ -1,0 +1,106 @@
+"""From the user's files to the parts, the vocabulary and the tokens that every model shares."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from regard.data.corpus import Corpus, Pair
+from regard.data.grammar import generate
+from regard.data.pairs import read_pairs
+from regard.data.split import Splits, source_key, split
+from regard.data.vocabulary import Vocabulary
+from regard.errors import RegardError, warn
+from regard.results import Data
+from regard.tasks.options import Files, Options, paths
+
+Example = tuple[list[int], list[int]]  # The source's tokens and the target's.
+_GENERATED_PAIRS, _GENERATED_SPLIT = 30_000, "28800,200,1000"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    summary: Data
+    splits: Splits
+    vocabulary: Vocabulary
+    train: list[Example]
+    valid: list[Example]
+    fingerprint: str  # Of the vocabulary and each part's text, whatever files that came from.
+
+
+def read(files: Files | None, columns: str | None = None) -> Corpus:
+    """The pairs in the files, or the generated corpus if there are none."""
+    if names := paths(files):
+        return read_pairs(names, columns)
+    if columns:
+        raise RegardError("--columns chooses from a table. Give one with --data.")
+    return generate(_GENERATED_PAIRS)
+
+
+def prepare(options: Options) -> Dataset:
+    corpus = read(options.data, options.columns)
+    dropped = Counter(corpus.dropped)
+    given: dict[str, list[Pair]] = {}
+    for part in ("valid", "test"):
+        if names := paths(getattr(options, part)):
+            held = read_pairs(names, options.columns if len(names) == 1 else None)
+            given[part] = held.pairs
+            dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
+    sizes = options.split or (_GENERATED_SPLIT if corpus.generated and not given else None)
+    splits = split(corpus.pairs, sizes, **given)
+
+    texts = [text for pair in splits.train for text in (pair.source, pair.target)]
+    vocabulary = Vocabulary.learn(texts, options.vocabulary or vocabulary_size(texts))
+    train, valid = (
+        _encode(part, vocabulary, options.max_length) for part in (splits.train, splits.valid)
+    )
+    if too_long := len(splits.train) + len(splits.valid) - len(train) - len(valid):
+        dropped[f"over {options.max_length} tokens"] = too_long
+    if not train:
+        raise RegardError(
+            f"Every training pair has over {options.max_length} tokens. Put one sentence on each "
+            "line, or raise max_length in a --config file."
+        )
+    warn_of_dropped(dropped)
+    summary = Data(
+        name=corpus.name,
+        generated=corpus.generated,
+        train=len(train),
+        valid=len(valid),
+        test=len(splits.test),
+        dropped=dict(dropped),
+        vocabulary=len(vocabulary),
+    )
+    return Dataset(summary, splits, vocabulary, train, valid, _fingerprint(splits, vocabulary))
+
+
+def warn_of_dropped(dropped: dict[str, int]) -> None:
+    if dropped:
+        warn(f"Pairs left out: {'; '.join(f'{n:,} ({why})' for why, n in dropped.items())}.")
+
+
+def vocabulary_size(texts: list[str]) -> int:
+    """Small enough that every subword is met often: Sennrich and Zhang (2019), section 3.2."""
+    words = sum(text.count(" ") + 1 for text in texts)
+    return int(np.clip(round(4 * words**0.5, -3), 1000, 32_000))
+
+
+def source_hashes(pairs: Iterable[Pair]) -> list[int]:
+    """With these a run can tell a test sentence that it trained on, without keeping its corpus."""
+    digests = (hashlib.blake2b(source_key(p.source).encode(), digest_size=8) for p in pairs)
+    return [int.from_bytes(digest.digest(), "little", signed=True) for digest in digests]
+
+
+def _encode(pairs: list[Pair], vocabulary: Vocabulary, longest: int) -> list[Example]:
+    sources = vocabulary.encode([pair.source for pair in pairs])
+    targets = vocabulary.encode([pair.target for pair in pairs])
+    return [pair for pair in zip(sources, targets, strict=True) if max(map(len, pair)) < longest]
+
+
+def _fingerprint(splits: Splits, vocabulary: Vocabulary) -> str:
+    digest = hashlib.sha256(vocabulary.serialised.encode())
+    for part in (splits.train, splits.valid, splits.test):
+        digest.update(repr([(pair.source, pair.target) for pair in part]).encode())
+    return digest.hexdigest()[:16]

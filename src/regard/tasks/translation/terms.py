@@ -1,0 +1,83 @@
+"""What every model of a comparison is given, with the defaults that suit its corpus."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from regard.errors import warn
+from regard.models.architecture import Architecture, Scale
+from regard.tasks.options import Options
+from regard.tasks.translation.dataset import Dataset
+from regard.training.precision import Precision
+from regard.training.recipe import Recipe
+
+# A corpus whose subwords run out below this has few words, or few sentences, to learn.
+_SMALL_VOCABULARY = 2000
+_TOKENS_PER_MINUTE = 600_000  # Roughly, on a laptop. It only serves to choose the dropout.
+
+
+@dataclass(frozen=True)
+class Terms:
+    steps: int | None
+    minutes: float | None
+    lr: float | None  # If None, each architecture has its own.
+    batch_size: int
+    warmup: int
+    easy_steps: int
+    label_smoothing: float
+    weight_decay: float
+    clip: float
+    validations: int
+    average: int
+    patience: int | None
+    max_length: int
+    precision: Precision
+    scale: Scale
+
+    @classmethod
+    def settle(cls, options: Options, dataset: Dataset) -> Self:
+        tokens = sum(len(target) + 1 for _, target in dataset.train)
+        small = len(dataset.vocabulary) < _SMALL_VOCABULARY
+        batch_size = options.batch_size or (768 if small else 2048)
+        if batch_size * len(dataset.train) < 2 * tokens:
+            warn(
+                f"--batch-size counts tokens, so at {batch_size} most batches hold one sentence. "
+                "Try 1024 or more."
+            )
+        if options.minutes:
+            steps = round(options.minutes * _TOKENS_PER_MINUTE / batch_size)
+        else:
+            steps = options.steps or (1000 if small else 4000)
+        passes = steps * min(batch_size / tokens, 1)
+        dropout = 0.0 if passes < 2 else 0.1 if passes < 20 else 0.3
+        return cls(
+            steps=None if options.minutes else steps,
+            minutes=options.minutes,
+            lr=options.lr,
+            batch_size=batch_size,
+            warmup=min(steps // 10, 400) if options.warmup is None else options.warmup,
+            easy_steps=min(steps // 3, 300) if options.easy_steps is None else options.easy_steps,
+            label_smoothing=options.label_smoothing,
+            weight_decay=options.weight_decay,
+            clip=options.clip,
+            validations=options.validations,
+            average=options.average,
+            patience=options.patience,
+            max_length=options.max_length,
+            precision=options.precision,
+            scale=Scale(128, 2, dropout) if small else Scale(256, 3, dropout),
+        )
+
+    def recipe(self, architecture: Architecture, seed: int) -> Recipe:
+        return Recipe(
+            steps=self.steps,
+            minutes=self.minutes,
+            seed=seed,
+            lr=self.lr or architecture.learning_rate,
+            warmup=self.warmup,
+            weight_decay=self.weight_decay,
+            clip=self.clip,
+            validations=self.validations,
+            average=self.average,
+            patience=self.patience,
+            precision=self.precision,
+        )

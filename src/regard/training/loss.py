@@ -1,0 +1,68 @@
+"""Cross-entropy over a vocabulary, without the logits of a whole batch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_CHUNK = 2**20  # Logits at a time: few enough to stay in a processor's cache.
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Sums over `count` targets, so that batches of any size add up."""
+
+    objective: Tensor  # What is minimised.
+    plain: Tensor  # Negative log-likelihood, in nats.
+    count: int
+
+
+def vocabulary_loss(features: Tensor, table: Tensor, targets: Tensor, smoothing: float) -> Loss:
+    """The loss of the logits `features @ table.T`, with Szegedy et al.'s (2016) label smoothing."""
+    objective, plain = _Chunked.apply(features, table, targets, smoothing, torch.is_grad_enabled())
+    return Loss(objective, plain, len(targets))
+
+
+class _Chunked(torch.autograd.Function):
+    """Takes each chunk's gradients while its logits are at hand, and so never stores them."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, features: Tensor, table: Tensor, targets: Tensor, smoothing: float, learn: bool
+    ) -> tuple[Tensor, Tensor]:
+        dtype, device = table.dtype, table.device.type
+        fast = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else dtype
+        with torch.autocast(device, enabled=False):
+            wide, narrow, narrow_table = features.to(dtype), features.to(fast), table.to(fast)
+            dfeatures, dtable = torch.empty_like(wide), torch.zeros_like(table)
+            plain, normalisers = wide.new_zeros(()), wide.new_zeros(())
+            rows = max(_CHUNK // len(table), 128)
+            for first in range(0, len(targets), rows):
+                x, y = narrow[first : first + rows], targets[first : first + rows, None]
+                logits = (x @ narrow_table.T).to(dtype)
+                peak = logits.amax(1, keepdim=True)
+                right = logits.gather(1, y)
+                total = logits.sub_(peak).exp_().sum(1, keepdim=True)
+                normaliser = peak + total.log()
+                normalisers += normaliser.sum()
+                plain += (normaliser - right).sum()
+                if learn:
+                    error = logits.div_(total)
+                    error = error.scatter_(1, y, error.gather(1, y) - (1 - smoothing)).to(fast)
+                    dfeatures[first : first + rows] = error @ narrow_table
+                    dtable += error.T @ x
+            # Smoothing spreads its share evenly, so it needs only the mean row of the table.
+            mean_row, summed = table.mean(0), wide.sum(0)
+            objective = (1 - smoothing) * plain + smoothing * (normalisers - summed @ mean_row)
+        dfeatures -= smoothing * mean_row
+        dtable -= smoothing / len(table) * summed
+        ctx.save_for_backward(dfeatures.to(features.dtype), dtable)
+        ctx.mark_non_differentiable(plain)
+        return objective, plain
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, dobjective: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
+        dfeatures, dtable = ctx.saved_tensors
+        return dfeatures * dobjective, dtable * dobjective, None, None, None

@@ -1,0 +1,25 @@
+"""The number format of a training step's matrix products."""
+
+import os
+from contextlib import AbstractContextManager
+from typing import Any, Literal
+
+import torch
+
+Precision = Literal["auto", "float32", "bfloat16"]
+
+
+def products_in(precision: Precision) -> AbstractContextManager[Any]:
+    """Weights, sums and attention stay float32. "auto" takes bfloat16 where it is native."""
+    narrow = precision == "bfloat16" or (precision == "auto" and _has_bfloat16())
+    if narrow:
+        # oneDNN compiles a kernel for each shape. Batches by token count have more shapes than
+        # its caches hold by default, and it would then compile at every step.
+        for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(name, "16384")
+    return torch.autocast("cpu", torch.bfloat16, enabled=narrow)
+
+
+def _has_bfloat16() -> bool:
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))

@@ -1,0 +1,168 @@
+"""The training loop."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import nn
+
+from regard.backends.dispatch import watch_backends
+from regard.errors import RegardError
+from regard.results import Point
+from regard.training import files, folder
+from regard.training.checkpoint import Checkpoint, Tally
+from regard.training.loss import Loss
+from regard.training.precision import products_in
+from regard.training.recipe import Recipe
+
+_SAVE_SECONDS = 120  # The most work that an interruption loses.
+
+
+class Objective(Protocol):
+    """What a task gives the trainer."""
+
+    def batch(self, step: int, seed: int) -> Any:
+        """The training batch for a step. It depends on nothing else."""
+
+    def validation(self) -> Iterable[Any]: ...
+
+    def loss(self, model: Any, batch: Any) -> Loss: ...
+
+
+@dataclass(frozen=True)
+class Status:
+    step: int
+    progress: float
+    seconds: float
+    tokens: int
+    loss: float  # Of the last batch.
+    point: Point | None  # If this step was validated.
+
+
+def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    matrices = [weight for weight in model.parameters() if weight.ndim > 1]
+    vectors = [weight for weight in model.parameters() if weight.ndim <= 1]
+    groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+    return torch.optim.AdamW(groups, 0.0, (0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)
+
+
+def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
+    """Adds the gradient of the batch's mean loss."""
+    with products_in(recipe.precision):
+        loss = objective.loss(model, batch)
+    (loss.objective / loss.count).backward()
+    return loss
+
+
+@torch.no_grad()
+def validate(model: nn.Module, objective: Objective) -> float | None:
+    """The mean loss for each target of the validation set, if there is one."""
+    model.eval()
+    losses = [objective.loss(model, batch) for batch in objective.validation()]
+    count = sum(loss.count for loss in losses)
+    return sum(float(loss.plain) for loss in losses) / count if count else None
+
+
+class Trainer:
+    """Trains a model in a run folder, going on from the folder's checkpoint if it has one."""
+
+    def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
+        self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        self.optimizer = _optimizer(model, recipe)
+        self.checkpoint = Checkpoint(model, self.optimizer)
+        if (out / folder.CHECKPOINT).exists():
+            self.checkpoint.restore(out / folder.CHECKPOINT)
+
+    @property
+    def tally(self) -> Tally:
+        return self.checkpoint.tally
+
+    def run(self, show: Callable[[Status], None] = lambda status: None) -> Tally:
+        """Leaves the chosen weights in the model and in the folder."""
+        tally, recipe = self.tally, self.recipe
+        saved, began = tally.seconds, time.perf_counter() - tally.seconds
+        with torch.random.fork_rng(devices=[]), watch_backends() as backends:
+            while tally.marks < recipe.validations and tally.stale != recipe.patience:
+                loss = self._step()
+                tally.seconds = time.perf_counter() - began
+                progress = recipe.progress(tally.step, tally.seconds)
+                marks = math.floor(progress * recipe.validations + 1e-9)
+                point = self._review(marks) if marks > tally.marks else None
+                if point or tally.seconds - saved > _SAVE_SECONDS:
+                    tally.backends, saved = sorted({*tally.backends, *backends}), tally.seconds
+                    self._save()
+                show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
+        self._choose_weights()
+        return tally
+
+    def _step(self) -> float:
+        tally, recipe = self.tally, self.recipe
+        # Dropout is seeded by the step, so a checkpoint needs no generator's state.
+        seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
+        torch.default_generator.manual_seed(int(seed[0]))
+        if not self.model.training:
+            self.model.train()
+        self.optimizer.zero_grad()
+        batch = self.objective.batch(tally.step, recipe.seed)
+        loss = backpropagate(self.model, self.objective, batch, recipe)
+        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
+        norm = nn.utils.clip_grad_norm_(weights, recipe.clip, foreach=True)
+        plain = float(loss.plain)
+        self._check_finite(plain + float(norm), tally.step + 1)
+        for group in self.optimizer.param_groups:
+            group["lr"] = recipe.rate(tally.step, tally.seconds)
+        self.optimizer.step()
+        tally.step += 1
+        tally.tokens += loss.count
+        tally.loss_sum += plain
+        tally.loss_count += loss.count
+        return plain / loss.count
+
+    def _review(self, marks: int) -> Point:
+        tally, loss = self.tally, validate(self.model, self.objective)
+        if loss is not None:
+            self._check_finite(loss, tally.step)
+            tally.stale += 1
+            if tally.best_loss is None or loss < tally.best_loss:
+                tally.best_loss, tally.stale = loss, 0
+                self.checkpoint.keep_as_best()
+        if marks > self.recipe.validations - self.recipe.average:
+            self.checkpoint.add_to_average()
+        mean = tally.loss_sum / tally.loss_count
+        tally.curve.append(
+            Point(step=tally.step, seconds=tally.seconds, train_loss=mean, valid_loss=loss)
+        )
+        tally.marks, tally.loss_sum, tally.loss_count = marks, 0.0, 0
+        return tally.curve[-1]
+
+    def _check_finite(self, value: float, step: int) -> None:
+        if not math.isfinite(value):
+            kept = (self.out / folder.CHECKPOINT).exists()
+            raise RegardError(
+                f"Training diverged at step {step}: the loss or its gradient is not finite. "
+                + (f"The last good checkpoint is kept in {self.out}. " if kept else "")
+                + f"Train again with an --lr below {self.recipe.lr:.2g}."
+            )
+
+    def _save(self) -> None:
+        self.checkpoint.save(self.out / folder.CHECKPOINT)
+        self._write_log()
+
+    def _write_log(self) -> None:
+        files.write(self.out / folder.LOG, "".join(f"{json.dumps(p)}\n" for p in self.tally.curve))
+
+    def _choose_weights(self) -> None:
+        """The average of the last checkpoints, unless the best single one validates better."""
+        checkpoint, best_loss = self.checkpoint, self.tally.best_loss
+        self.model.load_state_dict(checkpoint.average or checkpoint.best)
+        loss = validate(self.model, self.objective)
+        if loss is not None and best_loss is not None and not loss <= best_loss:
+            self.model.load_state_dict(checkpoint.best)
+        self._write_log()
+        files.write_tensors(self.out / folder.WEIGHTS, self.model.state_dict(), asdict(self.tally))
