@@ -1,10 +1,8 @@
 """Test sentences of each length, with every model's translation and alignment."""
 
-import warnings
 from pathlib import Path
 
 from regard.data.corpus import Pair
-from regard.errors import RegardWarning
 from regard.results import Output, Sample
 from regard.tasks.translation.scores import spans
 from regard.tasks.translation.trained import load
@@ -29,12 +27,10 @@ def samples(runs: dict[str, Path], test: list[Pair], beam: int) -> list[Sample]:
                     "outputs": [],
                 }
             )
+    sources = [sample["source"] for sample in chosen]
     for model, run in runs.items():
         searcher = load(run).searcher
-        with warnings.catch_warnings():  # Scoring the test part has given the same notices.
-            warnings.simplefilter("ignore", RegardWarning)
-            sources = [sample["source"] for sample in chosen]
-            found = searcher.run(sources, beam, align=searcher.network.aligner is not None)
+        found = searcher.run(sources, beam, align=searcher.network.aligner is not None)
         for sample, translation in zip(chosen, found, strict=True):
             weights = translation.alignment
             rows = None if weights is None else weights.double().round(decimals=3).tolist()

@@ -25,6 +25,7 @@ def translate_file(
     if source == "-" and sys.stdin.isatty():
         print("Type one sentence on each line, then Ctrl-D.", file=sys.stderr)
     found = searcher.run(read_lines(source), beam, batch_size, length_penalty, align is not None)
+    searcher.warn_of_cuts(found)
     _write(output, [translation.text for translation in found])
     if align is not None:
         _write(align, [pharaoh(t.alignment) for t in found if t.alignment is not None])

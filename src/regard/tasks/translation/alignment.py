@@ -45,10 +45,10 @@ def pharaoh(weights: Tensor) -> str:
 def _subword_weights(network: Translator, piece: Example) -> Tensor:
     """What the decoder attended to as it wrote each subword."""
     batch, device = collate([piece]), network.table.device
-    source, target = batch.source.to(device), batch.target[:, :-1].to(device)
+    source, target = batch.source.to(device), batch.target[:, :-2].to(device)
     with record(network.get_submodule(network.aligner or "")) as maps:
         network(source, source != PAD, target)
-    return maps[""][0, :, :-1, :-1].float().mean(0).cpu()
+    return maps[""][0, :, :, :-1].float().mean(0).cpu()
 
 
 def _word_indices(pieces: list[list[int]], decode: Decode, text: str) -> Tensor:

@@ -29,13 +29,16 @@ def score_run(run: Path, pairs: list[Pair], beam: int, batch_size: int = 64) -> 
     trained_on = set(files.read_tensors(run / folder.SOURCES)[0]["hashes"].tolist())
     began = time.perf_counter()
     with watch_backends() as backends:
-        outputs = model.translate([pair.source for pair in pairs], beam, batch_size)
+        found = model.searcher.run([pair.source for pair in pairs], beam, batch_size)
     seconds = time.perf_counter() - began
+    name, seed = settings["model"], settings["recipe"]["seed"]
+    model.searcher.warn_of_cuts(found, "test pair", f"{name}, seed {seed},")
+    outputs = [translation.text for translation in found]
     scores = Scores(outputs, pairs)
     evaluation = Evaluation(
-        model=settings["model"],
+        model=name,
         resolved=settings["resolved"],
-        seed=settings["recipe"]["seed"],
+        seed=seed,
         parameters=sum(weight.numel() for weight in model.parameters()),
         steps=tally.step,
         seconds=tally.seconds,

@@ -24,8 +24,10 @@ _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 @dataclass(frozen=True)
 class Translation:
     text: str
+    capped: bool  # The model had not ended it at the length cap.
+    broken: bool  # A sentence of the source was too long to be read whole.
     # Weights, [word of text, word of source], if asked for. Words are those of `str.split()`.
-    alignment: Tensor | None = None
+    alignment: Tensor | None
 
 
 class Searcher:
@@ -44,7 +46,7 @@ class Searcher:
     ) -> list[Translation]:
         self._check(lines, beam, batch_size, length_penalty, align)
         lines = [unicodedata.normalize("NFC", _BREAKS.sub(" ", line)).strip() for line in lines]
-        pieces = self._pieces(lines)
+        pieces, broken = self._pieces(lines)
         sources = self.vocabulary.encode([text for _, text in pieces])
         found: dict[int, Hypothesis] = {}
         order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
@@ -52,21 +54,28 @@ class Searcher:
             batch = order[first : first + batch_size]
             best = self._search([sources[index] for index in batch], beam, length_penalty)
             found.update(zip(batch, best, strict=True))
-        _warn_of(
-            [pieces[index][0] for index, best in found.items() if not best.ended],
-            "The model did not end its translation of {}, so it was cut at the length cap.",
-        )
 
         parts: list[list[int]] = [[] for _ in lines]
         for index, (line, _) in enumerate(pieces):
             parts[line].append(index)
         return [
-            self._join(line, [(sources[i], found[i].tokens) for i in indices], align)
-            for line, indices in zip(lines, parts, strict=True)
+            self._join(line, [(sources[i], found[i]) for i in indices], forced, align)
+            for line, indices, forced in zip(lines, parts, broken, strict=True)
         ]
 
-    def _pieces(self, lines: list[str]) -> list[tuple[int, str]]:
-        """What the model reads, each with the index of its line. A blank line has no piece."""
+    def warn_of_cuts(self, found: Sequence[Translation], unit: str = "line", by: str = "") -> None:
+        """Names what was not translated whole. `by` names the model, where there are several."""
+        model = by or "The model"
+        if broken := _numbers(unit, [translation.broken for translation in found]):
+            warn(
+                f"{model} reads up to {self.longest} tokens, so it translated a longer sentence "
+                f"of {broken} in pieces."
+            )
+        if capped := _numbers(unit, [translation.capped for translation in found]):
+            warn(f"{model} did not end its translation of {capped}, which stops at the length cap.")
+
+    def _pieces(self, lines: list[str]) -> tuple[list[tuple[int, str]], list[bool]]:
+        """What the model reads, each with the index of its line; and which lines are broken."""
 
         def fits(text: str) -> bool:
             return len(self.vocabulary.encode([text])[0]) < self.longest
@@ -77,12 +86,8 @@ class Searcher:
             if len(tokens) >= self.longest:
                 texts, forced = cut_to_fit(lines[index], fits)
             pieces += [(index, text) for text in texts if text]
-            broken += [index] * forced
-        _warn_of(
-            broken,
-            f"A sentence on {{}} has over {self.longest} tokens, so it was translated in pieces.",
-        )
-        return pieces
+            broken.append(forced)
+        return pieces, broken
 
     def _search(self, sources: list[list[int]], beam: int, penalty: float) -> list[Hypothesis]:
         source = pad([[*tokens, END] for tokens in sources]).to(self.network.table.device)
@@ -92,13 +97,12 @@ class Searcher:
         return beam_search(decoder, caps, start=START, end=END, beam=beam, length_penalty=penalty)
 
     def _join(
-        self, line: str, parts: list[tuple[list[int], list[int]]], align: bool
+        self, line: str, parts: list[tuple[list[int], Hypothesis]], broken: bool, align: bool
     ) -> Translation:
-        texts = (self._text(target).strip() for _, target in parts)
-        text = " ".join(filter(None, texts))
-        if not align:
-            return Translation(text)
-        return Translation(text, word_weights(self.network, self._text, parts, line, text))
+        pieces = [(source, best.tokens) for source, best in parts]
+        text = " ".join(filter(None, (self._text(target).strip() for _, target in pieces)))
+        weights = word_weights(self.network, self._text, pieces, line, text) if align else None
+        return Translation(text, not all(best.ended for _, best in parts), broken, weights)
 
     def _text(self, tokens: Sequence[int]) -> str:
         return _BREAKS.sub(" ", self.vocabulary.decode(tokens))
@@ -136,8 +140,8 @@ class _Decoder:
         self.state.reorder(rows.to(self.device))
 
 
-def _warn_of(indices: list[int], message: str) -> None:
-    if numbers := sorted({index + 1 for index in indices}):
-        more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-        listed = ", ".join(map(str, numbers[:5]))
-        warn(message.format(f"line{'s' if numbers[1:] else ''} {listed}{more}"))
+def _numbers(unit: str, marked: list[bool]) -> str:
+    """Such as "lines 2, 7"; or nothing, if none is marked."""
+    numbers = [str(number) for number, mark in enumerate(marked, 1) if mark]
+    more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
+    return f"{unit}{'s' if numbers[1:] else ''} {', '.join(numbers[:5])}{more}" if numbers else ""

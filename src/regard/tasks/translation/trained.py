@@ -34,7 +34,9 @@ class TranslationModel(nn.Module):
         length_penalty: float = 1.0,
     ) -> list[str]:
         """One line of text for each line, in order. `batch_size` counts sentences."""
-        return [t.text for t in self.searcher.run(lines, beam, batch_size, length_penalty)]
+        found = self.searcher.run(lines, beam, batch_size, length_penalty)
+        self.searcher.warn_of_cuts(found)
+        return [translation.text for translation in found]
 
     def forward(self, source: str, target: str) -> Tensor:
         """The logits, [time, token], for each subword of `target` and for its end."""
