@@ -1,7 +1,6 @@
 """The command line: flags in, one call, output."""
 
 import io
-import os
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -23,8 +22,6 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         except RegardError as error:
             print(f"Error: {error}", file=sys.stderr)
             sys.exit(2)
-        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
             place = f" ({error.filename})" if error.filename else ""
             print(f"Error: {error.strerror or error}{place}.", file=sys.stderr)

@@ -1,7 +1,7 @@
 """The commands. Each imports its work when it is called, so that --help answers at once."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from rich.console import Console, RenderableType
 from typer import Option, Typer
@@ -51,7 +51,7 @@ def compare(
     With no -m: gru, gru:bahdanau, gru:luong-general and transformer. Repeat a command to resume
     it; add a model, and only that one is trained.
     """
-    settings = dict(locals(), match_parameters=match_parameters or None)
+    settings: dict[str, Any] = dict(locals(), match_parameters=match_parameters or None)
     from regard.studies.compare import compare
 
     outcome = compare(**settings)

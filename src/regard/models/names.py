@@ -27,7 +27,7 @@ def resolve(model: str, scale: Scale | None = None) -> Architecture:
     if term.name not in ARCHITECTURES:
         raise unknown("architecture", term.name, ARCHITECTURES)
     kind = ARCHITECTURES[term.name]
-    return kind(**bind(term, kind)).resolve(spec and build_spec(spec), scale or Scale())
+    return kind(**bind(term, kind)).resolve(build_spec(spec) if spec else None, scale or Scale())
 
 
 def count_parameters(architecture: Architecture, vocabulary: int) -> int:

@@ -60,8 +60,10 @@ def compare(
         "task": task,
         "data": dataset.fingerprint,
         "terms": asdict(terms),
+        "seed": options.seed,
+        "match_parameters": matched,
     }
-    default = folder_name(f"compare {dataset.summary['name']}", [shared, options.seed, matched])
+    default = folder_name(f"compare {dataset.summary['name']}", shared)
     out = Path(options.out or Path("runs", default))
     tell(f"Comparison folder: {out}", progress)
 

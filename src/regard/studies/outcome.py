@@ -8,7 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from regard.errors import unknown
+from regard.errors import RegardError, unknown
 from regard.results import Results
 from regard.tasks.translation.run import TASK
 
@@ -23,7 +23,8 @@ class Outcome(dict[str, Any]):
 
 def check_task(task: str) -> None:
     if task != TASK:
-        raise unknown("task", task, [TASK])
+        error = unknown("task", task, [TASK])
+        raise RegardError(f"{error} A corpus goes after --data, and a model after -m.")
 
 
 def folder_name(label: str, settings: object) -> str:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
@@ -61,8 +63,15 @@ class Options:
             raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
         if self.seed >= 2**32:
             raise RegardError(f"The seed must be below 2 ** 32, but is {self.seed}.")
-        for name in ("data", "valid", "test", "out"):
+        for name in ("data", "valid", "test"):
             paths(getattr(self, name), name)
+        for name, kinds, example in (
+            ("out", (str, os.PathLike), "runs/first"),
+            ("columns", (str,), "english,french"),
+            ("split", (str, list, tuple), "0.8,0.1,0.1"),
+        ):
+            if (value := getattr(self, name)) is not None and not isinstance(value, kinds):
+                raise RegardError(f"{name} takes text, as in {name}='{example}', not {value!r}.")
 
 
 def paths(files: Files | None, name: str = "data") -> list[str]:
@@ -74,7 +83,11 @@ def paths(files: Files | None, name: str = "data") -> list[str]:
 
 def gather(config: str | os.PathLike[str] | None, given: dict[str, Any]) -> dict[str, Any]:
     """The settings of a TOML file, if any, overridden by those given that are not None."""
-    given = {name: value for name, value in given.items() if value is not None}
+    given = {
+        name: value.item() if isinstance(value, np.generic) else value  # To be saved as JSON.
+        for name, value in given.items()
+        if value is not None
+    }
     if config is None:
         return given
     try:

@@ -14,10 +14,12 @@ from regard.errors import RegardError
 
 def write(path: Path, content: str | bytes) -> None:
     """The old file stays until the new one is complete on disk."""
+    if isinstance(content, str):  # A file's name that is not UTF-8 reaches text as surrogates.
+        content = content.encode(errors="backslashreplace")
     partial = path.with_name(f"{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

@@ -21,7 +21,8 @@ LOG = "log.jsonl"
 OUTPUTS = "test-outputs.txt"
 RESULTS = "results.json"
 REPORT = "report.html"
-_OURS = (TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, OUTPUTS, RESULTS, REPORT)
+_CHARTS = ("length.svg", "learning.svg", "cost.svg")
+_OURS = (TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, OUTPUTS, RESULTS, REPORT, *_CHARTS)
 
 
 @contextmanager
@@ -74,6 +75,8 @@ def read_settings(folder: Path) -> dict[str, Any]:
 def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
     if held.get("kind") != wanted.get("kind"):
         changes = [f"it is a {held.get('kind')}"]
+    elif held.get("data") != wanted.get("data"):
+        changes = ["its corpus, split or vocabulary is another"]
     else:
         old, new = _flat(held), _flat(wanted)
         changes = [
@@ -89,7 +92,7 @@ def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> N
 
 
 def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= _flat(value) if isinstance(value, dict) else {key: value}
     return flat

@@ -48,7 +48,7 @@ class Status:
 def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     matrices = [weight for weight in model.parameters() if weight.ndim > 1]
     vectors = [weight for weight in model.parameters() if weight.ndim <= 1]
-    groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
     return torch.optim.AdamW(groups, 0.0, (0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)
 
 
@@ -147,7 +147,7 @@ class Trainer:
             raise RegardError(
                 f"Training diverged at step {step}: the loss or its gradient is not finite. "
                 + (f"The last good checkpoint is kept in {self.out}. " if kept else "")
-                + f"Train again with an --lr below {self.recipe.lr:.2g}."
+                + f"Train again with an --lr below {self.recipe.lr:.2g}, in a new folder."
             )
 
     def _save(self) -> None:

@@ -8,10 +8,12 @@ from typing import Any, cast
 
 import torch
 
+from regard.data.vocabulary import END
 from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.machine import describe_machine
 from regard.models.architecture import Architecture
+from regard.models.translator import Translator
 from regard.results import FORMAT, Cost, Results, Run
 from regard.tasks.translation.cost import cache_bytes, peak_memory
 from regard.tasks.translation.dataset import Dataset, source_hashes
@@ -49,8 +51,9 @@ class Job:
 
     def review(self) -> list[str]:
         """Raises if the model cannot take this corpus, and returns what is worth a notice."""
-        with torch.device("meta"):
-            network = self.architecture.build(len(self.dataset.vocabulary))
+        network, token = self._build().eval(), torch.tensor([[END]])
+        with torch.no_grad():  # Some parts meet their widths only when they are called.
+            network(token, token == END, token)
         examples = self.dataset.train + self.dataset.valid
         longest = 1 + max(len(side) for example in examples for side in example)
         if network.longest and network.longest < longest:
@@ -93,6 +96,11 @@ class Job:
                 return stored
             return self._score(out, beam, notices)
 
+    def _build(self) -> Translator:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed)
+            return self.architecture.build(len(self.dataset.vocabulary))
+
     def _objective(self) -> TranslationObjective:
         data, t = self.dataset, self.terms
         return TranslationObjective(
@@ -104,11 +112,8 @@ class Job:
         files.write(out / folder.TOKENIZER, self.dataset.vocabulary.serialised)
         hashes = torch.tensor(source_hashes(self.dataset.splits.train)).unique()
         files.write_tensors(out / folder.SOURCES, {"hashes": hashes})
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed)
-            network = self.architecture.build(len(self.dataset.vocabulary))
         recipe = self.terms.recipe(self.architecture, self.seed)
-        trainer = Trainer(network, self._objective(), recipe, out)
+        trainer = Trainer(self._build(), self._objective(), recipe, out)
         with display(f"{self.name}, seed {self.seed}") as show:
             trainer.run(show)
 

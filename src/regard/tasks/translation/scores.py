@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sacrebleu.metrics import BLEU, CHRF
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
 
 from regard.data.corpus import Pair
 from regard.results import Bucket
