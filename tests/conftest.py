@@ -25,3 +25,27 @@ def shared_data():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def pairs():
+    """240 generated pairs of up to 20 words."""
+    from regard.data.grammar import generate
+
+    return [pair for pair in generate(600).pairs if len(pair.source.split()) <= 20]
+
+
+@pytest.fixture(scope="session")
+def corpus(pairs, tmp_path_factory):
+    from tests.workbench import write_pairs
+
+    return write_pairs(tmp_path_factory.mktemp("corpus") / "pairs.tsv", pairs)
+
+
+@pytest.fixture(scope="session")
+def run(corpus, tmp_path_factory):
+    """The folder of a tiny Transformer that has learned enough to end its sentences. Read only."""
+    from tests.workbench import TRANSFORMER, train
+
+    out = tmp_path_factory.mktemp("run")
+    return train(corpus, out, TRANSFORMER, steps=150, lr=0.02, beam=5).folder

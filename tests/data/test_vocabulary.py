@@ -1,0 +1,41 @@
+import unicodedata
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regard.data.vocabulary import END, PAD, SMALLEST, START, Vocabulary
+
+TEXTS = ["the cat sat on the mat", "a </s> b <pad> c <s>", "</s>", "<pad>", "<s>"] * 20
+ASCII = Vocabulary.learn(TEXTS, 400)
+
+
+@pytest.mark.parametrize("text", ["é漢🙂", "", " ", " two  spaces ", "a\tb", "l'eau\u00a0!"])
+def test_unseen_characters_come_back(text):
+    """T8"""
+    assert ASCII.decode(ASCII.encode([text])[0]) == text
+
+
+@given(st.text("aeé\u0301 \t\n'’<>/s漢🙂\u00a00."))
+def test_any_text_comes_back_in_normal_form(text):
+    assert ASCII.decode(ASCII.encode([text])[0]) == unicodedata.normalize("NFC", text)
+
+
+@pytest.mark.parametrize("text", ["</s>", "<pad>", "<s>", "a</s><pad> b"])
+def test_text_that_spells_a_special_token_is_ordinary(text):
+    """T9"""
+    for vocabulary in (ASCII, Vocabulary(ASCII.serialised)):
+        (tokens,) = vocabulary.encode([text])
+        assert not {PAD, START, END} & set(tokens)
+        assert vocabulary.decode(tokens) == text
+
+
+def test_frequent_words_become_one_token_wherever_they_stand():
+    first, second, third = ASCII.encode(["the cat the"])[0]
+    assert first == third != second
+
+
+def test_the_size_is_a_ceiling():
+    assert len(Vocabulary.learn(TEXTS, SMALLEST)) == SMALLEST
+    assert len(Vocabulary.learn(TEXTS, SMALLEST + 5)) == SMALLEST + 5
+    assert SMALLEST + 5 < len(ASCII) < 400
