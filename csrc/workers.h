@@ -54,9 +54,12 @@ struct FlushSubnormals {
 };
 
 // Each thread makes one Worker and calls play(worker, task), which returns the tiles it computed.
-// Tasks are drawn from a counter, because under a mask they differ in cost.
+// Tasks are drawn from a counter, because under a mask they differ in cost. They are drawn in runs,
+// because small neighbouring tasks read neighbouring memory, which the processor then fetches ahead.
 template <class Worker, class Play>
 Index share_out(const Problem& problem, Index tasks, Play play) {
+  const Index threads = lesser(problem.threads, tasks);
+  const Index run = greater<Index>(1, tasks / (16 * problem.threads));
   Index next = 0, tiles = 0;
   auto work = [&] {
     Scratch scratch;
@@ -64,12 +67,12 @@ Index share_out(const Problem& problem, Index tasks, Play play) {
     if (scratch.failed) return;
     [[maybe_unused]] const FlushSubnormals flush;
     Index mine = 0;
-    for (Index task; (task = __atomic_fetch_add(&next, 1, __ATOMIC_RELAXED)) < tasks;) {
-      mine += play(worker, task);
+    for (Index first; (first = __atomic_fetch_add(&next, run, __ATOMIC_RELAXED)) < tasks;) {
+      const Index last = lesser(first + run, tasks);
+      for (Index task = first; task < last; ++task) mine += play(worker, task);
     }
     __atomic_fetch_add(&tiles, mine, __ATOMIC_RELAXED);
   };
-  const Index threads = lesser(problem.threads, tasks);
   if (threads > 1) {
     auto body = [](Index, Index, void* context) { (*static_cast<decltype(work)*>(context))(); };
     problem.parallel_for(0, threads, 1, body, &work);

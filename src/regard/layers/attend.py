@@ -1,5 +1,6 @@
 """Attention on tensors that are already projected."""
 
+import functools
 from typing import Literal, overload
 
 import torch
@@ -69,7 +70,8 @@ def attend(
     zeros. `scale` replaces the score's own. `dropout` always applies, so pass 0 to evaluate.
     `return_weights` also gives the weights that were applied to v.
     """
-    mechanism = _without_layer(spec)
+    reuse = isinstance(spec, str | None) and not torch.compiler.is_compiling()
+    mechanism = _remembered(spec) if reuse else _without_layer(spec)
     checks.check_projected(q, k, v)
     check_fraction("attend", dropout=dropout)
     check_finite("attend", scale=scale)
@@ -109,3 +111,6 @@ def _without_layer(spec: SpecLike) -> Mechanism:
     mechanism = assemble(named)
     mechanism.check_no_embedding()
     return mechanism
+
+
+_remembered = functools.lru_cache(maxsize=256)(_without_layer)

@@ -75,7 +75,7 @@ class RecurrentSettings(Architecture):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        return (0.25 if self.name == "rnn" else 1.0) / max(self.dim, 96)
+        return (0.2 if self.name == "rnn" else 0.4) / max(self.dim, 96)
 
 
 @final
@@ -105,7 +105,7 @@ class Recurrent(Translator):
     """
 
     def __init__(self, s: RecurrentSettings, vocabulary: int) -> None:
-        assert s.dim and s.layers  # noqa: PT018
+        assert s.dim and s.layers
         super().__init__(vocabulary, s.dim)
         dim, dropout = s.dim, s.dropout or 0.0
         mechanism = assemble(s.cross) if s.cross else None

@@ -18,6 +18,7 @@ from regard.layers.embedding import Embedding
 from regard.models.architecture import Architecture, Scale, without
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
+from regard.scoring.parameter_free import ParameterFree
 
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
@@ -53,13 +54,14 @@ class TransformerSettings(Architecture):
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 2 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
-        return replace(self, **sizes | self._sites(spec) | {"preset": None})
+        sizes |= {**self._sites(spec), "preset": None}
+        return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> Translator:
         return Transformer(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden  # noqa: PT018
+        assert self.dim and self.heads and self.hidden
         return [
             replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
             for dim in range(2 * self.heads, 4097, self.heads)
@@ -89,9 +91,9 @@ class TransformerSettings(Architecture):
             if not _accepts(site, named):
                 raise RegardError(f"The {site} site is {role}, so it cannot take '{named}'.")
             default = Spec() + MultiHead() if role == Cross() else MultiHead() + Sinusoidal()
-            if "parameter-free" in str(named):
-                default = without(default, MultiHead)
-            mechanism = assemble(without(named, Role) + role, default)
+            if any(isinstance(part, ParameterFree) for part in named.parts):
+                default = without(default, MultiHead)  # Projections would give it parameters.
+            mechanism = assemble(without(named, Role), default + role)
             if role == Cross():
                 mechanism.check_no_embedding()
             sites[site] = mechanism.spec
@@ -115,8 +117,9 @@ class Transformer(Translator):
             x = block(x, mask)
         state = State(context=self.encoder.norm(x), context_mask=mask)
         for index, block in enumerate(self.decoder.blocks):
-            state.caches[f"self {index}"] = block.get_submodule("attention").new_cache()
-            state.caches[f"cross {index}"] = block.get_submodule("cross").new_cache()
+            assert isinstance(block, Block) and block.cross
+            state.caches[f"self {index}"] = block.attention.new_cache()
+            state.caches[f"cross {index}"] = block.cross.new_cache()
         return state
 
     def decode(self, tokens: Tensor, state: State) -> Tensor:
@@ -129,7 +132,7 @@ class Transformer(Translator):
 
     @property
     def aligner(self) -> str:
-        # The last block but one aligns best: Garg et al. (2019), section 3, arXiv:1909.02074.
+        # A deep decoder aligns best in its last block but one: Garg et al., arXiv:1909.02074.
         blocks = len(self.decoder.blocks)
         return f"decoder.blocks.{blocks - 2 if blocks > 3 else blocks - 1}.cross"
 
@@ -137,7 +140,7 @@ class Transformer(Translator):
 class _Stack(nn.Module):
     def __init__(self, s: TransformerSettings, own: Spec | None, cross: Spec | None) -> None:
         super().__init__()
-        assert own and s.layers and s.dim and s.heads and s.hidden and s.norm  # noqa: PT018
+        assert own and s.layers and s.dim and s.heads and s.hidden and s.norm
         dropout = s.dropout or 0.0
         self.embed = Embedding(s.dim, assemble(own).embedded, dropout)
         self.blocks = nn.ModuleList(

@@ -89,7 +89,8 @@ def measure(case: Case, seconds: float) -> Timed:
         return forward, time.perf_counter() - began
 
     # The two take turns, so that a change in the machine's load falls on both.
-    rounds, end = [], time.perf_counter() + seconds
+    rounds: list[tuple[float, ...]] = []
+    end = time.perf_counter() + seconds
     while len(rounds) < _LEAST_ROUNDS or time.perf_counter() < end:
         rounds.append((*once(ours), *once(peer)))
     our_forward, our_both, peer_forward, peer_both = map(median, zip(*rounds, strict=True))

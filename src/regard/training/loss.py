@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_CHUNK = 2**20  # Logits at a time: few enough to stay in a processor's cache.
+_CHUNK = 2**22  # Logits at a time: few enough to stay in a processor's last cache.
 
 
 @dataclass(frozen=True)
@@ -40,16 +40,14 @@ class _Chunked(torch.autograd.Function):
             rows = max(_CHUNK // len(table), 128)
             for first in range(0, len(targets), rows):
                 x, y = narrow[first : first + rows], targets[first : first + rows, None]
-                logits = (x @ narrow_table.T).to(dtype)
-                peak = logits.amax(1, keepdim=True)
-                right = logits.gather(1, y)
-                total = logits.sub_(peak).exp_().sum(1, keepdim=True)
-                normaliser = peak + total.log()
+                logits = x @ narrow_table.T
+                p = logits.softmax(1)
+                # The log-sum-exp, read off the likeliest token, whose p cannot underflow.
+                normaliser = logits.amax(1).to(dtype) - p.amax(1).to(dtype).log()
                 normalisers += normaliser.sum()
-                plain += (normaliser - right).sum()
+                plain += (normaliser - logits.gather(1, y)[:, 0]).sum()
                 if learn:
-                    error = logits.div_(total)
-                    error = error.scatter_(1, y, error.gather(1, y) - (1 - smoothing)).to(fast)
+                    error = p.scatter_(1, y, (p.gather(1, y).to(dtype) - (1 - smoothing)).to(fast))
                     dfeatures[first : first + rows] = error @ narrow_table
                     dtable += error.T @ x
             # Smoothing spreads its share evenly, so it needs only the mean row of the table.

@@ -22,7 +22,7 @@ def declines(call: Call) -> str | None:
 
 def run(call: Call) -> Tensor:
     score, sight, dropout = call.score, call.sight, call.dropout
-    out, _ = operators.flash(
+    out = operators.call_flash(
         call.q.float(),
         call.k.float(),
         call.v.float(),

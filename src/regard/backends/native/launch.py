@@ -120,8 +120,9 @@ def _describe(x: Inputs, out: Tensor, stats: Tensor) -> Problem:
 
 
 def _view(x: Tensor) -> View:
-    strides = [0 if size == 1 else step for size, step in zip(x.shape, x.stride(), strict=True)]
-    return View(x.data_ptr(), *strides)
+    """An axis of one element gets a stride of 0, and so broadcasts."""
+    (b, h, r, c), (batch, head, row, column) = x.shape, x.stride()
+    return View(x.data_ptr(), batch * (b > 1), head * (h > 1), row * (r > 1), column * (c > 1))
 
 
 def _readable(x: Inputs) -> Inputs:

@@ -80,6 +80,24 @@ def _differentiable_gradients(x: Inputs, dout: Tensor, wanted: tuple[bool, ...])
     return [next(found) if want else None for want in wanted]
 
 
+class _Eager(torch.autograd.Function):
+    """The same rules without torch.library's wrapper, which costs more than a small kernel."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, Tensor]:
+        output = flash(*inputs)
+        _save(ctx, inputs, output)
+        return output
+
+    backward = staticmethod(_differentiate)
+
+
+def call_flash(*inputs: Any) -> Tensor:
+    """The output for the fields of an `Inputs`."""
+    eager = torch.is_grad_enabled() and not torch.compiler.is_compiling()
+    return (_Eager.apply if eager else flash)(*inputs)[0]
+
+
 _library.impl("flash", _forward, "CPU")
 _library.impl("flash_backward", _backward, "CPU")
 torch.library.register_fake(flash, _fake_forward, lib=_library)

@@ -1,0 +1,38 @@
+# `make compare` runs the main job and `make test` runs every check. Both set up .venv first.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
+
+.PHONY: compare test bench figures
+
+compare: .venv/installed
+	$(BIN)/regard compare $(ARGS)
+
+test: .venv/installed-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest $(ARGS)
+
+bench: .venv/installed
+	$(BIN)/regard bench
+
+# The long runs behind docs/results.md. DATA holds europarl/ and multi30k/.
+DATA ?= ../shared/data
+figures: .venv/installed
+	PATH="$(abspath $(BIN)):$$PATH" scripts/figures.sh $(DATA)
+
+# PyTorch goes in first and alone, so that no other package chooses its build.
+.venv/installed: $(BUILD_INPUTS)
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) torch==2.13.0
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed-test: .venv/installed
+	$(PIP) $$($(BIN)/python -c "import tomllib; \
+		print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['test'])")
+	touch $@

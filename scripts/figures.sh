@@ -1,0 +1,19 @@
+#!/bin/sh
+# Repeats the runs of docs/results.md and copies their charts into docs/figures.
+set -eu
+data=$1
+captions=$data/multi30k/raw
+
+for seed in 0 1 2; do
+  regard compare --seed $seed --out runs/generated-$seed
+done
+cp runs/generated-0/length.svg docs/figures/generated.svg
+
+regard compare --data "$data/europarl/train.tsv.gz" --test "$data/europarl/test.tsv.gz" \
+  -m lstm -m lstm:luong-general --out runs/europarl
+cp runs/europarl/length.svg docs/figures/europarl.svg
+
+regard train translation --data "$captions/train.en.gz" --data "$captions/train.fr.gz" \
+  --minutes 10 --out runs/multi30k
+regard evaluate runs/multi30k \
+  --data "$captions/test_2016_flickr.en.gz" --data "$captions/test_2016_flickr.fr.gz"
