@@ -12,7 +12,7 @@ from regard.models.translator import Translator
 class Scale:
     """The sizes that suit a corpus, for the settings that the user leaves out."""
 
-    dim: int = 256
+    dim: int = 128
     layers: int = 3
     dropout: float = 0.1
 

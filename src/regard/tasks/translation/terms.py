@@ -12,7 +12,8 @@ from regard.training.recipe import Recipe
 
 # A corpus whose subwords run out below this has few words, or few sentences, to learn.
 _SMALL_VOCABULARY = 2000
-_TOKENS_PER_MINUTE = 600_000  # Roughly, on a laptop. It only serves to choose the dropout.
+_LARGE_CORPUS = 2_000_000  # Target tokens.
+_TOKENS_PER_MINUTE = 600_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Terms:
     def settle(cls, options: Options, dataset: Dataset) -> Self:
         tokens = sum(len(target) + 1 for _, target in dataset.train)
         small = len(dataset.vocabulary) < _SMALL_VOCABULARY
-        batch_size = options.batch_size or (768 if small else 2048)
+        batch_size = options.batch_size or (768 if small else 1024)
         if batch_size * len(dataset.train) < 2 * tokens:
             warn(
                 f"--batch-size counts tokens, so at {batch_size} most batches hold one sentence. "
@@ -46,7 +47,7 @@ class Terms:
         if options.minutes:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / batch_size)
         else:
-            steps = options.steps or (1000 if small else 4000)
+            steps = options.steps or (1000 if small else 3000)
         passes = steps * min(batch_size / tokens, 1)
         dropout = 0.0 if passes < 2 else 0.1 if passes < 20 else 0.3
         return cls(
@@ -64,7 +65,7 @@ class Terms:
             patience=options.patience,
             max_length=options.max_length,
             precision=options.precision,
-            scale=Scale(128, 2, dropout) if small else Scale(256, 3, dropout),
+            scale=Scale(128 if tokens < _LARGE_CORPUS else 192, 2 if small else 3, dropout),
         )
 
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
