@@ -7,6 +7,11 @@ if TYPE_CHECKING:
     from regard import parts
     from regard.backends.dispatch import use_backend
     from regard.catalog.entries import mechanisms
+    from regard.catalog.plugins import register
+    from regard.core.losses import extra_losses
+    from regard.core.memory import Shared
+    from regard.core.parts import Pattern, Score
+    from regard.core.stages import Bias, Normalizer
     from regard.errors import RegardError, RegardWarning
     from regard.layers.attend import attend
     from regard.layers.attention import Attention
@@ -18,15 +23,22 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Attention",
+    "Bias",
+    "Normalizer",
+    "Pattern",
     "RegardError",
     "RegardWarning",
+    "Score",
+    "Shared",
     "attend",
     "compare",
     "evaluate",
+    "extra_losses",
     "load",
     "mechanisms",
     "parts",
     "record",
+    "register",
     "train",
     "use_backend",
 ]
@@ -35,14 +47,21 @@ __version__ = "0.1.0"
 # Each name is imported at first use, so that a layer costs no data or plotting library.
 _HOMES = {
     "Attention": "layers.attention",
+    "Bias": "core.stages",
+    "Normalizer": "core.stages",
+    "Pattern": "core.parts",
     "RegardError": "errors",
     "RegardWarning": "errors",
+    "Score": "core.parts",
+    "Shared": "core.memory",
     "attend": "layers.attend",
     "compare": "studies.compare",
     "evaluate": "studies.evaluate",
+    "extra_losses": "core.losses",
     "load": "tasks.translation.trained",
     "mechanisms": "catalog.entries",
     "record": "layers.record",
+    "register": "catalog.plugins",
     "train": "studies.train",
     "use_backend": "backends.dispatch",
 }

@@ -1,35 +1,93 @@
 """The typed twins of the names in a spec: `RoPE() + SlidingWindow(256)`."""
 
+from regard.connectivity.chunked import Chunked
+from regard.connectivity.dilated import Dilated
+from regard.connectivity.longformer import Longformer
+from regard.connectivity.prefix_lm import PrefixLM
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.connectivity.sliding_window import SlidingWindow
+from regard.connectivity.top_k import TopK
+from regard.heads.cross_layer import CrossLayer
+from regard.heads.grouped_query import GroupedQuery, MultiQuery
+from regard.heads.latent import Latent
 from regard.heads.multi_head import MultiHead
+from regard.heads.talking_heads import TalkingHeads
 from regard.heads.unprojected import Unprojected
+from regard.implementation.flash import Flash
+from regard.implementation.split_kv import SplitKV
+from regard.position.alibi import ALiBi
+from regard.position.deberta import DeBERTa
 from regard.position.learned import Learned
 from regard.position.none import NoPosition
 from regard.position.rope import RoPE
+from regard.position.rope_nd import RoPEND
+from regard.position.rope_scaling import RoPEScaling
+from regard.position.shaw import Shaw
 from regard.position.sinusoidal import Sinusoidal
+from regard.position.t5_bias import T5Bias
+from regard.position.transformer_xl import TransformerXL
 from regard.scoring.additive import Bahdanau, LuongConcat
 from regard.scoring.cosine import Cosine
+from regard.scoring.differential import Differential
+from regard.scoring.forgetting import Forgetting
+from regard.scoring.gated_output import GatedOutput
+from regard.scoring.learned_sinks import LearnedSinks
 from regard.scoring.multiplicative import LuongDot, LuongGeneral
 from regard.scoring.parameter_free import ParameterFree
+from regard.scoring.qk_norm import QKNorm
 from regard.scoring.scaled_dot import ScaledDot
+from regard.scoring.sigmoid import Sigmoid
+from regard.scoring.soft_cap import SoftCap
+from regard.scoring.softmax import Softmax
+from regard.scoring.sparse_normalizers import Entmax, Sparsemax
+from regard.scoring.stick_breaking import StickBreaking
 
 __all__ = [
+    "ALiBi",
     "Bahdanau",
     "Causal",
+    "Chunked",
     "Cosine",
     "Cross",
+    "CrossLayer",
+    "DeBERTa",
+    "Differential",
+    "Dilated",
+    "Entmax",
+    "Flash",
+    "Forgetting",
     "Full",
+    "GatedOutput",
+    "GroupedQuery",
+    "Latent",
     "Learned",
+    "LearnedSinks",
+    "Longformer",
     "LuongConcat",
     "LuongDot",
     "LuongGeneral",
     "MultiHead",
+    "MultiQuery",
     "NoPosition",
     "ParameterFree",
+    "PrefixLM",
+    "QKNorm",
     "RoPE",
+    "RoPEND",
+    "RoPEScaling",
     "ScaledDot",
+    "Shaw",
+    "Sigmoid",
     "Sinusoidal",
     "SlidingWindow",
+    "SoftCap",
+    "Softmax",
+    "Sparsemax",
+    "SplitKV",
+    "StickBreaking",
+    "T5Bias",
+    "TalkingHeads",
+    "TopK",
+    "TransformerXL",
     "Unprojected",
 ]

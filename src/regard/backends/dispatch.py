@@ -6,27 +6,32 @@ from contextlib import contextmanager
 from typing import Protocol
 
 import torch
-from torch import Tensor
 
-from regard.backends import native, reference, sdpa
+from regard.backends import native, reference, sdpa, tiled
 from regard.backends.native import library
-from regard.core.call import Call
+from regard.core.call import Call, Result
 from regard.errors import RegardError, unknown
 
 
 class Backend(Protocol):
     def declines(self, call: Call) -> str | None: ...
 
-    def run(self, call: Call) -> Tensor: ...
+    def run(self, call: Call) -> Result: ...
 
 
-BACKENDS: dict[str, Backend] = {"native": native, "sdpa": sdpa, "reference": reference}
+BACKENDS: dict[str, Backend] = {
+    "native": native,
+    "sdpa": sdpa,
+    "tiled": tiled,
+    "reference": reference,
+}
 
 
 class _Settings(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
         self.used: set[str] | None = None
+        self.calls: list[Call] | None = None
 
 
 _settings = _Settings()
@@ -34,7 +39,7 @@ _settings = _Settings()
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Run this thread's attention on "native", "sdpa" or "reference", or raise why it cannot."""
+    """Run this thread's attention on "native", "sdpa", "tiled" or "reference", or raise."""
     if name not in BACKENDS:
         raise unknown("backend", name, BACKENDS)
     before, _settings.forced = _settings.forced, name
@@ -57,6 +62,17 @@ def watch_backends() -> Iterator[set[str]]:
             before.update(used)
 
 
+@contextmanager
+def watch_calls() -> Iterator[list[Call]]:
+    """Collects this thread's calls, so that each backend can be asked about them."""
+    calls: list[Call] = []
+    before, _settings.calls = _settings.calls, calls
+    try:
+        yield calls
+    finally:
+        _settings.calls = before
+
+
 def choose(call: Call) -> str:
     if name := _settings.forced:
         if reason := BACKENDS[name].declines(call):
@@ -67,11 +83,19 @@ def choose(call: Call) -> str:
         return name
     if call.q.device.type == "cpu" and not torch.compiler.is_compiling():
         library.warn_if_missing()
-    return next(name for name, backend in BACKENDS.items() if not backend.declines(call))
+    name = next(name for name, backend in BACKENDS.items() if not backend.declines(call))
+    if call.fused and name == "tiled":
+        raise RegardError(
+            f"The spec says flash, but no kernel can serve this call: {native.declines(call)}. "
+            "Leave out flash to let regard choose a backend that can."
+        )
+    return name
 
 
-def run(call: Call) -> Tensor:
+def run(call: Call) -> Result:
     name = choose(call)
     if _settings.used is not None:
         _settings.used.add(name)
+    if _settings.calls is not None:
+        _settings.calls.append(call)
     return BACKENDS[name].run(call)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from regard.core.call import Call
+from regard.core.call import Call, Result
 from regard.core.forms import Dot
 from regard.core.sight import Sight
 
@@ -12,18 +12,28 @@ from regard.core.sight import Sight
 def declines(call: Call) -> str | None:
     if not isinstance(call.score, Dot):
         return "it has only the dot-product score"
+    if call.cap or call.terms or call.normalize or call.sinks is not None or call.edits:
+        return "it has only softmax, with a dense mask or bias"
+    if call.sight.selections or call.sight.unlowered():
+        return "this choice of keys would need a mask of time x time"
+    if call.wants_lse:
+        return "it does not give the rows' sums"
     if call.dropout:
         return "it does not reveal which weights it dropped"
     if call.q.dtype == torch.float64:
         return "float64 takes the reference"
-    if not call.q.numel() or not call.v.numel():
+    if not call.q.numel() or not call.values.shape.numel():
         return "the call is empty"
     if call.needs_plain_autograd():
         return "torch.func and forward-mode derivatives take the reference"
     return None
 
 
-def run(call: Call) -> Tensor:
+def run(call: Call) -> Result:
+    return Result(_attend(call))
+
+
+def _attend(call: Call) -> Tensor:
     assert isinstance(call.score, Dot)
     q, k, v, scale = call.q, call.k, call.v, call.score.scale
     group = q.shape[1] // k.shape[1]

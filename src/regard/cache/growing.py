@@ -3,32 +3,35 @@
 import torch
 from torch import Tensor
 
-from regard.core.memory import Cache, Memory, check_batch
+from regard.core.memory import Memory, SelfCache, check_batch
+from regard.core.packed import dense
 
 _LEAST_CAPACITY = 32
+_BOOKKEEPING = ("positions", "key_mask")
 
 
-class GrowingCache(Cache):
+class GrowingCache(SelfCache):
     """Every key and value so far, in buffers that double when they fill."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.length = 0  # Slots in use.
         self._seen: Tensor | int = 0  # Real tokens so far; [batch, 1] once there was padding.
-        # The fields of a Memory, each as [batch, head or 1, slot, ...]. No v if it is k.
+        # The fields of a Memory, each as [batch, head or 1, slot, ...]. No v if it is part of k.
         self._buffers: dict[str, Tensor] = {}
+        self._value_dim = 0
 
     def seen_before(self, x: Tensor) -> Tensor | int:
-        """How many real tokens precede each row of x."""
         if self._buffers:
-            check_batch(self._buffers["k"], x)
+            check_batch(len(self._buffers["k"]), x)
         return self._seen
 
     def extend(self, new: Memory) -> Memory:
-        """Appends `new`, and returns all that its queries may read."""
-        batch, _, time, _ = new.k.shape
-        fields = {"k": new.k} if new.v is new.k else {"k": new.k, "v": new.v}
+        k, v = dense(new.k), dense(new.v)
+        batch, _, time, _ = k.shape
+        fields = {"k": k, **({} if is_part_of(v, k) else {"v": v}), **new.extras}
         if self._buffers:
-            check_batch(self._buffers["k"], new.k)
+            check_batch(len(self._buffers["k"]), k)
         if new.positions is not None:
             fields["positions"] = new.positions.expand(batch, -1)[:, None]
         if new.key_mask is not None:
@@ -42,9 +45,15 @@ class GrowingCache(Cache):
         self._buffers = {name: self._append(name, field) for name, field in fields.items()}
         self.length += time
         self._seen = self._seen + (time if new.key_mask is None else new.key_mask.sum(1, True))
+        self._value_dim = v.shape[3]
+        return self.read()
+
+    def read(self) -> Memory:
         held = {name: buffer[:, :, : self.length] for name, buffer in self._buffers.items()}
         k = held.pop("k")
-        return Memory(k, held.pop("v", k), **{name: x[:, 0] for name, x in held.items()})
+        v = held.pop("v") if "v" in held else k[..., : self._value_dim]
+        positions, key_mask = (held.pop(n)[:, 0] if n in held else None for n in _BOOKKEEPING)
+        return Memory(k, v, key_mask, positions, held)
 
     def _select(self, rows: Tensor) -> None:
         for name, buffer in self._buffers.items():
@@ -57,9 +66,8 @@ class GrowingCache(Cache):
         if isinstance(self._seen, Tensor):
             self._seen = self._seen[rows]
 
-    @property
-    def nbytes(self) -> int:
-        kept = [self._buffers[name] for name in ("k", "v") if name in self._buffers]
+    def _held_bytes(self) -> int:
+        kept = [x for name, x in self._buffers.items() if name not in _BOOKKEEPING]
         return sum(buffer[:, :, : self._readable()].nbytes for buffer in kept)
 
     def _readable(self) -> int:
@@ -79,3 +87,11 @@ class GrowingCache(Cache):
                 buffer[:, :, : self.length] = held[:, :, : self.length]
         buffer[:, :, self.length : end] = new
         return buffer
+
+
+def is_part_of(v: Tensor, k: Tensor) -> bool:
+    """Whether the values are the keys, or a view of their first channels."""
+    if v is k or torch.compiler.is_compiling():
+        return v is k
+    same_start = v._base is k and v.storage_offset() == k.storage_offset()
+    return same_start and v.stride() == k.stride() and v.shape[:3] == k.shape[:3]

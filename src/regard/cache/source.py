@@ -3,44 +3,73 @@
 import torch
 from torch import Tensor
 
-from regard.core.memory import Cache, Memory, check_batch
+from regard.core.memory import Cache, Memory, SelfCache, check_batch
+from regard.core.packed import dense
 from regard.errors import RegardError
 
 
 class SourceCache(Cache):
-    """The keys and values of the context: written by the first call, and then only read."""
+    """The keys and values of the context: written by the first call, and then only read.
 
-    def __init__(self) -> None:
-        self.memory: Memory | None = None
+    `store` keeps them, if they are to be kept in some other way than as they are.
+    """
+
+    def __init__(self, store: SelfCache | None = None) -> None:
+        super().__init__()
+        self._store = store
+        self._memory: Memory | None = None
         self._origins: Tensor | None = None  # The row of the context that each row copies.
+
+    @property
+    def filled(self) -> bool:
+        return self._memory is not None
+
+    def write(self, memory: Memory) -> Memory:
+        self._memory = memory if self._store is None else self._store.extend(memory)
+        return self._memory
 
     def read(self, x: Tensor, context: Tensor | None, key_mask: Tensor | None) -> Memory:
         """What is held. A call may repeat its context and padding, but not bring others."""
-        assert self.memory is not None
-        check_batch(self.memory.k, x)
-        other_context = context is not None and context.shape[1] != self.memory.k.shape[2]
-        if other_context or (key_mask is not None and self.memory.key_mask is None):
+        held = self._memory
+        assert held is not None
+        check_batch(held.k.shape[0], x)
+        other_context = context is not None and context.shape[1] != held.k.shape[2]
+        if other_context or (key_mask is not None and held.key_mask is None):
             raise RegardError(
                 "The cache holds the context and key_mask of its first call, and this call gives "
                 "others. Start a new cache for each context."
             )
-        return self.memory
+        return held
 
     def _select(self, rows: Tensor) -> None:
-        if (held := self.memory) is None:
+        if (held := self._memory) is None:
             return
         before = self._origins
-        rows = rows.to(held.k.device)
         origins = rows.clone() if before is None else before[rows]
         # The beams of one sentence share their source, so swapping them moves nothing.
         if before is None or not torch.equal(before, origins):
-            k = held.k[rows]
-            v = k if held.v is held.k else held.v[rows]
-            self.memory = Memory(k, v, None if held.key_mask is None else held.key_mask[rows])
+            if self._store is None:
+                self._memory = _rows_of(held, rows)
+            else:
+                self._store.reorder(rows)
+                self._memory = self._store.read()
         self._origins = origins
 
-    @property
-    def nbytes(self) -> int:
-        if (held := self.memory) is None:
+    def _held_bytes(self) -> int:
+        if self._store is not None:
+            return self._store.nbytes
+        if (held := self._memory) is None:
             return 0
-        return held.k.nbytes + (0 if held.v is held.k else held.v.nbytes)
+        tensors = [held.k, *([] if held.v is held.k else [held.v]), *held.extras.values()]
+        return sum(dense(x).nbytes for x in tensors)
+
+
+def _rows_of(held: Memory, rows: Tensor) -> Memory:
+    k, positions = dense(held.k)[rows], held.positions
+    return Memory(
+        k,
+        k if held.v is held.k else dense(held.v)[rows],
+        None if held.key_mask is None else held.key_mask[rows],
+        positions if positions is None or len(positions) == 1 else positions[rows],
+        {name: x[rows] for name, x in held.extras.items()},
+    )

@@ -1,19 +1,35 @@
-"""Assembles parts into a mechanism, and refuses those that cannot combine."""
+"""Assembles parts into a mechanism."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from regard.catalog.entries import CATALOGUE
-from regard.connectivity.roles import Causal, Cross
-from regard.core.parts import Embedded, Heads, Part, Pattern, Position, Role, Score, Spec, Transform
+from regard.catalog import rules
+from regard.connectivity.roles import Causal, Cross, Full
+from regard.core.parts import (
+    Conditioning,
+    Embedded,
+    Heads,
+    Lending,
+    Part,
+    Pattern,
+    Position,
+    Role,
+    Scoring,
+    Spec,
+    Storage,
+    Transform,
+    Widths,
+)
+from regard.core.stages import Staged
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.mixers.pairwise import Pairwise
-from regard.position.none import NoPosition
+from regard.position.rope import RoPE
 from regard.scoring.scaled_dot import ScaledDot
 
 P = TypeVar("P")
+_ROLES: dict[str, Role] = {"decoder": Causal(), "encoder": Full(), "cross": Cross()}
 
 
 @dataclass(frozen=True)
@@ -22,28 +38,52 @@ class Mechanism:
 
     spec: Spec  # With the defaults written out.
     heads: Heads
+    conditionings: tuple[Conditioning, ...]
     transforms: tuple[Transform, ...]
     mixer: Pairwise
-    role: Role | None
+    role: Role | None  # As named, or as a part demands.
     embedded: Embedded | None
+    prefix: int  # How many first tokens see each other in a causal layer.
+    needs_positions: bool
+
+    @property
+    def keys_are_queries(self) -> bool:
+        return any(part.keys_are_queries() for part in _of_kind(self.spec.parts, Lending))
+
+    def borrows(self, depth: int) -> bool | None:
+        """Whether the layer at this depth reads an earlier one's keys; None if no layer does."""
+        answers = (part.borrows(depth) for part in _of_kind(self.spec.parts, Lending))
+        return next((answer for answer in answers if answer is not None), None)
+
+    def sized(self, widths: Widths) -> "Mechanism":
+        return assemble(Spec(tuple(part.sized(widths) for part in self.spec.parts)))
+
+    def idle_parts(self, length: int) -> list[Part]:
+        """The sparse parts that prune nothing from a sequence of this length."""
+        return [part for part in self.spec.parts if (part.covers() or 0) >= max(length, 1)]
 
     def is_causal(self, causal: bool | None) -> bool:
         """Settles a `causal=` argument with the spec's role."""
         if causal is None:
             return isinstance(self.role, Causal)
-        if self.role is not None and causal != isinstance(self.role, Causal):
+        if self.role is None or causal == isinstance(self.role, Causal):
+            return causal
+        if self.role in self.spec.parts:
             raise RegardError(
                 f"The spec says {self.role}, which conflicts with causal={causal}. Drop one."
             )
-        return causal
+        reason = refusal(self.spec, Causal() if causal else Full())
+        raise RegardError(f"{reason} Leave out causal={causal}.")
 
-    def check_cross(self) -> None:
-        """Raises if the keys cannot come from another sequence."""
+    def check_cross(self, placed: bool = False) -> None:
+        """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
         for part in self.spec.parts:
-            if part.name in CATALOGUE and not CATALOGUE[part.name].cross:
+            if placed and part.uses == "self" and not isinstance(part, Heads):
+                continue
+            if reason := rules.conflict(part, Cross()):
                 raise RegardError(
-                    f"{part.name} cannot be used with cross-attention: it relates the tokens of "
-                    f"one sequence, and two sequences share no axis. Leave {part.name} out here."
+                    f"{part.name} cannot be used with cross-attention: {reason}. "
+                    f"Leave {part.name} out here."
                 )
 
     def check_no_embedding(self) -> None:
@@ -57,50 +97,62 @@ class Mechanism:
 def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     """The parts of `spec`, then those of `default` on the axes that it leaves open."""
     parts = list(spec.parts)
-    _check_slots(parts)
-    named = {_axis(part) for part in parts}
+    rules.check(parts)
     if default is not None:
-        parts += [part for part in default.parts if _axis(part) not in named]
+        parts += _inherited(parts, default.parts)
     implied = [other for part in parts for other in part.implies()]
     for part in [*implied, ScaledDot(), MultiHead()]:
         if all(part.slot != other.slot for other in parts):
             parts.append(part)
+    rules.check(parts)
 
-    (score,), (heads,) = _of_kind(parts, Score), _of_kind(parts, Heads)
-    roles, embedded = _of_kind(parts, Role), _of_kind(parts, Embedded)
+    (score,), (heads,) = _of_kind(parts, Scoring), _of_kind(parts, Heads)
     rest = [part for part in parts if part is not score and part is not heads]
-    mechanism = Mechanism(
+    patterns, transforms = _of_kind(parts, Pattern), _of_kind(parts, Transform)
+    staged = tuple(sorted(_of_kind(parts, Staged), key=lambda part: part.order))
+    demanded = [_ROLES[part.uses] for part in parts if part.uses in _ROLES]
+    return Mechanism(
         Spec((score, heads, *rest)),
         heads,
-        _of_kind(parts, Transform),
-        Pairwise(score, _of_kind(parts, Pattern)),
-        roles[0] if roles else None,
-        embedded[0] if embedded else None,
+        _of_kind(parts, Conditioning),
+        transforms,
+        Pairwise(score, patterns, staged, _first(_of_kind(parts, Storage))),
+        _first(demanded),
+        _first(_of_kind(parts, Embedded)),
+        max([0, *(pattern.prefix() for pattern in patterns)]),
+        bool(patterns or transforms or staged or heads.needs_positions),
     )
-    if isinstance(mechanism.role, Cross):
-        mechanism.check_cross()
-    return mechanism
 
 
-def _axis(part: Part) -> str:
-    """A role stands apart, so that naming a window does not undo a default's causality."""
-    return "role" if isinstance(part, Role) else part.axis
+def refusal(spec: Spec, role: Role) -> str | None:
+    """Why the spec cannot serve in this role, if so."""
+    for part in spec.parts:
+        if part != role and (reason := rules.conflict(part, role)):
+            return f"{part.name} and {role.name} cannot combine: {reason}."
+    return None
 
 
-def _check_slots(parts: list[Part]) -> None:
-    for index, first in enumerate(parts):
-        for second in parts[index + 1 :]:
-            if first.slot and first.slot == second.slot:
-                reason = f"a mechanism has one {first.slot}"
-            elif all(isinstance(part, Position) for part in (first, second)) and any(
-                isinstance(part, NoPosition) for part in (first, second)
-            ):
-                reason = "none means no position scheme at all"
-            else:
-                continue
-            raise RegardError(f"{first.name} and {second.name} cannot combine: {reason}. Keep one.")
+def _inherited(named: list[Part], defaults: tuple[Part, ...]) -> list[Part]:
+    """A default gives way to a named part of its kind, and to one that it cannot combine with."""
+    kinds = {_kind(part) for part in named}
+    kept: list[Part] = []
+    for part in defaults:
+        if _kind(part) in kinds:
+            continue
+        choices = [part, RoPE()] if isinstance(part, Embedded) else [part]
+        fitting = [c for c in choices if not any(rules.conflict(c, other) for other in named)]
+        kept += [part] if isinstance(part, Role) else fitting[:1]
+    return kept
 
 
-def _of_kind(parts: list[Part], kind: Callable[..., P]) -> tuple[P, ...]:
+def _kind(part: Part) -> str:
+    return part.axis if isinstance(part, Position | Pattern) else part.slot or part.name
+
+
+def _first(items: Sequence[P]) -> P | None:
+    return items[0] if items else None
+
+
+def _of_kind(parts: Sequence[Part], kind: Callable[..., P]) -> tuple[P, ...]:
     """`kind` is a class. Type checkers take no abstract class for a `type[P]`."""
     return tuple(cast(P, part) for part in parts if isinstance(part, cast(type, kind)))

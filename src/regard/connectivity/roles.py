@@ -12,6 +12,8 @@ class Causal(Role):
     """Self-attention in which query i sees the keys j <= i. The last query sees the last key."""
 
     name = "causal"
+    paper = "Vaswani et al. 2017"
+    uses = "decoder"
 
 
 @final
@@ -20,6 +22,8 @@ class Full(Role):
     """Self-attention in both directions."""
 
     name = "full"
+    paper = "Vaswani et al. 2017"
+    uses = "encoder"
 
 
 @final
@@ -28,3 +32,5 @@ class Cross(Role):
     """Keys and values come from another sequence."""
 
     name = "cross"
+    paper = "Vaswani et al. 2017"
+    uses = "cross"

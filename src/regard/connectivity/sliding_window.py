@@ -20,6 +20,7 @@ class SlidingWindow(Pattern):
     """
 
     name = "sliding-window"
+    paper = "Child et al. 2019; Beltagy et al. 2020"
     window: int = 256
 
     def __post_init__(self) -> None:
@@ -28,9 +29,12 @@ class SlidingWindow(Pattern):
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
         return (query - key).abs() < min(self.window, POSITIONS)
 
-    def reach(self, query: Tensor) -> tuple[Tensor, Tensor]:
+    def reach(self, query: Tensor) -> list[tuple[Tensor, Tensor]]:
         window = min(self.window, POSITIONS)  # A wider one could overflow the sum.
-        return query - window + 1, query + window
+        return [(query - window + 1, query + window)]
 
     def horizon(self) -> int:
         return self.window - 1
+
+    def covers(self) -> int:
+        return self.window

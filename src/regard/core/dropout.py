@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regard.core.tile import Tile
+
 _LOW_32 = 0xFFFFFFFF
 
 
@@ -31,13 +33,11 @@ class Dropout:
     def keep_scale(self) -> float:
         return 1 / (1 - self.rate) if self.rate < 1 else 0.0
 
-    def __call__(self, weights: Tensor) -> Tensor:
-        batch, heads, queries, keys = weights.shape
-        head, query, key = (
-            torch.arange(n, device=weights.device) for n in (batch * heads, queries, keys)
-        )
+    def __call__(self, weights: Tensor, tile: Tile) -> Tensor:
+        batch, heads = weights.shape[:2]
+        head, (query, key) = torch.arange(batch * heads, device=weights.device), tile.indices()
         of_head = _scramble((_scramble(self.seed) + head) & _LOW_32).view(batch, heads, 1, 1)
-        of_row = _scramble(of_head ^ query[:, None])
+        of_row = _scramble(of_head ^ query)
         kept = _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32)) >= self.threshold
         return weights * kept * self.keep_scale
 

@@ -1,5 +1,6 @@
-"""The two score forms. Kernels know these, and no mechanism's name."""
+"""The forms of scores and normalisers. Kernels know these, and no mechanism's name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -27,4 +28,24 @@ class Additive:
         return (hidden * self.vector.to(q.dtype)[:, None, None]).sum(-1)
 
 
-Form = Dot | Additive
+@dataclass(frozen=True)
+class Pairs:
+    """Any function from queries and keys to scores. No kernel takes it."""
+
+    function: Callable[[Tensor, Tensor], Tensor]
+
+    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
+        return self.function(q, k)
+
+
+Form = Dot | Additive | Pairs
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """a_ij = sigmoid(s_ij + shift), in place of softmax."""
+
+    shift: float
+
+    def __call__(self, scores: Tensor) -> Tensor:
+        return torch.sigmoid(scores + self.shift)

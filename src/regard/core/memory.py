@@ -2,26 +2,39 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
+from regard.core.packed import Stored
 from regard.errors import RegardError
 
 
 @dataclass(frozen=True)
 class Memory:
-    k: Tensor  # [batch, kv_head, key, dim], as the score reads it.
-    v: Tensor
+    k: Stored  # [batch, kv_head, key, dim], as the score reads it.
+    v: Stored
     key_mask: Tensor | None = None  # [batch, key]
     positions: Tensor | None = None  # [batch or 1, key], if some part needs them.
+    # What parts keep for each token besides, by name: [batch, any, key, any].
+    extras: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Shared:
+    """Carries keys and values from a layer to the later ones that borrow them, for one pass."""
+
+    memory: Memory | None = None
+    positions: Tensor | None = None  # Of this pass's tokens.
 
 
 class Cache(ABC):
     """What a layer has seen so far. The caller owns it, and uses it with one layer."""
 
-    reorders = 0
+    def __init__(self) -> None:
+        self.reorders = 0
+        self.state: dict[str, Tensor] = {}  # What parts carry from step to step: [batch, ...].
 
     def reorder(self, rows: Tensor | Sequence[int]) -> None:
         """Make row n a copy of the row `rows[n]`, as beam search needs."""
@@ -31,21 +44,44 @@ class Cache(ABC):
                 f"rows must be a list of row numbers, but has shape {list(rows.shape)} and dtype "
                 f"{rows.dtype}. To keep the rows of a mask, pass mask.nonzero()[:, 0]."
             )
-        self._select(rows.long())
+        rows = rows.long()
+        self._select(rows)
+        self.state = {name: x[rows] for name, x in self.state.items()}
         self.reorders += 1
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that a later query may read: keys, values and what parts keep beside them."""
+        return self._held_bytes() + sum(x.nbytes for x in self.state.values())
 
     @abstractmethod
     def _select(self, rows: Tensor) -> None: ...
 
-    @property
     @abstractmethod
-    def nbytes(self) -> int:
-        """The bytes of the keys and values that a later query may read."""
+    def _held_bytes(self) -> int: ...
 
 
-def check_batch(held: Tensor, given: Tensor) -> None:
-    if len(held) != len(given):
+class SelfCache(Cache, ABC):
+    """The cache of causal self-attention, which every call adds to."""
+
+    length: int  # The keys that the next call will read before its own.
+
+    @abstractmethod
+    def seen_before(self, x: Tensor) -> Tensor | int:
+        """How many real tokens precede each row of x."""
+
+    @abstractmethod
+    def extend(self, new: Memory) -> Memory:
+        """Appends `new`, whose k and v are tensors, and returns all that its queries may read."""
+
+    @abstractmethod
+    def read(self) -> Memory:
+        """All that is held."""
+
+
+def check_batch(held: int, given: Tensor) -> None:
+    if held != len(given):
         raise RegardError(
-            f"The cache holds a batch of {len(held)}, but the input is a batch of {len(given)}. "
+            f"The cache holds a batch of {held}, but the input is a batch of {len(given)}. "
             "Call cache.reorder(rows) to choose its rows, or start a new cache."
         )

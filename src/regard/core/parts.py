@@ -4,12 +4,19 @@ A part is a frozen value. One that has weights builds a module, which the layer 
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self
 
 from torch import Tensor, nn
 
-from regard.core.forms import Form
+from regard.core.forms import Form, Pairs
+from regard.core.memory import SelfCache
+from regard.core.place import Place
+
+# all: self- or cross-attention.  self: within one sequence, causal or not.
+# decoder: causal only.  encoder: in both directions only.  cross: between two sequences only.
+Uses = Literal["all", "self", "decoder", "encoder", "cross"]
 
 
 @dataclass(frozen=True)
@@ -20,22 +27,43 @@ class Widths:
     context_dim: int
     heads: int
     bias: bool = True
+    projects_keys: bool = True  # False if the keys come from the queries or from another layer.
+    projects_values: bool = True
 
 
 @dataclass(frozen=True)
 class Part:
     name: ClassVar[str]
     axis: ClassVar[str]
+    paper: ClassVar[str] = ""
+    uses: ClassVar[Uses] = "all"
     # A mechanism holds at most one part for each slot. None lets parts of a kind accumulate.
     slot: ClassVar[str | None] = None
+    # What the rules of combination ask about.
+    in_pieces: ClassVar[bool] = False  # It attends to a row's keys in pieces, and merges them.
+    whole_rows: ClassVar[str | None] = None  # Why a row's keys cannot be attended in pieces.
+    own_channels: ClassVar[str | None] = None  # Why it needs each head's own queries and keys.
+    own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
 
     def implies(self) -> tuple["Part", ...]:
         """Parts that come with this one, unless the spec names others for their slots."""
         return ()
 
+    def conflict(self, other: "Part") -> str | None:
+        """Why the part cannot combine with another, if so. One of the two need say it."""
+        return None
+
     def needs_layer(self) -> str | None:
         """Why the part cannot act on tensors that are already projected, if so."""
         return None
+
+    def covers(self) -> int | None:
+        """For a part that prunes keys: the longest sequence in which it still prunes none."""
+        return None
+
+    def sized(self, widths: Widths) -> Self:
+        """The part with the arguments that follow from a layer's sizes written out."""
+        return self
 
     def __add__(self, other: "Part | Spec") -> "Spec":
         return Spec((self,)) + other
@@ -62,12 +90,14 @@ class Spec:
 
 def spell(name: str, arguments: dict[str, object]) -> str:
     """`name(key=value, ...)` as the parser reads it. Arguments that are None are left out."""
-    words = [
-        f"{key}={str(value).lower() if isinstance(value, bool) else value}"
-        for key, value in arguments.items()
-        if value is not None
-    ]
+    words = [f"{key}={_word(value)}" for key, value in arguments.items() if value is not None]
     return f"{name}({', '.join(words)})" if words else name
+
+
+def _word(value: object) -> str:
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(map(_word, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 class Scorer(ABC):
@@ -84,10 +114,10 @@ class Scorer(ABC):
 
     @abstractmethod
     def form(self, dim: int) -> Form:
-        """The form for mapped queries and keys of this width."""
+        """The form for heads whose queries were this wide before they were mapped."""
 
 
-class Score(Part, ABC):
+class Scoring(Part, ABC):
     axis = "scoring"
     slot = "score"
     # Whether a recurrent decoder asks with its state before the step, rather than after it.
@@ -97,23 +127,63 @@ class Score(Part, ABC):
     def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
         """A scorer for heads of these widths: a module, if the score has weights."""
 
+    def mapped_width(self, query_dim: int) -> int:
+        """How wide queries and keys are once the scorer has mapped them."""
+        return query_dim
+
+
+class Weightless(Scoring, Scorer, ABC):
+    """A score with nothing to learn is its own scorer."""
+
+    def build(self, heads: int, query_dim: int, key_dim: int) -> Self:
+        return self
+
+
+class Score(Weightless, ABC):
+    """A score of your own: any function of a query and a key."""
+
+    own_channels = "it may be any function of them"
+
+    @abstractmethod
+    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
+        """From [batch, head, query, dim] and [batch, head, key, dim] to each pair's score."""
+
+    def form(self, dim: int) -> Form:
+        return Pairs(self)
+
 
 class Pattern(Part, ABC):
-    """Which keys a query may see, by their positions in one sequence."""
+    """Which keys a query may see, by their positions in one sequence.
+
+    `allows` is enough. The other methods lower it to the kernels and bound its cache.
+    """
 
     axis = "connectivity"
+    uses: ClassVar[Uses] = "self"
 
     @abstractmethod
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
         """The definition: True where the query's position may attend to the key's."""
 
-    @abstractmethod
-    def reach(self, query: Tensor) -> tuple[Tensor, Tensor]:
-        """The same for kernels: each query's key positions, as [first, last)."""
+    def reach(self, query: Tensor) -> Sequence[tuple[Tensor, Tensor]] | None:
+        """The same for kernels: each query's key positions, as a union of [first, last)."""
+        return None
+
+    def stride(self) -> int:
+        """Within `reach`, only keys at a multiple of this distance are allowed."""
+        return 1
 
     def horizon(self) -> int | None:
-        """How many earlier keys a causal query can need, or None if there is no bound."""
+        """How many of the latest keys a causal query can need, or None if there is no bound."""
         return None
+
+    def pinned(self) -> int:
+        """How many of the first keys it can need besides."""
+        return 0
+
+    def prefix(self) -> int:
+        """How many first tokens see each other in a causal layer, whose mask it then replaces."""
+        return 0
 
 
 class Role(Part):
@@ -127,15 +197,18 @@ class Projections(nn.Module, ABC):
     """From [batch, time, dim] to [batch, head, time, head_dim], and back."""
 
     heads: int
+    kv_heads: int
     query_dim: int
     key_dim: int
+    value_dim: int
     output_dim: int
 
     @abstractmethod
-    def queries(self, x: Tensor) -> Tensor: ...
+    def queries(self, x: Tensor, place: Place) -> Tensor: ...
 
     @abstractmethod
-    def keys_and_values(self, x: Tensor) -> tuple[Tensor, Tensor]: ...
+    def keys_and_values(self, x: Tensor, place: Place) -> tuple[Tensor, Tensor]:
+        """Values that are the keys, or a view of their first channels, are cached once."""
 
     @abstractmethod
     def merge(self, mixed: Tensor) -> Tensor: ...
@@ -143,10 +216,41 @@ class Projections(nn.Module, ABC):
 
 class Heads(Part, ABC):
     axis = "heads"
-    slot = "heads"
+    slot: ClassVar[str | None] = "head layout"
+    needs_positions: ClassVar[bool] = False
 
     @abstractmethod
     def build(self, widths: Widths) -> Projections: ...
+
+
+class Lending(Part, ABC):
+    """Takes keys or values from elsewhere than the layer's own projections."""
+
+    def keys_are_queries(self) -> bool:
+        return False
+
+    def borrows(self, depth: int) -> bool | None:
+        """Whether this layer of a stack reads an earlier one's keys and values; None if none do."""
+        return None
+
+
+class Storage(Part, ABC):
+    """How a cache keeps its keys and values."""
+
+    axis = "heads"
+    slot: ClassVar[str | None] = "cache"
+    drops_keys: ClassVar[bool] = False
+
+    def needs_layer(self) -> str | None:
+        return "describes a layer's cache"
+
+    @abstractmethod
+    def new_cache(self, horizon: int | None, pinned: int) -> SelfCache:
+        """No query needs more than the `horizon` latest keys and the `pinned` first."""
+
+    def exact_for(self) -> int | None:
+        """If the cache is lossy: the most tokens for which cached steps still equal one pass."""
+        return None
 
 
 class Position(Part):
@@ -157,10 +261,24 @@ class Transform(Position, ABC):
     """A position scheme that acts on queries and keys."""
 
     slot = "rotation"
+    uses: ClassVar[Uses] = "self"
 
     @abstractmethod
-    def __call__(self, x: Tensor, positions: Tensor) -> Tensor:
-        """`x` is [batch, head, time, dim]; `positions` is [batch or 1, time]."""
+    def __call__(self, x: Tensor, place: Place) -> Tensor:
+        """`x` is [batch, head, time, dim]."""
+
+
+class Conditioning(Part, ABC):
+    """Maps queries and keys before the score's own maps, and before any rotation."""
+
+    axis = "scoring"
+
+    def needs_layer(self) -> str | None:
+        return "has weights"
+
+    @abstractmethod
+    def build(self, query_dim: int, key_dim: int) -> tuple[nn.Module, nn.Module]:
+        """The maps of the queries and of the keys."""
 
 
 class Embedded(Position, ABC):
@@ -176,10 +294,3 @@ class Embedded(Position, ABC):
     @abstractmethod
     def build(self, dim: int) -> nn.Module:
         """A module from positions, [...], to vectors, [..., dim]."""
-
-
-class Weightless(Score, Scorer, ABC):
-    """A score with nothing to learn is its own scorer."""
-
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Self:
-        return self

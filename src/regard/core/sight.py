@@ -1,66 +1,117 @@
 """Which keys each query may see: by definition, and lowered to ranges."""
 
 import functools
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from regard.core.parts import Pattern
+from regard.core.tile import Tile
 
 POSITIONS = 2**32  # Above any position.
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """Patterns, segments and selections as plain data. Ranges hold key indices, [first, last)."""
+
+    ranges: Tensor | None = None  # [batch or 1, query, 2], int32: one range for each query.
+    # [batch or 1, head or 1, query, n, 2], int32. A key must also lie in one of these ranges,
+    # which may be empty, overlap and come in any order.
+    spans: Tensor | None = None
+    stride: int = 1  # The positions of the query and the key must differ by a multiple of this.
 
 
 @dataclass(frozen=True)
 class Sight:
     """Every restriction on one call. They intersect."""
 
-    causal: bool = False
+    causal: bool = False  # The last query sees the last key.
     key_mask: Tensor | None = None  # [batch, key]
     mask: Tensor | None = None  # Four axes that broadcast to [batch, head, query, key].
     patterns: tuple[Pattern, ...] = ()
-    # Given with patterns or segments, as [batch or 1, time]. They never fall within a segment.
+    # [batch or 1, time], if some part needs them. They never fall within a segment.
     query_positions: Tensor | None = None
     key_positions: Tensor | None = None
     segments: Tensor | None = None  # [batch, time], numbered upwards, for queries and keys alike.
+    selections: tuple[Tensor, ...] = ()  # Keys that parts chose, each shaped as `Lowered.spans`.
 
-    def allowed(self, queries: int, keys: int, device: torch.device) -> Tensor | None:
-        """The whole mask, with four axes, or None if every key is allowed."""
-        masks = [] if self.mask is None else [self.mask]
+    def allowed(self, tile: Tile, later_keys: int) -> Tensor | None:
+        """The tile's mask, with four axes, or None if every key is allowed.
+
+        `later_keys` is how many more keys than queries the call has.
+        """
+        masks = [] if self.mask is None else [tile.of(self.mask)]
         if self.causal:
-            everything = torch.ones(1, 1, queries, keys, dtype=torch.bool, device=device)
-            masks.append(everything.tril(keys - queries))
+            query, key = tile.indices()
+            masks.append((key <= query + later_keys)[None, None])
         if self.key_mask is not None:
-            masks.append(self.key_mask[:, None, None])
-        if self.segments is not None:
-            masks.append(self.segments[:, None, :, None] == self.segments[:, None, None])
-        for pattern in self.patterns:
-            query, key = self._positions()
-            masks.append(pattern.allows(query[:, None, :, None], key[:, None, None]))
+            masks.append(self.key_mask[:, None, None, tile.keys])
+        if (segments := self.segments) is not None:
+            masks.append(
+                segments[:, None, tile.queries, None] == segments[:, None, None, tile.keys]
+            )
+        masks += [pattern.allows(tile.query, tile.key) for pattern in self.patterns]
+        masks += [_within(tile.rows_of(spans), tile.keys) for spans in self.selections]
         return functools.reduce(torch.logical_and, masks) if masks else None
 
-    def ranges(self) -> Tensor | None:
-        """The patterns and segments as each query's keys [first, last): [batch or 1, query, 2]."""
-        if not self.patterns and self.segments is None:
-            return None
-        query, key = self._positions()
-        first, last = torch.zeros_like(query), torch.full_like(query, POSITIONS)
-        for pattern in self.patterns:
-            low, high = pattern.reach(query)
-            first, last = first.maximum(low), last.minimum(high)
-        bounds = torch.stack([first, last.maximum(first)], dim=-1)
+    def unlowered(self) -> Pattern | None:
+        """A pattern that gives only its definition, if there is one."""
+        return next((p for p in self.patterns if type(p).reach is Pattern.reach), None)
+
+    def lowered(self) -> Lowered:
+        """All but `causal`, the two masks, and patterns that give only their definition."""
+        unions, ranges = list(self.selections), None
+        if self.patterns or self.segments is not None:
+            assert self.query_positions is not None
+            query = self.query_positions
+            first, last = torch.zeros_like(query), torch.full_like(query, POSITIONS)
+            for pattern in self.patterns:
+                reach = pattern.reach(query) or ()
+                if len(reach) == 1:
+                    first, last = first.maximum(reach[0][0]), last.minimum(reach[0][1])
+                elif reach:
+                    unions.append(self.find(_stacked(reach)[:, None]))
+            ranges = self.find(_stacked([(first, last)])[:, None])[:, 0, :, 0]
+        spans = functools.reduce(_intersect, unions) if unions else None
+        return Lowered(ranges, spans, math.lcm(1, *(p.stride() for p in self.patterns)))
+
+    def find(self, bounds: Tensor) -> Tensor:
+        """Ranges of positions in each query's own sequence, as ranges of key indices.
+
+        Both are shaped as `Lowered.spans`.
+        """
+        assert self.key_positions is not None
+        key, bounds = self.key_positions, bounds.clamp(0, POSITIONS - 1)
         if self.segments is not None:  # Laid end to end, the segments' positions are sorted.
             start = self.segments * POSITIONS
-            bounds, key = bounds + start[..., None], key + start
+            bounds, key = bounds + start[:, None, :, None, None], key + start
         rows = max(len(bounds), len(key))
         found = torch.searchsorted(
             key.expand(rows, -1).contiguous(),
             bounds.flatten(1).expand(rows, -1).contiguous(),
             out_int32=True,
         )
-        return found.view(rows, query.shape[1], 2)
+        return found.view(rows, *bounds.shape[1:])
 
-    def _positions(self) -> tuple[Tensor, Tensor]:
-        assert self.query_positions is not None
-        assert self.key_positions is not None
-        return self.query_positions, self.key_positions
+
+def _stacked(reach: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+    pairs = [torch.stack([first, last.maximum(first)], dim=-1) for first, last in reach]
+    return torch.stack(pairs, dim=-2)
+
+
+def _intersect(a: Tensor, b: Tensor) -> Tensor:
+    a, b = a[..., :, None, :], b[..., None, :, :]
+    first, last = a[..., 0].maximum(b[..., 0]), a[..., 1].minimum(b[..., 1])
+    return torch.stack([first, last], dim=-1).flatten(3, 4)
+
+
+def _within(spans: Tensor, keys: slice) -> Tensor:
+    """Counts the ranges that are open at each key, so that no tensor has one for each range."""
+    first, last = (spans.long().clamp(keys.start, keys.stop) - keys.start).unbind(-1)
+    real = (first < last).int()
+    opened = real.new_zeros(*spans.shape[:3], keys.stop - keys.start + 1)
+    return opened.scatter_add(3, first, real).scatter_add(3, last, -real).cumsum(3)[..., :-1] > 0

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.core.parts import Heads, Projections, Widths
+from regard.core.place import Place
 from regard.heads.split import head_width, merge_heads, split_heads
 
 
@@ -19,6 +20,7 @@ class Unprojected(Heads):
     """
 
     name = "unprojected"
+    paper = "Bahdanau et al. 2014"
     heads: int | None = None
 
     def __post_init__(self) -> None:
@@ -34,14 +36,14 @@ class Unprojected(Heads):
 class _Slices(Projections):
     def __init__(self, widths: Widths, heads: int) -> None:
         super().__init__()
-        self.heads, self.output_dim = heads, widths.context_dim
+        self.heads, self.kv_heads, self.output_dim = heads, heads, widths.context_dim
         self.query_dim = head_width(widths.dim, heads)
-        self.key_dim = head_width(widths.context_dim, heads)
+        self.key_dim = self.value_dim = head_width(widths.context_dim, heads)
 
-    def queries(self, x: Tensor) -> Tensor:
+    def queries(self, x: Tensor, place: Place) -> Tensor:
         return split_heads(x, self.heads)
 
-    def keys_and_values(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def keys_and_values(self, x: Tensor, place: Place) -> tuple[Tensor, Tensor]:
         states = split_heads(x, self.heads)
         return states, states
 

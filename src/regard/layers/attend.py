@@ -6,16 +6,20 @@ from typing import Literal, overload
 import torch
 from torch import Tensor
 
-from regard.backends import dispatch, reference
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_finite, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
 from regard.core.forms import Dot
+from regard.core.memory import Memory
+from regard.core.packed import dense
+from regard.core.place import Place
 from regard.core.sight import Sight
+from regard.core.stages import Scene, Stage
 from regard.errors import RegardError
 from regard.layers import checks
+from regard.mixers.pairwise import mix
 
 
 @overload
@@ -75,29 +79,31 @@ def attend(
     checks.check_projected(q, k, v)
     check_fraction("attend", dropout=dropout)
     check_finite("attend", scale=scale)
-    q, k, v = checks.one_dtype(q, k, v)
+    q, keys, values = checks.one_dtype(q, k, v)
+    k, mixer = dense(keys), mechanism.mixer
 
-    scorer = mechanism.mixer.score.build(q.shape[1], q.shape[3], k.shape[3])
+    scorer = mixer.score.build(q.shape[1], q.shape[3], k.shape[3])
+    score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
     q, k = scorer.query(q), scorer.key(k)
-    query_positions = key_positions = None
-    queries, keys = q.shape[2], k.shape[2]
-    if mechanism.transforms or mechanism.mixer.patterns:
-        query_positions = torch.arange(keys - queries, keys, device=q.device)[None]
-        key_positions = torch.arange(keys, device=q.device)[None]
+    of_q = of_k = Place()
+    if mechanism.needs_positions:
+        of_q = Place(torch.arange(k.shape[2] - q.shape[2], k.shape[2], device=q.device)[None])
+        of_k = Place(torch.arange(k.shape[2], device=q.device)[None])
         for transform in mechanism.transforms:
-            q, k = transform(q, query_positions), transform(k, key_positions)
+            q, k = transform(q, of_q), transform(k, of_k)
 
     sight = Sight(
-        causal=mechanism.is_causal(causal),
-        mask=checks.as_mask(mask, q, keys),
-        patterns=mechanism.mixer.patterns,
-        query_positions=query_positions,
-        key_positions=key_positions,
+        causal=mechanism.is_causal(causal) and not mechanism.prefix,
+        mask=checks.as_mask(mask, q, k.shape[2]),
+        patterns=mixer.patterns,
+        query_positions=of_q.positions,
+        key_positions=of_k.positions,
     )
-    score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
-    call = Call(q, k, v, score, sight, checks.as_bias(bias, q, keys), Dropout.draw(dropout))
-    out = dispatch.run(call)
-    return (out, reference.weights(call)) if return_weights else out
+    bias = checks.as_bias(bias, q, k.shape[2])
+    call = Call(q, k, values, score, sight, bias, Dropout.draw(dropout))
+    stages = [part for part in mixer.staged if isinstance(part, Stage)]
+    mixed = mix(stages, Scene(None, of_q, Memory(k, values, None, of_k.positions)), call)
+    return (mixed.out, mixed.weights()) if return_weights else mixed.out
 
 
 def _without_layer(spec: SpecLike) -> Mechanism:

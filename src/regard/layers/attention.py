@@ -1,11 +1,10 @@
 """The attention layer: project, transform, mix, merge."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from torch import Tensor, nn
 
-from regard.backends import dispatch
-from regard.cache.growing import GrowingCache
 from regard.cache.source import SourceCache
 from regard.catalog.mechanism import assemble
 from regard.catalog.specs import SpecLike, as_spec
@@ -13,12 +12,14 @@ from regard.connectivity.roles import Cross
 from regard.core.arguments import check_count, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
-from regard.core.memory import Cache, Memory
+from regard.core.memory import Cache, Memory, SelfCache, Shared
 from regard.core.parts import Widths
+from regard.core.place import Place
 from regard.core.sight import Sight
+from regard.core.stages import Mixed, Scene, Site, Stage
 from regard.errors import RegardError
-from regard.layers import checks
-from regard.position.counting import count_positions, number_segments
+from regard.layers import checks, places
+from regard.mixers.pairwise import mix
 
 
 class Attention(nn.Module):
@@ -26,6 +27,7 @@ class Attention(nn.Module):
 
     `context_dim` is the width of the sequence that cross-attention reads, if not `dim`.
     `dropout` acts on the weights, in training only. `bias` gives the projections biases.
+    `depth` is the layer's index in its stack, for the mechanisms that vary with it.
     """
 
     def __init__(
@@ -38,26 +40,42 @@ class Attention(nn.Module):
         dropout: float = 0.0,
         bias: bool = True,
         context_dim: int | None = None,
+        depth: int = 0,
     ) -> None:
         super().__init__()
         if dim is None:
             raise RegardError("Attention needs a width, as in Attention('rope', dim=512, heads=8).")
         check_count("Attention", dim=dim, heads=heads, context_dim=context_dim)
+        check_count("Attention", least=0, depth=depth)
         check_fraction("Attention", dropout=dropout)
-        self.mechanism = assemble(as_spec(spec))
-        self.mechanism.check_no_embedding()
-        self.causal, self.dropout = self.mechanism.is_causal(causal), dropout
         self.dim, self.context_dim = dim, context_dim or dim
-        self.projections = p = self.mechanism.heads.build(
-            Widths(dim, self.context_dim, heads, bias)
-        )
-        self.scorer = self.mechanism.mixer.score.build(p.heads, p.query_dim, p.key_dim)
+        widths = Widths(dim, self.context_dim, heads, bias)
+        self.mechanism = m = assemble(as_spec(spec)).sized(widths)
+        m.check_no_embedding()
+        self.causal, self.dropout = m.is_causal(causal), dropout
+        self.borrows = m.borrows(depth)
+        own = not self.borrows
+        widths = replace(widths, projects_keys=own and not m.keys_are_queries, projects_values=own)
+
+        self.projections = p = m.heads.build(widths)
+        maps = [part.build(p.query_dim, p.key_dim) for part in m.conditionings]
+        self.query_maps = nn.Sequential(*(of_query for of_query, _ in maps))
+        self.key_maps = nn.Sequential(*(of_key for _, of_key in maps if own))
+        self.scorer = m.mixer.score.build(p.heads, p.query_dim, p.key_dim)
+        head_dim = m.mixer.score.mapped_width(p.query_dim)
+        site = Site(widths, p.heads, p.kv_heads, head_dim, p.value_dim, depth)
+        built = [(part.name, part.build(site)) for part in m.mixer.staged]
+        self.chain = [stage for _, stage in built] + ([p] if isinstance(p, Stage) else [])
+        self.stages = nn.ModuleDict({n: s for n, s in built if isinstance(s, nn.Module)})
         # `record` listens here.
-        self.observers: list[Callable[[Call, Cache | None], None]] = []
+        self.observers: list[Callable[[Mixed, Cache | None], None]] = []
 
     def new_cache(self) -> Cache:
         """An empty cache: of the tokens so far if the layer is causal, else of its context."""
-        return self.mechanism.mixer.new_cache() if self.causal else SourceCache()
+        mixer = self.mechanism.mixer
+        if self.causal:
+            return mixer.new_cache()
+        return SourceCache(None if mixer.storage is None else mixer.storage.new_cache(None, 0))
 
     def forward(
         self,
@@ -69,104 +87,129 @@ class Attention(nn.Module):
         mask: Tensor | None = None,
         bias: Tensor | None = None,
         cache: Cache | None = None,
+        positions: Tensor | None = None,
+        context_positions: Tensor | None = None,
+        shared: Shared | None = None,
     ) -> Tensor:
         """Attend from x to itself, or to `context`.
 
         `key_mask`, [batch, time], is True for the real tokens among this call's new keys.
         `segments`, [batch, time], marks each packed sequence by a run of equal ids. `mask` and
         `bias` are as in `attend`. Once a cache holds a context, later calls read it from there.
+        `positions` replaces the counted ones. `shared` joins the layers of a `cross-layer` stack.
         """
         checks.check_sequence("x", x, self.dim)
-        if segments is not None:
-            segments = self._number(segments, x, alone=context is None and cache is None)
-        q = self.scorer.query(self.projections.queries(x))
-        if context is not None or (isinstance(cache, SourceCache) and cache.memory is not None):
-            memory = self._read_context(x, context, key_mask, cache)
+        lent = self._lent(shared)
+        crosses = context is not None or (isinstance(cache, SourceCache) and cache.filled)
+        if crosses:
+            self._check_cross(cache, segments, placed=positions is not None)
+            place = places.given(x, positions, cache is not None)
+            new = lent or self._read_context(x, context, key_mask, context_positions, place, cache)
         else:
-            memory = self._read_self(x, key_mask, segments, cache)
-            q = self._transform(q, memory.positions)
-        positions = memory.positions
+            self._check_self(cache, context_positions)
+            place = places.of_self(self.mechanism, x, key_mask, segments, positions, cache)
+            if lent and shared and shared.positions is not None:
+                place = replace(place, positions=shared.positions)
+            new = lent or self._remember(x, place)
+        q = self.scorer.query(self._mapped(self.query_maps, self.projections.queries(x, place)))
+        q = self._transform(q, place)
 
-        if q.shape[3] != memory.k.shape[3]:
-            raise RegardError(
-                f"{self.mechanism.mixer.score.name} needs queries and keys of one width, but they "
-                f"are {q.shape[3]} and {memory.k.shape[3]}. Add multi-head, or use luong-general."
-            )
-        keys = memory.k.shape[2] + (cache.length if isinstance(cache, GrowingCache) else 0)
+        checks.check_widths(self.mechanism.mixer.score.name, q, new.k)
+        grows = isinstance(cache, SelfCache) and not lent
+        keys = new.k.shape[2] + (cache.length if isinstance(cache, SelfCache) and grows else 0)
         mask, bias = checks.as_mask(mask, q, keys), checks.as_bias(bias, q, keys)
-        if isinstance(cache, GrowingCache):  # After the checks, so a refused call leaves no keys.
-            memory = cache.extend(memory)
-        q, k, v = checks.one_dtype(q, memory.k, memory.v)
-        patterns = self.mechanism.mixer.patterns
-        sight = Sight(
-            self.causal, memory.key_mask, mask, patterns, positions, memory.positions, segments
-        )
-        dropout = Dropout.draw(self.dropout if self.training else 0.0)
-        call = Call(q, k, v, self.scorer.form(q.shape[3]), sight, bias, dropout)
+        # After the checks, so that a refused call leaves no keys.
+        memory = cache.extend(new) if isinstance(cache, SelfCache) and grows else new
+        if shared is not None and self.borrows is False:
+            shared.memory, shared.positions = memory, place.positions
+
+        call = self._call(q, memory, place, mask, bias)
+        mixed = mix(self.chain, Scene(x, place, memory, cache, self.training), call)
         for observe in self.observers:
-            observe(call, cache)
-        return self.projections.merge(dispatch.run(call))
+            observe(mixed, cache)
+        return self.projections.merge(mixed.out)
 
     def extra_repr(self) -> str:
         sizes = f"dim={self.dim}, heads={self.projections.heads}"
         return f"'{self.mechanism.spec}', {sizes}, causal={self.causal}"
 
-    def _read_self(
-        self, x: Tensor, key_mask: Tensor | None, segments: Tensor | None, cache: Cache | None
+    def _call(
+        self, q: Tensor, memory: Memory, place: Place, mask: Tensor | None, bias: Tensor | None
+    ) -> Call:
+        q, k, v = checks.one_dtype(q, memory.k, memory.v)
+        sight = Sight(
+            self.causal and not self.mechanism.prefix,
+            memory.key_mask,
+            mask,
+            self.mechanism.mixer.patterns,
+            place.positions,
+            memory.positions,
+            place.segments,
+        )
+        dropout = Dropout.draw(self.dropout if self.training else 0.0)
+        return Call(q, k, v, self.scorer.form(self.projections.query_dim), sight, bias, dropout)
+
+    def _remember(self, x: Tensor, place: Place) -> Memory:
+        """The keys and values of these tokens, and what the stages keep beside them."""
+        k, v = self.projections.keys_and_values(x, place)
+        k = self._transform(self.scorer.key(self._mapped(self.key_maps, k)), place)
+        extras = {n: kept for s in self.chain for n, kept in s.remember(x, place).items()}
+        return Memory(k, v, place.key_mask, place.positions, extras)
+
+    def _read_context(
+        self,
+        x: Tensor,
+        context: Tensor | None,
+        key_mask: Tensor | None,
+        positions: Tensor | None,
+        of_x: Place,
+        cache: Cache | None,
     ) -> Memory:
-        if isinstance(self.mechanism.role, Cross) or self.context_dim != self.dim:
-            raise RegardError("This is a cross-attention layer: call it with context=.")
-        if cache is not None and not (self.causal and isinstance(cache, GrowingCache)):
+        if isinstance(cache, SourceCache) and cache.filled:
+            return cache.read(x, context, key_mask)
+        assert context is not None
+        checks.check_context(context, x, self.context_dim, key_mask)
+        place = replace(places.of_context(context, positions, of_x), key_mask=key_mask)
+        if key_mask is not None:  # NaN in padding would reach the gradients of the projections.
+            context = context.where(key_mask[..., None], 0)
+        memory = self._remember(context, place)
+        return cache.write(memory) if isinstance(cache, SourceCache) else memory
+
+    def _lent(self, shared: Shared | None) -> Memory | None:
+        if self.borrows and (shared is None or shared.memory is None):
+            raise RegardError(
+                "With cross-layer, a layer at this depth reads an earlier layer's keys and values. "
+                "Pass the same shared=regard.Shared() to each layer of the stack, in order."
+            )
+        return shared.memory if shared and self.borrows else None
+
+    def _check_self(self, cache: Cache | None, context_positions: Tensor | None) -> None:
+        for_cross = isinstance(self.mechanism.role, Cross) or self.context_dim != self.dim
+        if for_cross or context_positions is not None:
+            names = " + ".join(part.name for part in self.mechanism.spec.parts)
+            raise RegardError(f"This is a cross-attention layer ({names}): call it with context=.")
+        if cache is not None and not (self.causal and isinstance(cache, SelfCache)):
             raise RegardError(
                 "A cache needs causal self-attention or a context: otherwise each new token would "
                 "change earlier outputs. Build the layer with causal=True and use its new_cache()."
             )
-        checks.check_key_mask(key_mask, x, "x")
-        positions = None
-        if self.mechanism.transforms or self.mechanism.mixer.patterns or segments is not None:
-            seen = 0 if cache is None else cache.seen_before(x)
-            positions = count_positions(x, key_mask, segments, seen)
-        k, v = self.projections.keys_and_values(x)
-        return Memory(self._transform(self.scorer.key(k), positions), v, key_mask, positions)
 
-    def _read_context(
-        self, x: Tensor, context: Tensor | None, key_mask: Tensor | None, cache: Cache | None
-    ) -> Memory:
+    def _check_cross(self, cache: Cache | None, segments: Tensor | None, placed: bool) -> None:
+        if not (isinstance(cache, SourceCache) and cache.filled):
+            self.mechanism.check_cross(placed)
         if self.causal or not isinstance(cache, SourceCache | None):
             raise RegardError(
                 "causal and cross cannot combine: two sequences share no order. "
                 "Use a layer without causal=True, and its own cache, for context=."
             )
-        if cache is not None and cache.memory is not None:
-            return cache.read(x, context, key_mask)
-        assert context is not None
-        self.mechanism.check_cross()
-        checks.check_sequence("context", context, self.context_dim)
-        checks.check_key_mask(key_mask, context, "context")
-        if len(context) != len(x):
-            raise RegardError(
-                f"x is a batch of {len(x)} and context a batch of {len(context)}. Make them equal."
-            )
-        if key_mask is not None:  # NaN in padding would reach the gradients of the projections.
-            context = context.where(key_mask[..., None], 0)
-        k, v = self.projections.keys_and_values(context)
-        memory = Memory(self.scorer.key(k), v, key_mask)
-        if cache is not None:
-            cache.memory = memory
-        return memory
+        if segments is not None:
+            raise places.segments_need_a_pass()
 
-    def _transform(self, x: Tensor, positions: Tensor | None) -> Tensor:
+    def _transform(self, x: Tensor, place: Place) -> Tensor:
         for transform in self.mechanism.transforms:
-            assert positions is not None
-            x = transform(x, positions)
+            x = transform(x, place)
         return x
 
     @staticmethod
-    def _number(segments: Tensor, x: Tensor, alone: bool) -> Tensor:
-        if not alone:
-            raise RegardError(
-                "segments packs whole sequences for self-attention, so it cannot be used with "
-                "context= or cache=. Give each sequence a row, and pad with key_mask=."
-            )
-        checks.check_per_token("segments", segments, x, "x")
-        return number_segments(segments)
+    def _mapped(maps: nn.Sequential, x: Tensor) -> Tensor:
+        return maps(x) if len(maps) else x

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from regard.core.packed import Stored
 from regard.errors import RegardError
 
 _AXES = "[batch, head, query, key]"
@@ -26,8 +27,18 @@ def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
     )
 
 
-def one_dtype(q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def check_widths(score: str, q: Tensor, k: Stored) -> None:
+    if q.shape[3] != k.shape[3]:
+        raise RegardError(
+            f"{score} needs queries and keys of one width, but they are {q.shape[3]} and "
+            f"{k.shape[3]}. Add multi-head, or use luong-general."
+        )
+
+
+def one_dtype(q: Tensor, k: Stored, v: Stored) -> tuple[Tensor, Stored, Stored]:
     """Under autocast they are cast, as for any product; outside it they must already agree."""
+    if not isinstance(k, Tensor) or not isinstance(v, Tensor):  # A cache's own form.
+        return q.to(v.dtype), k, v
     if k.device != q.device or v.device != q.device:
         raise RegardError(
             f"q, k and v are on {q.device}, {k.device} and {v.device}. Move them to one device."
@@ -70,6 +81,15 @@ def check_sequence(name: str, x: Tensor, dim: int) -> None:
     if x.ndim != 3 or x.shape[2] != dim:
         raise RegardError(
             f"{name} must be [batch, time, {dim}] for this layer, but is {list(x.shape)}."
+        )
+
+
+def check_context(context: Tensor, x: Tensor, dim: int, key_mask: Tensor | None) -> None:
+    check_sequence("context", context, dim)
+    check_key_mask(key_mask, context, "context")
+    if len(context) != len(x):
+        raise RegardError(
+            f"x is a batch of {len(x)} and context a batch of {len(context)}. Make them equal."
         )
 
 

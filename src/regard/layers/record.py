@@ -6,10 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from regard.backends import reference
-from regard.cache.growing import GrowingCache
-from regard.core.call import Call
-from regard.core.memory import Cache
+from regard.core.memory import Cache, SelfCache
+from regard.core.stages import Mixed
 from regard.layers.attention import Attention
 
 
@@ -42,10 +40,10 @@ class _Recorder:
         self.reorders = 0
 
     @torch.no_grad()
-    def __call__(self, call: Call, cache: Cache | None) -> None:
-        weights, earlier = reference.weights(call), self.maps.get(self.name)
+    def __call__(self, mixed: Mixed, cache: Cache | None) -> None:
+        weights, earlier = mixed.weights(), self.maps.get(self.name)
         continues = cache is not None and cache is self.cache and cache.reorders == self.reorders
-        added = weights.shape[2] if isinstance(cache, GrowingCache) else 0
+        added = weights.shape[2] if isinstance(cache, SelfCache) else 0
         if continues and earlier is not None and earlier.shape[3] + added == weights.shape[3]:
             weights = torch.cat([nn.functional.pad(earlier, (0, added)), weights], dim=2)
         self.maps[self.name] = weights

@@ -1,18 +1,39 @@
 """The softmax family: score every pair in sight, normalise, and sum the values."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from regard.backends import dispatch, reference
 from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
-from regard.core.parts import Pattern, Score
+from regard.core.call import Call
+from regard.core.memory import SelfCache
+from regard.core.parts import Pattern, Scoring, Storage
+from regard.core.stages import Mixed, Scene, Stage, Staged
 
 
 @dataclass(frozen=True)
 class Pairwise:
-    score: Score
+    score: Scoring
     patterns: tuple[Pattern, ...] = ()
+    staged: tuple[Staged, ...] = ()  # Outermost first.
+    storage: Storage | None = None
 
-    def new_cache(self) -> GrowingCache:
+    def new_cache(self) -> SelfCache:
         """A cache for causal use, as small as the patterns allow."""
-        horizons = [h for pattern in self.patterns if (h := pattern.horizon()) is not None]
-        return RollingCache(min(horizons)) if horizons else GrowingCache()
+        bounds = [(h, p.pinned()) for p in self.patterns if (h := p.horizon()) is not None]
+        if any(part.reads_every_key for part in self.staged):
+            bounds = []
+        horizon, pinned = min(bounds, key=sum, default=(None, 0))
+        if self.storage is not None:
+            return self.storage.new_cache(horizon, pinned)
+        return GrowingCache() if horizon is None else RollingCache(horizon, pinned)
+
+
+def mix(stages: Sequence[Stage], scene: Scene, call: Call) -> Mixed:
+    """Passes the call down through the stages to a backend."""
+    if stages:
+        return stages[0].mix(call, scene, partial(mix, stages[1:], scene))
+    out, lse = dispatch.run(call)
+    return Mixed(out, partial(reference.weights, call), partial(reference.gather, call), lse)

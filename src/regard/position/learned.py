@@ -21,6 +21,7 @@ class Learned(Embedded):
     """
 
     name = "learned"
+    paper = "Gehring et al. 2017"
     positions: int = 1024
 
     def __post_init__(self) -> None:

@@ -16,3 +16,4 @@ class NoPosition(Position):
     """
 
     name = "none"
+    paper = "Kazemnejad et al. 2023"

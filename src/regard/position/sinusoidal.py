@@ -20,6 +20,7 @@ class Sinusoidal(Embedded):
     """
 
     name = "sinusoidal"
+    paper = "Vaswani et al. 2017"
     base: float = 10000.0
 
     def __post_init__(self) -> None:

@@ -8,13 +8,14 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_count
 from regard.core.forms import Additive
-from regard.core.parts import Part, Score, Scorer
+from regard.core.parts import Part, Scorer, Scoring
 from regard.heads.unprojected import Unprojected
 from regard.scoring.per_head import per_head, per_head_weights
 
 
 @dataclass(frozen=True)
-class _HiddenLayerScore(Score):
+class _HiddenLayerScore(Scoring):
+    own_channels = "it maps them before they meet"
     hidden: int | None = None  # By default, as wide as a query head.
 
     def __post_init__(self) -> None:
@@ -25,6 +26,9 @@ class _HiddenLayerScore(Score):
 
     def needs_layer(self) -> str:
         return "has weights"
+
+    def mapped_width(self, query_dim: int) -> int:
+        return self.hidden or query_dim
 
 
 @final
@@ -37,6 +41,7 @@ class Bahdanau(_HiddenLayerScore):
     """
 
     name = "bahdanau"
+    paper = "Bahdanau et al. 2014"
     asks_before_step = True
 
     def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
@@ -53,6 +58,7 @@ class LuongConcat(_HiddenLayerScore):
     """
 
     name = "luong-concat"
+    paper = "Luong et al. 2015"
 
     def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
         return HiddenLayer(heads, query_dim, key_dim, self.hidden or query_dim, bias=False)

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_choice, check_positive
 from regard.core.forms import Dot
-from regard.core.parts import Score, Scorer
+from regard.core.parts import Scorer, Scoring
 
 
 @final
 @dataclass(frozen=True)
-class Cosine(Score):
+class Cosine(Scoring):
     """s_ij = scale * (q_i / |q_i|) . (k_j / |k_j|). With `learned`, each head learns its scale.
 
     Graves, Wayne and Danihelka (2014), "Neural Turing Machines", equations 5 and 6,
@@ -22,6 +22,8 @@ class Cosine(Score):
     """
 
     name = "cosine"
+    paper = "Graves et al. 2014; Henry et al. 2020"
+    own_channels = "it divides by their lengths"
     scale: float = 10.0
     learned: bool = False
 

@@ -10,7 +10,7 @@ from typing import final
 from torch import Tensor, nn
 
 from regard.core.forms import Dot
-from regard.core.parts import Part, Score, Scorer, Weightless
+from regard.core.parts import Part, Scorer, Scoring, Weightless
 from regard.heads.unprojected import Unprojected
 from regard.scoring.per_head import per_head, per_head_weights
 
@@ -21,6 +21,7 @@ class LuongDot(Weightless):
     """s_j = z . h_j"""
 
     name = "luong-dot"
+    paper = "Luong et al. 2015"
 
     def implies(self) -> tuple[Part, ...]:
         return (Unprojected(),)
@@ -31,10 +32,12 @@ class LuongDot(Weightless):
 
 @final
 @dataclass(frozen=True)
-class LuongGeneral(Score):
+class LuongGeneral(Scoring):
     """s_j = z . (W h_j)"""
 
     name = "luong-general"
+    paper = "Luong et al. 2015"
+    own_channels = "it maps them before they meet"
 
     def implies(self) -> tuple[Part, ...]:
         return (Unprojected(),)

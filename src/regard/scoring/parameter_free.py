@@ -14,6 +14,7 @@ class ParameterFree(Weightless):
     """q = k = v = x and s_ij = x_i . x_j: one head, no scale and nothing to learn."""
 
     name = "parameter-free"
+    paper = "The teaching form of Vaswani et al. 2017"
 
     def implies(self) -> tuple[Part, ...]:
         return (Unprojected(heads=1),)

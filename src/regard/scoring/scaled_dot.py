@@ -17,6 +17,7 @@ class ScaledDot(Weightless):
     """
 
     name = "scaled-dot"
+    paper = "Vaswani et al. 2017"
     scale: float | None = None
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.memory import Cache
+from regard.core.stages import Mixed
 from regard.errors import RegardError, warn
 from regard.layers.attention import Attention
 from regard.layers.record import record
@@ -179,10 +180,11 @@ def _decode(trial: _Trial, real: Tensor | None, sizes: list[int], cache: Cache) 
 def _recording(trial: _Trial) -> _Comparisons:
     for name, dropout in {"evaluation": False, "dropout": True}.items():
         layer = copy.deepcopy(trial.layer).train(dropout)
+        results: list[Mixed] = []
+        layer.observers.append(lambda mixed, _, results=results: results.append(mixed))  # type: ignore[misc]
         with record(layer) as maps:
             out = layer(trial.x, trial.source if trial.cross else None, key_mask=trial.real)
-        _, v = layer.projections.keys_and_values(trial.source)
-        yield name, layer.projections.merge(maps[""] @ v), out
+        yield name, layer.projections.merge(results[0].explain(maps[""])), out
 
 
 _PROPERTIES = (

@@ -1,10 +1,9 @@
 """The C++ flash kernels, for the CPU."""
 
 import torch
-from torch import Tensor
 
 from regard.backends.native import library, operators
-from regard.core.call import Call
+from regard.core.call import Call, Result
 from regard.core.forms import Additive, Dot
 
 
@@ -17,10 +16,21 @@ def declines(call: Call) -> str | None:
         return "it computes in float32, and the tensors are float64"
     if call.needs_plain_autograd():
         return "torch.func and forward-mode derivatives take the reference"
+    if not isinstance(call.score, Dot | Additive):
+        return "the score is neither a dot product nor additive"
+    if call.edits:
+        return call.edits[0].reason
+    if pattern := call.sight.unlowered():
+        return f"{pattern.name} does not give its keys as ranges"
+    plain = call.sight.lowered()
+    if call.cap or call.terms or call.normalize or call.sinks is not None or call.wants_lse:
+        return "it has only softmax, with a dense bias"
+    if plain.spans is not None or plain.stride > 1:
+        return "it takes one range of keys for each query"
     return None
 
 
-def run(call: Call) -> Tensor:
+def run(call: Call) -> Result:
     score, sight, dropout = call.score, call.sight, call.dropout
     out = operators.call_flash(
         call.q.float(),
@@ -28,7 +38,7 @@ def run(call: Call) -> Tensor:
         call.v.float(),
         score.vector.float() if isinstance(score, Additive) else None,
         None if call.bias is None else call.bias.float(),
-        sight.ranges(),
+        sight.lowered().ranges,
         sight.key_mask,
         sight.mask,
         dropout.seed if dropout else None,
@@ -36,4 +46,4 @@ def run(call: Call) -> Tensor:
         sight.causal,
         dropout.rate if dropout else 0.0,
     )
-    return out.to(call.v.dtype)
+    return Result(out.to(call.q.dtype))

@@ -74,7 +74,7 @@ def _differentiable_gradients(x: Inputs, dout: Tensor, wanted: tuple[bool, ...])
         mask = within if mask is None else within & mask
     score = Dot(x.scale) if vector is None else Additive(vector)
     dropout = None if x.seed is None else Dropout(x.dropout, x.seed)
-    out = reference.run(Call(q, k, v, score, Sight(x.causal, x.key_mask, mask), bias, dropout))
+    out, _ = reference.run(Call(q, k, v, score, Sight(x.causal, x.key_mask, mask), bias, dropout))
     chosen = [tensor for tensor, want in zip(learned, wanted, strict=True) if want]
     found = iter(torch.autograd.grad(out, chosen, dout, create_graph=True))
     return [next(found) if want else None for want in wanted]

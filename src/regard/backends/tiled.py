@@ -1,0 +1,72 @@
+"""The reference over blocks of queries, computed again in backward: memory is linear in length."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from regard.backends import reference
+from regard.core.call import Call, Result
+from regard.core.forms import Dot
+from regard.core.tile import Tile
+
+_NUMBERS = 2**21  # In one block's scores, about.
+_FEWEST_ROWS, _MOST_ROWS = 4, 256
+T = TypeVar("T")
+
+
+def declines(call: Call) -> str | None:
+    if call.q.dtype == torch.float64:
+        return "float64 takes the reference"
+    if call.needs_plain_autograd():
+        return "torch.func and forward-mode derivatives take the reference"
+    return None
+
+
+def run(call: Call) -> Result:
+    results = each_tile(call, lambda tile: tuple(reference.run(call, tile)))
+    if len(results) == 1:
+        return Result(*results[0])  # type: ignore[arg-type]
+    outs, lses = zip(*results, strict=True)
+    return Result(torch.cat(outs, dim=2), torch.cat(lses, dim=2) if call.wants_lse else None)
+
+
+def each_tile(call: Call, work: Callable[[Tile], T]) -> list[T]:
+    """Does the work for each block of queries, keeping nothing of it for backward."""
+    blocks = list(_tiles(call))
+    if len(blocks) == 1 or not torch.is_grad_enabled():
+        return [work(tile) for tile in blocks]
+    return [
+        checkpoint(work, tile, use_reentrant=False, preserve_rng_state=False) for tile in blocks
+    ]
+
+
+def _tiles(call: Call) -> Iterator[Tile]:
+    """Blocks of queries, each with the keys that lie within its reach."""
+    batch, heads, queries, keys = call.shape
+    per_pair = 1 if isinstance(call.score, Dot) else call.q.shape[3]
+    if batch * heads * queries * keys * per_pair <= _NUMBERS:
+        yield call.tile()
+        return
+    first, last, widest = _reach(call)
+    rows = min(max(_NUMBERS // (batch * heads * widest * per_pair), _FEWEST_ROWS), _MOST_ROWS)
+    for start in range(0, queries, rows):
+        block = slice(start, min(start + rows, queries))
+        end = min(max(last[block]) if last else keys, keys)
+        if call.sight.causal:
+            end = max(min(end, block.stop + keys - queries), 0)
+        yield call.tile(block, slice(min(*first[block], end) if first else 0, end))
+
+
+def _reach(call: Call) -> tuple[list[int], list[int], int]:
+    """Each query's first and last key, where that is known, and the most that a block can see."""
+    keys, ranges = call.shape[3], None
+    if call.q.device.type != "meta" and not torch.compiler.is_compiling():
+        ranges = call.sight.lowered().ranges
+    if ranges is None:
+        return [], [], keys
+    first: Tensor = ranges[..., 0].amin(0)
+    last: Tensor = ranges[..., 1].amax(0)
+    return first.tolist(), last.tolist(), min(int((last - first).max()) + _MOST_ROWS, keys)

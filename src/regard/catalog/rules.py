@@ -1,0 +1,55 @@
+"""Which parts cannot combine, and why. Rules that concern one part stand in that part."""
+
+from collections.abc import Sequence
+
+from regard.core.parts import Part, Pattern, Position
+from regard.errors import RegardError
+from regard.position.none import NoPosition
+
+_ROLES = {
+    "all": {"causal", "full", "cross"},
+    "self": {"causal", "full"},
+    "decoder": {"causal"},
+    "encoder": {"full"},
+    "cross": {"cross"},
+}
+_BECAUSE = {
+    "self": "{} relates the tokens of one sequence, and two sequences share no axis",
+    "decoder": "{} is defined by order in one sequence, and only looks back",
+    "encoder": "{} lets later tokens change earlier outputs, within one sequence",
+    "cross": "{} serves a decoder that reads another sequence",
+}
+
+
+def check(parts: Sequence[Part]) -> None:
+    for index, first in enumerate(parts):
+        for second in parts[index + 1 :]:
+            if reason := conflict(first, second):
+                raise RegardError(
+                    f"{first.name} and {second.name} cannot combine: {reason}. Keep one."
+                )
+
+
+def conflict(first: Part, second: Part) -> str | None:
+    if first.slot and first.slot == second.slot:
+        return f"a mechanism has one {first.slot}"
+    if first.name == second.name and not isinstance(first, Pattern):
+        return "a mechanism has it once"
+    both_positions = isinstance(first, Position) and isinstance(second, Position)
+    if both_positions and (isinstance(first, NoPosition) or isinstance(second, NoPosition)):
+        return "none means no position scheme at all"
+    if not _ROLES[first.uses] & _ROLES[second.uses]:
+        telling = [part for part in (first, second) if part.slot != "role"]
+        return "; ".join(_BECAUSE[part.uses].format(part.name) for part in telling)
+    return _objection(first, second) or _objection(second, first)
+
+
+def _objection(part: Part, other: Part) -> str | None:
+    if part.in_pieces and other.whole_rows:
+        return f"{part.name} takes the keys in pieces, and {other.name} cannot: {other.whole_rows}"
+    return part.conflict(other)
+
+
+def roles(part: Part) -> set[str]:
+    """The names of the roles in which the part can serve."""
+    return _ROLES[part.uses]

@@ -1,0 +1,45 @@
+"""The losses that some mechanisms need in training, besides the task's own."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+
+class ExtraLosses:
+    def __init__(self) -> None:
+        self._pieces: dict[int, list[Tensor]] = {}
+
+    def total(self) -> Tensor | None:
+        """The sum over the layers for each query, [batch, time]; None if no layer has a loss.
+
+        A layer that was called step by step has its steps joined along time.
+        """
+        layers = [torch.cat(pieces, dim=1) for pieces in self._pieces.values()]
+        return torch.stack(layers).sum(0) if layers else None
+
+
+class _Listening(threading.local):
+    def __init__(self) -> None:
+        self.losses: ExtraLosses | None = None
+
+
+_listening = _Listening()
+
+
+@contextmanager
+def extra_losses() -> Iterator[ExtraLosses]:
+    """Collects the losses of `coverage` and of `deepseek-sparse`'s indexer, over one pass."""
+    before, _listening.losses = _listening.losses, ExtraLosses()
+    try:
+        yield _listening.losses
+    finally:
+        _listening.losses = before
+
+
+def report_loss(owner: object, loss: Callable[[], Tensor]) -> None:
+    """Offers a loss for each query, [batch, time]. It is computed only if someone collects it."""
+    if (losses := _listening.losses) is not None:
+        losses._pieces.setdefault(id(owner), []).append(loss())

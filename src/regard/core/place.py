@@ -1,0 +1,29 @@
+"""Where the tokens of one call stand."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Place:
+    # [batch or 1, time]. None if no part reads them, or in cross-attention that was given none.
+    positions: Tensor | None = None
+    key_mask: Tensor | None = None  # [batch, time]
+    segments: Tensor | None = None  # [batch, time], numbered upwards.
+    coordinates: Tensor | None = None  # [batch or 1, time, axis], if the caller gave them.
+    cached: bool = False
+
+    @property
+    def at(self) -> Tensor:
+        """The positions, for a part that cannot do without them."""
+        assert self.positions is not None
+        return self.positions
+
+    def lengths(self) -> Tensor:
+        """For each token, how long its own sequence is so far: [batch or 1, time]."""
+        ends = self.at + 1 if self.key_mask is None else (self.at + 1) * self.key_mask
+        groups = torch.zeros_like(ends) if self.segments is None else self.segments
+        ends, groups = torch.broadcast_tensors(ends, groups)
+        return torch.zeros_like(ends).scatter_reduce(1, groups, ends, "amax").gather(1, groups)

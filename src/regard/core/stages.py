@@ -1,0 +1,170 @@
+"""Stages: the parts that stand between a layer and the backends.
+
+A stage receives a call and the rest of the chain. Most change the call and pass it on: they add a
+bias, choose keys or set the normaliser. Some make several calls and join the results.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import IntEnum, auto
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from regard.core.call import Call
+from regard.core.memory import Cache, Memory
+from regard.core.parts import Part, Position, Uses, Widths
+from regard.core.place import Place
+from regard.core.tile import Tile
+
+
+@dataclass(frozen=True)
+class Site:
+    """What a stage with weights is built for. Widths are those of one head."""
+
+    widths: Widths
+    heads: int
+    kv_heads: int
+    head_dim: int  # Of queries and keys, as the score reads them.
+    value_dim: int
+    depth: int = 0  # The layer's index in its stack.
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What a stage may read besides the call."""
+
+    x: Tensor | None  # The layer's input, [batch, time, dim]. `attend` has none.
+    place: Place  # Of the queries.
+    memory: Memory
+    cache: Cache | None = None
+    training: bool = False
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """A result, and on demand the weights behind it."""
+
+    out: Tensor  # [batch, head, query, value_dim]
+    weights: Callable[[], Tensor]  # [batch, head, query, key]
+    # For the conformance suite: `out` as it follows from given weights.
+    explain: Callable[[Tensor], Tensor]
+    lse: Tensor | None = None
+
+    def then(self, function: Callable[[Tensor], Tensor]) -> "Mixed":
+        """The same weights, with the output passed through a function."""
+        return Mixed(
+            function(self.out), self.weights, lambda w: function(self.explain(w)), self.lse
+        )
+
+
+Attend = Callable[[Call], Mixed]
+
+
+class Stage(ABC):
+    @abstractmethod
+    def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed: ...
+
+    def remember(self, x: Tensor, place: Place) -> dict[str, Tensor]:
+        """What to keep beside these tokens' keys. It comes back in `scene.memory.extras`."""
+        return {}
+
+
+class Order(IntEnum):
+    """Earlier stages wrap later ones, so each sees the call as those before it left it."""
+
+    OUTPUT = auto()  # Acts on the finished result.
+    SCALE = auto()
+    BIAS = auto()
+    NORMALIZE = auto()
+    MAPS = auto()  # Combines the heads' results.
+    SELECT = auto()  # Chooses keys.
+    STEPS = auto()  # Attends one query after another.
+    BRANCHES = auto()  # Makes several calls over different keys.
+    PIECES = auto()  # Changes only the cost.
+
+
+class Staged(Part, ABC):
+    """A part that acts through a stage. One with nothing to learn may be its own."""
+
+    order: ClassVar[Order]
+    # Whether it reads keys that the patterns hide from a query, so that a cache must keep them.
+    reads_every_key: ClassVar[bool] = False
+
+    def build(self, site: Site) -> Stage:
+        """A module, if the stage has weights."""
+        assert isinstance(self, Stage)
+        return self
+
+
+class Weighted(Staged, ABC):
+    """A part whose stage has weights."""
+
+    def needs_layer(self) -> str | None:
+        return "has weights"
+
+    @abstractmethod
+    def build(self, site: Site) -> Stage: ...
+
+
+class LearnedStage(nn.Module, Stage, ABC):
+    """A stage with weights."""
+
+
+class Bias(Staged, Stage, Position, ABC):
+    """A bias of your own: any function of the head and the two positions."""
+
+    order = Order.BIAS
+    uses: ClassVar[Uses] = "self"
+
+    @abstractmethod
+    def __call__(self, heads: int, query: Tensor, key: Tensor) -> Tensor:
+        """What to add to the scores, in a shape that broadcasts to [batch, head, query, key].
+
+        The positions are [batch or 1, 1, query, 1] and [batch or 1, 1, 1, key].
+        """
+
+    def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
+        return attend(call.adding(_OnTile(self)))
+
+
+@dataclass(frozen=True)
+class _OnTile:
+    bias: Bias
+
+    @property
+    def name(self) -> str:
+        return self.bias.name
+
+    def __call__(self, tile: Tile) -> Tensor:
+        return self.bias(tile.heads, tile.query, tile.key)
+
+
+class Normalizing(Staged, ABC):
+    """A part that turns scores into weights."""
+
+    axis = "scoring"
+    slot = "normaliser"
+    order = Order.NORMALIZE
+    is_softmax: ClassVar[bool] = False
+
+
+class Normalizer(Normalizing, Stage, ABC):
+    """A normaliser of your own: any function of a row of scores."""
+
+    whole_rows: ClassVar[str | None] = "it needs a whole row of scores"
+
+    @abstractmethod
+    def __call__(self, scores: Tensor) -> Tensor:
+        """Weights from scores, along the last axis.
+
+        Masked scores are -inf, and their weights are set to 0 afterwards. No row is wholly masked.
+        """
+
+    def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
+        return attend(replace(call, normalize=self))
+
+
+def replaces_softmax(part: Part) -> bool:
+    return isinstance(part, Normalizing) and not part.is_softmax

@@ -1,0 +1,56 @@
+"""Fewer heads of keys and values than of queries, for a smaller cache."""
+
+from dataclasses import dataclass, replace
+from typing import Self, final
+
+from regard.core.arguments import check_count
+from regard.core.parts import Heads, Projections, Widths
+from regard.errors import RegardError
+from regard.heads.linear import LinearProjections
+
+
+@final
+@dataclass(frozen=True)
+class GroupedQuery(Heads):
+    """Query head h reads KV head h // (H / G), for G = `kv_heads`.
+
+    By default G is the largest divisor of H that is at most H / 4. Ainslie et al. (2023), "GQA",
+    section 2.2, arXiv:2305.13245.
+    """
+
+    name = "grouped-query"
+    paper = "Ainslie et al. 2023"
+    kv_heads: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count(self.name, kv_heads=self.kv_heads)
+
+    def sized(self, widths: Widths) -> Self:
+        return replace(self, kv_heads=self._groups(widths.heads))
+
+    def build(self, widths: Widths) -> Projections:
+        return LinearProjections(widths, self._groups(widths.heads))
+
+    def _groups(self, heads: int) -> int:
+        divisors = [n for n in range(1, heads + 1) if heads % n == 0]
+        if self.kv_heads and self.kv_heads not in divisors:
+            raise RegardError(
+                f"grouped-query cannot share {self.kv_heads} KV heads evenly among {heads} heads. "
+                f"Choose kv_heads from: {', '.join(map(str, divisors))}."
+            )
+        return self.kv_heads or max(n for n in divisors if n <= max(heads / 4, 1))
+
+
+@final
+@dataclass(frozen=True)
+class MultiQuery(Heads):
+    """Every query head reads the same one head of keys and values.
+
+    Shazeer (2019), "Fast Transformer Decoding", section 3, arXiv:1911.02150.
+    """
+
+    name = "multi-query"
+    paper = "Shazeer 2019"
+
+    def build(self, widths: Widths) -> Projections:
+        return LinearProjections(widths, 1)

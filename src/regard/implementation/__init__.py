@@ -1,0 +1,1 @@
+"""Implementations: parts that change the cost of attention, and never its result."""

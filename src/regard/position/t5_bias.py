@@ -1,0 +1,65 @@
+"""A learned bias for each bucket of offsets."""
+
+import math
+from dataclasses import dataclass
+from typing import final
+
+import torch
+from torch import Tensor, nn
+
+from regard.core.arguments import check_count
+from regard.core.call import Call
+from regard.core.parts import Position
+from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
+from regard.core.terms import ByOffset
+from regard.errors import RegardError
+
+
+@final
+@dataclass(frozen=True)
+class T5Bias(Weighted, Position):
+    """s_ij += table[bucket(j - i), h], with exact buckets nearby and logarithmic ones further off.
+
+    Offsets from `distance` on share the last bucket. Without a causal mask, each direction has
+    half the `buckets`. Each layer has its own table, where T5 shares one in a stack. Raffel et al.
+    (2020), "Exploring the Limits of Transfer Learning", section 2.1, arXiv:1910.10683.
+    """
+
+    name = "t5-bias"
+    paper = "Raffel et al. 2020"
+    uses = "self"
+    order = Order.BIAS
+    buckets: int = 32
+    distance: int = 128
+
+    def __post_init__(self) -> None:
+        check_count(self.name, least=4, buckets=self.buckets, distance=self.distance)
+        if self.distance <= self.buckets // 2:
+            raise RegardError(
+                f"t5-bias: the first {self.buckets // 2} offsets have a bucket each, so distance "
+                f"must be more than that, but is {self.distance}."
+            )
+
+    def bucket(self, offset: Tensor, causal: bool) -> Tensor:
+        """The bucket of each j - i."""
+        count = self.buckets if causal else self.buckets // 2
+        n, exact = (-offset).clamp(min=0) if causal else offset.abs(), count // 2
+        # In float32, as T5 has it: at a bucket's edge, the rounding decides.
+        share = (n.clamp(min=1).float() / exact).log() / math.log(self.distance / exact)
+        far = (exact + (share * (count - exact)).long()).clamp(max=count - 1)
+        return torch.where(n < exact, n, far) + (0 if causal else count * (offset > 0))
+
+    def build(self, site: Site) -> Stage:
+        return _Table(self, site.heads)
+
+
+class _Table(LearnedStage):
+    def __init__(self, part: T5Bias, heads: int) -> None:
+        super().__init__()
+        self.part = part
+        self.table = nn.Parameter(torch.randn(part.buckets, heads))
+
+    def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
+        offsets = torch.arange(-self.part.distance, self.part.distance + 1, device=call.q.device)
+        by_offset = self.table[self.part.bucket(offsets, call.sight.causal)].T
+        return attend(call.adding(ByOffset(by_offset[None, :, None])))
