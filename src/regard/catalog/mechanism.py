@@ -78,7 +78,8 @@ class Mechanism:
     def check_cross(self, placed: bool = False) -> None:
         """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
         for part in self.spec.parts:
-            if placed and part.uses == "self" and not isinstance(part, Heads):
+            relative = part.uses == "self" and not isinstance(part, Heads)
+            if isinstance(part, Cross) or (placed and relative):
                 continue
             if reason := rules.conflict(part, Cross()):
                 raise RegardError(
