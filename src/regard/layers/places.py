@@ -31,9 +31,7 @@ def of_self(
         raise RegardError(f"'{mechanism.spec}' reads no positions. Leave out positions=.")
     place = given(x, positions, cache is not None, segments)
     if place.coordinates is not None and not mechanism.transforms:
-        raise RegardError(
-            "Only rope-nd reads coordinates. Add it, or drop the last axis."
-        )
+        raise RegardError("Only rope-nd reads coordinates. Add it, or drop the last axis.")
     counted = place.positions
     if counted is None and (mechanism.needs_positions or segments is not None):
         seen = cache.seen_before(x) if isinstance(cache, SelfCache) else 0

@@ -1,0 +1,68 @@
+"""Reaching other libraries' implementations, and holding a layer to one."""
+
+import importlib.metadata
+import importlib.util
+
+import torch
+
+import regard
+from tests.harness import equal, with_gradients
+
+
+def fla(operator):
+    """One of flash-linear-attention's plain versions. Importing the package would need Triton."""
+    path = importlib.metadata.distribution("fla-core").locate_file(f"fla/ops/{operator}/naive.py")
+    spec = importlib.util.spec_from_file_location(f"fla_{operator}", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def eager(config):
+    config._attn_implementation = "eager"
+    return config
+
+
+def future(time):
+    """A causal mask as transformers takes it: added to the scores."""
+    return torch.full((1, 1, time, time), -torch.inf).triu(1)
+
+
+def tie(layer, oracle, names):
+    """Makes the oracle use the layer's own q, k, v and output projections."""
+    for ours, theirs in zip(("query", "key", "value", "output"), names.split(), strict=False):
+        setattr(oracle, theirs, getattr(layer.projections, ours))
+    return oracle.eval()
+
+
+def projected(layer, x):
+    """q, k and v, each [batch, head, time, dim]."""
+    p = layer.projections
+    return [
+        linear(x).unflatten(-1, (-1, p.query_dim)).transpose(1, 2)
+        for linear in (p.query, p.key, p.value)
+    ]
+
+
+def merged(layer, heads):
+    return layer.projections.output(heads.transpose(1, 2).flatten(2))
+
+
+def layer_equals(layer, oracle, time=70, **options):
+    """Outputs, and the gradients of x and of every parameter, which the oracle must share."""
+    x = torch.randn(2, time, layer.dim, requires_grad=True)
+    leaves, found, expected = [x, *layer.parameters()], layer(x, **options), oracle(x)
+    dout = torch.randn_like(found) / time**0.5
+    equal(found, expected)
+    equal(torch.autograd.grad(found, leaves, dout), torch.autograd.grad(expected, leaves, dout))
+
+
+def attend_equals(spec, oracle, inputs, **options):
+    found = with_gradients(lambda *x: regard.attend(*x, spec, **options), *inputs)
+    equal(found, with_gradients(oracle, *inputs))
+
+
+def seen(spec, time, **options):
+    """Which keys each query gives weight to, by the output: [query, key]."""
+    q = torch.zeros(1, 1, time, 1)
+    return regard.attend(q, q, torch.eye(time)[None, None], spec, **options)[0, 0] > 0
