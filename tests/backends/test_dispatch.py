@@ -19,7 +19,7 @@ def test_each_call_goes_to_the_first_backend_that_takes_it():
     assert served() == served(torch.bfloat16) == served(dropout=0.1) == "native"
     assert served(torch.float64) == "reference"
     assert served("meta") == "sdpa"
-    assert served("meta", dropout=0.1) == "reference"
+    assert served("meta", dropout=0.1) == served(spec="sparsemax") == "tiled"
 
 
 def test_use_backend_nests_and_ends_on_an_error():

@@ -3,6 +3,7 @@ import torch
 
 from regard import attend
 from regard.core.dropout import Dropout
+from regard.core.tile import Tile
 from tests.harness import (
     each_dropping_backend,
     equal,
@@ -16,7 +17,8 @@ from tests.harness import (
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
 def test_it_drops_its_rate_independently_and_keeps_the_mean(rate):
-    scaled = Dropout.draw(rate)(torch.ones(4, 4, 128, 128))
+    whole = slice(0, 128)
+    scaled = Dropout.draw(rate)(torch.ones(4, 4, 128, 128), Tile(whole, whole, 4, "cpu"))
     dropped = (scaled == 0).float()
     assert dropped.mean() == pytest.approx(rate, abs=0.005)
     assert scaled.max() == pytest.approx(1 / (1 - rate))

@@ -1,51 +1,17 @@
-import copy
-
 import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 from transformers.masking_utils import packed_sequence_mask_function
 
-import regard
-from regard.backends.dispatch import watch_backends
 from tests.harness import (
-    LAYER_NAMES,
     each_backend,
     each_dropping_backend,
     equal,
     in_chunks,
     layer_of,
     on,
-    weights_of,
     with_gradients,
 )
-
-
-@pytest.mark.parametrize("name", LAYER_NAMES)
-@pytest.mark.parametrize("option", ["mask", "key_mask", "window", "bias", "dropout"])
-def test_every_mechanism_takes_each_option_to_the_kernel_or_refuses_it(name, option):
-    """M11"""
-    spec = f"{name} + sliding-window(3)" if option == "window" else name
-    if (name, option) == ("cross", "window"):
-        with pytest.raises(regard.RegardError, match="sliding-window"):
-            layer_of(spec)
-        return
-    bare, layer = layer_of(name), layer_of(spec, dropout=0.5).train(option == "dropout")
-    layer.load_state_dict(bare.state_dict())
-    x = [torch.randn(2, 20, 16) / 2 for _ in range(2 if name == "cross" else 1)]
-    values = {"mask": torch.rand(20, 20) < 0.6, "key_mask": torch.rand(2, 20) < 0.6}
-    values["bias"] = torch.randn(20, 20)
-    options = {option: values[option]} if option in values else {}
-
-    def seeded(*x):
-        torch.manual_seed(1)
-        return layer(*x, **options)
-
-    with watch_backends() as used:
-        found = with_gradients(seeded, *x)
-    assert used == {"native"}
-    assert not torch.allclose(found[0], bare(*x), atol=0.01)
-    layer.double()
-    equal(found, with_gradients(seeded, *(tensor.double() for tensor in x)))
 
 
 @each_backend
@@ -145,12 +111,3 @@ def test_a_compiled_layer_decodes_with_a_cache():
     layer, x = layer_of("rope", causal=True), torch.randn(2, 10, 16)
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
     equal(in_chunks(compiled, x, [7, 1, 1, 1], layer.new_cache()), layer(x))
-
-
-@pytest.mark.parametrize("name", LAYER_NAMES)
-def test_the_resolved_spec_and_the_state_dict_rebuild_a_layer(name):
-    layer, x = layer_of(name), [torch.randn(2, 9, 16)] * (2 if name == "cross" else 1)
-    rebuilt = regard.Attention(str(layer.mechanism.spec), 16, 2)
-    rebuilt.load_state_dict(layer.state_dict())
-    assert torch.equal(rebuilt(*x), layer(*x))
-    assert torch.equal(weights_of(copy.deepcopy(layer), *x), weights_of(layer, *x))

@@ -1,0 +1,103 @@
+"""Random legal combinations, shapes and strides: each backend is held to the reference."""
+
+import copy
+
+import torch
+from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import strategies as st
+
+import regard
+from regard.backends.dispatch import watch_calls
+from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.specs import as_spec
+from regard.parts import Causal, Cross, Full
+from tests.catalogue import ENTRIES, small
+from tests.harness import KERNELS, equal, layer_of, on
+
+ROLES = [Causal(), Full(), Cross()]
+
+
+def legal(names):
+    """The longest run of the names that combines, skipping each one that would not."""
+    kept = []
+    for name in names:
+        try:
+            assemble(as_spec(" + ".join([*kept, small(name)])))
+        except regard.RegardError:
+            continue
+        kept.append(small(name))
+    return " + ".join(kept)
+
+
+def strided(x, how):
+    if how == "transposed":
+        return x.transpose(0, 1).contiguous().transpose(0, 1)
+    return x.repeat_interleave(2, -1)[..., ::2] if how == "gaps" else x
+
+
+def run(layer, inputs, options):
+    """The output, and the gradients of the inputs and of every parameter."""
+    dtype = next(iter(inputs.values())).dtype
+    layer = copy.deepcopy(layer).to(dtype)
+    leaves = {name: x.detach().requires_grad_() for name, x in inputs.items()}
+    torch.manual_seed(1)
+    out = layer(**leaves, **options)
+    dout = torch.randn(out.shape, generator=torch.Generator().manual_seed(2)).to(dtype)
+    wanted = [*leaves.values(), *layer.parameters()]
+    return [out.detach(), *torch.autograd.grad(out, wanted, dout, materialize_grads=True)]
+
+
+@settings(max_examples=250, suppress_health_check=list(HealthCheck))
+@given(
+    names=st.lists(st.sampled_from(list(ENTRIES)), min_size=2, max_size=6, unique=True),
+    role=st.integers(0, 5),
+    batch=st.integers(1, 3),
+    time=st.integers(1, 12) | st.integers(60, 140),
+    keys=st.integers(1, 100),
+    width=st.sampled_from([6, 8, 20]),
+    layout=st.sampled_from(["dense", "transposed", "gaps"]),
+    given=st.sets(st.sampled_from(["key_mask", "segments", "mask", "bias", "dropout"])),
+    seed=st.integers(0, 2**16),
+)
+def test_each_backend_equals_the_reference(
+    names, role, batch, time, keys, width, layout, given, seed
+):
+    torch.manual_seed(seed)
+    spec, dim = legal(names), 4 * width
+    roles = [r for r in ROLES if not refusal(assemble(as_spec(spec)).spec, r)]
+    role = roles[role % len(roles)]
+    assume("differential" not in spec or not {"multi-query", "parameter-free"} & set(names))
+    layer = layer_of(spec, dim, 4, causal=role == Causal(), dropout=0.2).train("dropout" in given)
+    with torch.no_grad():
+        for weight in layer.parameters():
+            weight /= (weight.shape[-1] / 8) ** 0.5 if weight.ndim > 1 else 1
+    if role == Cross():
+        time = min(time, 20)
+    else:
+        keys = time
+    inputs = {"x": torch.randn(batch, time, dim) * dim**-0.25}
+    if role == Cross():
+        inputs["context"] = torch.randn(batch, keys, dim) * dim**-0.25
+    if "bias" in given:
+        inputs["bias"] = torch.randn(batch, 1, time, keys)
+    inputs = {name: strided(x, layout) for name, x in inputs.items()}
+    options = {
+        "key_mask": torch.rand(batch, keys) < 0.8,
+        "mask": strided(torch.rand(time, keys) < 0.7, layout),
+        "segments": None if role == Cross() else (torch.rand(batch, time) < 0.05).cumsum(1),
+    }
+    options = {name: value for name, value in options.items() if name in given}
+
+    expected = run(layer, {name: x.double() for name, x in inputs.items()}, options)
+    with watch_calls() as calls:
+        runs = [run(layer, inputs, options)]
+    for backend in [*KERNELS, "sdpa", "tiled"]:
+        taker = regard.backends.dispatch.BACKENDS["native" if backend in KERNELS else backend]
+        if not any(taker.declines(call) for call in calls):
+            with on(backend):
+                runs.append(run(layer, inputs, options))
+
+    for found in runs:
+        for result, wanted in zip(found, expected, strict=True):
+            size = 1 + wanted.abs().max()
+            equal(result / size, wanted / size)
