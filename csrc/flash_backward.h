@@ -1,13 +1,11 @@
 // Dao (2023), "FlashAttention-2", algorithm 2, for one head.
 //
-// Keys lie along the lanes, so a tile is [query][key]. The weights are computed again from the
-// saved row statistics. Every score is summed in forward's order from the same scaled query:
-// a huge score that came out one bit larger here would overflow exp().
+// Keys lie along the lanes, so a tile is [query][key], and its rows are the queries that see it.
+// The weights are computed again from the saved row statistics.
 #pragma once
 
-#include "head.h"
-#include "matrix.h"
-#include "workers.h"
+#include "group_scores.h"
+#include "weights.h"
 
 namespace regard {
 namespace {
@@ -20,22 +18,23 @@ class FlashBackward {
         dout_(scratch.take(queries_ * value_dim_)),
         dq_(scratch.take(queries_ * wide_dim_)),
         expected_(scratch.take(queries_)),
-        k_(scratch.take(wide_dim_ * kTile)),
         v_(scratch.take(whole_vectors(value_dim_) * kTile)),
         k_rows_(scratch.take(kTile * wide_dim_)),
         dk_(scratch.take(dim_ * kTile)),
         dv_(scratch.take(value_dim_ * kTile)),
-        weights_(scratch.take(kBlock * kTile)),
-        dscores_(scratch.take(kBlock * kTile)),
-        offsets_(scratch.take(kBlock * kTile)),
-        reach_(scratch.take<Reach>(divide_up(queries_, kBlock))) {}
+        dscores_(scratch.take(kGroup * kTile)),
+        spare_q_(scratch.take(kGroup * wide_dim_)),
+        spare_dout_(scratch.take(kGroup * value_dim_)),
+        gatherer_(p, scratch, queries_),
+        tile_(p, scratch) {}
 
   Index operator()(const HeadGradient& head) {
     const Problem& p = head.problem;
     pack_queries(head);
+    const Span reach = gatherer_.survey(head, {0, queries_});
     Index tiles = 0;
     for (Index first = head.split * kTile; first < p.keys; first += p.splits * kTile) {
-      const Span all{first, lesser(first + kTile, p.keys)}, keys = all.within(head.real);
+      const Span all{first, lesser(first + kTile, p.keys)}, keys = all.within(reach);
       const Index visited = keys.empty() ? 0 : visit_keys(head, keys);
       if (visited) {
         head.clear_keys({all.first, keys.first});
@@ -52,33 +51,22 @@ class FlashBackward {
   }
 
  private:
-  static constexpr Index kBlock = 48;  // Queries in a tile.
-
-  // The keys that any query of a block can reach, and that all of them can.
-  struct Reach {
-    Span any, common;
-  };
-
   void pack_queries(const HeadGradient& head) {
     for (Index i = 0; i < queries_; ++i) {
       if (head.stats[i][1] == 0.f) {  // A row with no key adds nothing, even if it holds NaN.
         clear(q_ + i * dim_, dim_);
         clear(dout_ + i * value_dim_, value_dim_);
+        expected_[i] = 0.f;
       } else {
         copy_scaled(q_ + i * dim_, head.problem.scale, head.q[i], dim_);
         copy_scaled(dout_ + i * value_dim_, 1.f, head.dout[i], value_dim_);
+        expected_[i] = head.expected(i);
       }
-      expected_[i] = dot(dout_ + i * value_dim_, head.out[i], value_dim_);
-      const Span keys = head.reach(i);
-      Reach& block = reach_[i / kBlock];
-      if (i % kBlock == 0) block = {keys, keys};
-      block = {block.any.hull(keys), block.common.within(keys)};
     }
     clear(dq_, queries_ * wide_dim_);
   }
 
   void pack_keys(const HeadGradient& head, Span keys) {
-    rows_to_lanes(head.k[keys.first], head.k.stride, keys.size(), dim_, k_);
     rows_to_lanes(head.v[keys.first], head.v.stride, keys.size(), value_dim_, v_);
     // This copy is only multiplied by score gradients, whose 0 must cancel a masked key's NaN.
     for (Index n = 0; n < keys.size(); ++n) {
@@ -89,105 +77,80 @@ class FlashBackward {
     }
   }
 
-  Index visit_keys(const HeadGradient& head, Span keys) {
-    const Index width = whole_vectors(keys.size());
-    const bool dense = head.mask || head.bias || head.any_padding(keys);
+  Index visit_keys(const HeadGradient& head, Span all) {
+    const Terms terms(head);
     Index tiles = 0;
-    for (Index first = 0; first < queries_; first += kBlock) {
-      const Reach& reach = reach_[first / kBlock];
-      if (reach.any.within(keys).empty()) continue;
-      const Span queries{first, lesser(first + kBlock, queries_)};
-      if (dense && !gather_offsets(head, queries, keys)) continue;
-      if (!tiles) pack_keys(head, keys);
-
-      const Index rows = queries.size();
-      const float *q = q_ + first * dim_, *dout = dout_ + first * value_dim_;
-      multiply({q, dim_, 1}, {k_, kTile}, {weights_, kTile}, rows, dim_, width);
-      multiply({dout, value_dim_, 1}, {v_, kTile}, {dscores_, kTile}, rows, value_dim_, width);
-      if (dense) {
-        add_offsets(rows, width);
-      } else if (width > keys.size() || !reach.common.covers(keys)) {
-        mask_ranges(head, queries, keys);
-      }
-      if (head.drops()) {
-        differentiate<true>(head, queries, keys);
-      } else {
-        differentiate<false>(head, queries, keys);
-      }
-      if (head.dbias) add_bias_gradient(head, queries, keys);
-      const bool add = tiles++ > 0;
-      multiply({dout, 1, value_dim_}, {weights_, kTile}, {dv_, kTile}, value_dim_, rows, width, add);
-      multiply({q, 1, dim_}, {dscores_, kTile}, {dk_, kTile}, dim_, rows, width, add);
-      multiply({dscores_, kTile, 1}, {k_rows_, wide_dim_}, {dq_ + first * wide_dim_, wide_dim_},
-               rows, keys.size(), wide_dim_, true);
-    }
+    tile_.turn_to(all);
+    gatherer_.each_group(head, all, [&](const Group& group) {
+      // The first group writes dk_ and dv_, to which the others add, so it takes every key.
+      const Span keys = tiles ? group.trim(all) : all;
+      const float* q = group.rows_of(q_, 0, dim_, spare_q_);
+      if (!tile_.compute(head, group, keys, q)) return;
+      if (terms.fades && vanishes(head, group, keys)) return;
+      if (!tiles) pack_keys(head, all);
+      const float* dout = group.rows_of(dout_, 0, value_dim_, spare_dout_);
+      differentiate(head, terms, group, keys, dout);
+      accumulate(group, keys, q, dout, tiles++ > 0);
+    });
     if (tiles) {
       const bool add = !head.first_of_group;
-      lanes_to_rows(dk_, keys.size(), dim_, head.dk[keys.first], head.dk.stride, add);
-      lanes_to_rows(dv_, keys.size(), value_dim_, head.dv[keys.first], head.dv.stride, add);
+      lanes_to_rows(dk_, all.size(), dim_, head.dk[all.first], head.dk.stride, add);
+      lanes_to_rows(dv_, all.size(), value_dim_, head.dv[all.first], head.dv.stride, add);
     }
     return tiles;
   }
 
-  // Returns false if the tile is wholly masked.
-  bool gather_offsets(const Head& head, Span queries, Span keys) {
-    bool any = false;
-    for (Index n = 0; n < queries.size(); ++n) {
-      any |= head.offsets(queries.first + n, keys, offsets_ + n * kTile, kTile);
-    }
-    return any;
-  }
-
-  void add_offsets(Index rows, Index width) {
-    for (Index n = 0; n < rows; ++n) {
-      for (Index at = n * kTile; at < n * kTile + width; at += kLanes) {
-        store(weights_ + at, offset_score(load(weights_ + at), load(offsets_ + at)));
-      }
-    }
-  }
-
-  void mask_ranges(const Head& head, Span queries, Span keys) {
-    for (Index n = 0; n < queries.size(); ++n) {
-      const Span open = head.reach(queries.first + n).within(keys);
+  // Whether every weight of the tile is exactly 0.
+  bool vanishes(const Head& head, const Group& group, Span keys) const {
+    Vec alive = {};
+    for (Index n = 0; n < group.count; ++n) {
+      const float floor = head.stats[group.query[n]][0] - kVanishing;
       for (Index lane = 0; lane < keys.size(); lane += kLanes) {
-        float* at = weights_ + n * kTile + lane;
-        const IntVec key = counting_from(keys.first + lane);
-        const Vec score = key >= int32_t(open.first) ? load(at) : splat(-kInfinity);
-        store(at, key < int32_t(open.last) ? score : splat(-kInfinity));
+        alive = load(tile_.scores + n * kTile + lane) < floor ? alive : splat(1.f);
       }
     }
+    return sum_lanes(alive) == 0.f;
   }
 
-  // From scores and dout . v, to the weights as applied and the gradients of the scores.
-  template <bool Drops>
-  void differentiate(const Head& head, Span queries, Span keys) {
-    for (Index i = queries.first; i < queries.last; ++i) {
-      const float peak = head.stats[i][0], share = head.stats[i][1], expected = expected_[i];
-      const BitVec hashes = BitVec{} + (Drops ? head.row_hash(i) : 0u);
-      float* weights = weights_ + (i - queries.first) * kTile;
-      float* dscores = dscores_ + (i - queries.first) * kTile;
-      for (Index lane = 0; lane < keys.size(); lane += kLanes) {
-        const Vec weight = exp(load(weights + lane) - peak) * share;
-        const Vec kept = Drops ? head.kept(hashes, counting_from(keys.first + lane)) : splat(1.f);
-        const Vec dscore = weight * (kept * load(dscores + lane) - expected);
-        store(dscores + lane, weight == 0.f ? Vec{} : dscore);
-        store(weights + lane, weight * kept);
+  // Leaves the weights in place of the scores, and the gradients of the dot products in dscores_.
+  void differentiate(const HeadGradient& head, const Terms& terms, const Group& group, Span keys,
+                     const float* dout) {
+    const Index rows = group.count, width = whole_vectors(keys.size());
+    multiply({dout, value_dim_, 1}, {v_, kTile}, {dscores_, kTile}, rows, value_dim_, width);
+    with_weights_of(head, [&](auto logistic, auto drops) {
+      for (Index n = 0; n < rows; ++n) {
+        const Index query = group.query[n];
+        differentiate_row<logistic.value, drops.value>(
+            head, query, keys, expected_[query], tile_.scores + n * kTile, dscores_ + n * kTile);
       }
+    });
+    for (Index n = 0; head.dbias && n < rows; ++n) {
+      add_scaled(head.dbias[group.query[n]] + keys.first, 1.f, dscores_ + n * kTile, keys.size());
     }
+    if (terms.any) collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
+    if (head.problem.cap) uncap_gradients(rows, width, tile_.cap_derivatives, dscores_);
   }
 
-  void add_bias_gradient(const HeadGradient& head, Span queries, Span keys) {
-    for (Index n = 0; n < queries.size(); ++n) {
-      add_scaled(head.dbias[queries.first + n] + keys.first, 1.f, dscores_ + n * kTile, keys.size());
+  void accumulate(const Group& group, Span keys, const float* q, const float* dout, bool add) {
+    const Index rows = group.count, width = whole_vectors(keys.size());
+    multiply({dout, 1, value_dim_}, {tile_.scores, kTile}, {dv_, kTile}, value_dim_, rows, width,
+             add);
+    multiply({q, 1, dim_}, {dscores_, kTile}, {dk_, kTile}, dim_, rows, width, add);
+    const bool in_place = group.adjacent();
+    float* dq = in_place ? dq_ + group.query[0] * wide_dim_ : spare_q_;
+    multiply({dscores_, kTile, 1}, {k_rows_, wide_dim_}, {dq, wide_dim_}, rows, keys.size(),
+             wide_dim_, in_place);
+    for (Index n = 0; !in_place && n < rows; ++n) {
+      add_scaled(dq_ + group.query[n] * wide_dim_, 1.f, dq + n * wide_dim_, wide_dim_);
     }
   }
 
   const Index queries_, dim_, value_dim_, wide_dim_;
-  // The whole head. expected_ is dout . out, the mean of dout . v under the weights.
-  float *const q_, *const dout_, *const dq_, *const expected_;
-  float *const k_, *const v_, *const k_rows_, *const dk_, *const dv_;  // One block of keys.
-  float *const weights_, *const dscores_, *const offsets_;             // One tile.
-  Reach* const reach_;
+  float *const q_, *const dout_, *const dq_, *const expected_;  // The whole head.
+  float *const v_, *const k_rows_, *const dk_, *const dv_;      // One tile of keys.
+  float *const dscores_, *const spare_q_, *const spare_dout_;   // One group of queries.
+  Gatherer gatherer_;
+  GroupScores tile_;
 };
 
 }  // namespace

@@ -6,6 +6,8 @@
 
 #include "head.h"
 #include "matrix.h"
+#include "terms.h"
+#include "weights.h"
 #include "workers.h"
 
 namespace regard {
@@ -13,6 +15,8 @@ namespace {
 
 class FlashForward {
  public:
+  static constexpr Index kQueries = kTile;
+
   FlashForward(const Problem& p, Scratch& scratch)
       : dim_(p.dim), value_dim_(p.value_dim),
         q_(scratch.take(whole_vectors(dim_) * kTile)),
@@ -23,15 +27,32 @@ class FlashForward {
 
   Index operator()(const Head& head, Span queries) {
     const Span reach = begin(head, queries);
+    const Terms terms(head);
+    if (terms.any) terms.place_queries(queries_, queries.size(), Counting{queries.first});
+    // Where weights fade with distance the nearest keys go first, so that far tiles can be dropped.
+    const Index nearest = queries.last - 1 + head.problem.keys - head.problem.queries;
+    const Index home = terms.fades ? clamp(nearest, reach.first, reach.last - 1) - reach.first : 0;
     Index tiles = 0;
-    for (Index first = reach.first; first < reach.last; first += kTile) {
+    for (Index n = 0; n * kTile < reach.size(); ++n) {
+      const Index first = reach.first + kTile * (n <= home / kTile ? home / kTile - n : n);
       const Span keys{first, lesser(first + kTile, reach.last)};
       const bool dense = head.mask || head.bias;
       if (dense && !gather_offsets(head, queries, keys)) continue;
       multiply({head.k[first], head.k.stride, 1}, {q_, kTile}, {scores_, kTile}, keys.size(), dim_,
                width_);
+      if (head.problem.cap) cap_scores(head.problem.cap, keys.size(), width_, scores_, nullptr);
+      if (terms.any) {
+        terms.place_keys(keys_, keys.size(), Counting{first});
+        terms.add<Along::kQueries>(keys_, queries_, scores_);
+      }
       const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys);
-      exponentiate(head, keys);
+      if (terms.fades && vanishes(keys)) continue;
+      if (head.problem.logistic) {
+        squash(head, keys);
+      } else {
+        exponentiate(keys);
+      }
+      if (head.drops()) drop(head, keys);
       multiply(values(head, keys, unseen_keys), {scores_, kTile}, {context_, kTile}, value_dim_,
                keys.size(), width_, tiles > 0, shrink_);
       ++tiles;
@@ -108,8 +129,20 @@ class FlashForward {
     return padded;
   }
 
+  // Whether every weight of the tile would be exactly 0.
+  bool vanishes(Span keys) const {
+    Vec alive = {};
+    for (Index lane = 0; lane < width_; lane += kLanes) {
+      const Vec floor = load(peak_ + lane) - kVanishing;
+      for (Index n = 0; n < keys.size(); ++n) {
+        alive = load(scores_ + n * kTile + lane) < floor ? alive : splat(1.f);
+      }
+    }
+    return sum_lanes(alive) == 0.f;
+  }
+
   // Turns scores into weights relative to the largest score so far, so exp() cannot overflow.
-  void exponentiate(const Head& head, Span keys) {
+  void exponentiate(Span keys) {
     const Index count = keys.size();
     for (Index lane = 0; lane < width_; lane += kLanes) {
       float* column = scores_ + lane;
@@ -130,11 +163,30 @@ class FlashForward {
       store(peak_ + lane, peak);
       store(shrink_ + lane, shrink);
       store(sum_ + lane, load(sum_ + lane) * shrink + sum);
-      if (!head.drops()) continue;
+    }
+  }
+
+  // Turns scores into logistic weights.
+  void squash(const Head& head, Span keys) {
+    const float shift = head.problem.shift;
+    for (Index lane = 0; lane < width_; lane += kLanes) {
+      Vec sum = load(sum_ + lane);
+      for (Index n = 0; n < keys.size(); ++n) {
+        const Vec weight = logistic(load(scores_ + n * kTile + lane) + shift);
+        sum += weight;
+        store(scores_ + n * kTile + lane, weight);
+      }
+      store(shrink_ + lane, splat(1.f));
+      store(sum_ + lane, sum);
+    }
+  }
+
+  void drop(const Head& head, Span keys) {
+    for (Index lane = 0; lane < width_; lane += kLanes) {
       const BitVec hashes = load<BitVec>(hash_ + lane);
-      for (Index n = 0; n < count; ++n) {
-        const Vec kept = head.kept(hashes, IntVec{} + int32_t(keys.first + n));
-        store(column + n * kTile, load(column + n * kTile) * kept);
+      for (Index n = 0; n < keys.size(); ++n) {
+        float* at = scores_ + n * kTile + lane;
+        store(at, load(at) * head.kept(hashes, IntVec{} + int32_t(keys.first + n)));
       }
     }
   }
@@ -154,7 +206,7 @@ class FlashForward {
 
   void finish(const Head& head, Span queries) {
     for (Index lane = 0; lane < width_; lane += kLanes) {
-      const Vec share = reciprocal_or_zero(load(sum_ + lane));
+      const Vec share = share_of(head, load(sum_ + lane));
       store(sum_ + lane, share);
       store(peak_ + lane, finite_peak(load(peak_ + lane)));
       for (Index c = 0; c < value_dim_; ++c) {
@@ -176,6 +228,7 @@ class FlashForward {
   alignas(64) float peak_[kTile], sum_[kTile], shrink_[kTile], seen_[kTile];
   alignas(64) int32_t first_[kTile], last_[kTile];
   alignas(64) uint32_t hash_[kTile];
+  Tokens queries_, keys_;
 };
 
 }  // namespace

@@ -47,13 +47,15 @@ struct Head {
   const Rows<const int32_t> ranges;
   const Rows<const uint8_t> key_mask, mask;
   const Rows<float> out, stats;
+  const Rows<const int32_t> spans;
   Span real;  // From the first key that is not padding to the last.
 
   Head(const Problem& p, Index b, Index h)
       : problem(p), batch(b), head(h), kv_head(h / (p.heads / p.kv_heads)),
         q(p.q, b, h), k(p.k, b, kv_head), v(p.v, b, kv_head), vector(p.vector, b, h),
         bias(p.bias, b, h), ranges(p.ranges, b, h), key_mask(p.key_mask, b, h),
-        mask(p.mask, b, h), out(p.out, b, h), stats(p.stats, b, h), real{0, p.keys} {
+        mask(p.mask, b, h), out(p.out, b, h), stats(p.stats, b, h), spans(p.spans, b, h),
+        real{0, p.keys} {
     while (!real.empty() && padding(real.first)) ++real.first;
     while (!real.empty() && padding(real.last - 1)) --real.last;
   }
@@ -127,14 +129,25 @@ struct Head {
 // A head in the backward pass, as one split of its keys sees it.
 struct HeadGradient : Head {
   const Index split;
-  const Rows<const float> dout;
+  const Rows<const float> dout, dlse;
   const Rows<float> dq, dk, dv, dbias, dvector;
   const bool first_of_group;  // Later heads of a group add to the dk and dv that it wrote.
 
   HeadGradient(const Problem& p, Index b, Index h, Index s)
-      : Head(p, b, h), split(s), dout(p.dout, b, h), dq(p.dq, s * p.batch + b, h),
-        dk(p.dk, b, kv_head), dv(p.dv, b, kv_head), dbias(p.dbias, b, h),
-        dvector(p.dvector, s * p.batch + b, h), first_of_group(h % (p.heads / p.kv_heads) == 0) {}
+      : Head(p, b, h), split(s), dout(p.dout, b, h), dlse(p.dlse, b, h), dq(own(p.dq)),
+        dk(p.dk, b, kv_head), dv(p.dv, b, kv_head), dbias(p.dbias, b, h), dvector(own(p.dvector)),
+        first_of_group(h % (p.heads / p.kv_heads) == 0) {}
+
+  // This split's copy of a gradient.
+  template <class T>
+  Rows<T> own(const View<T>& copies) const {
+    return {copies, split * problem.batch + batch, head};
+  }
+
+  // What softmax's gradient subtracts from each dout . v: their mean under the weights, less dlse.
+  float expected(Index query) const {
+    return dot(dout[query], out[query], problem.value_dim) - (dlse ? *dlse[query] : 0.f);
+  }
 
   void clear_keys(Span keys) const {
     for (Index key = keys.first; first_of_group && key < keys.last; ++key) {

@@ -1,6 +1,7 @@
 // Cuts a problem into tasks and picks the kernel. Compiled once for each instruction set.
 #include "flash_backward.h"
 #include "flash_forward.h"
+#include "gathered_forward.h"
 #include "rowwise.h"
 
 namespace regard {
@@ -11,11 +12,11 @@ bool by_rows(const Problem& p) { return p.vector.data || p.queries <= kLanes / 4
 // A task is one block of one head's queries. Late blocks go first: if causal, they cost most.
 template <class Worker>
 Index forward_with(const Problem& p) {
-  const Index blocks = divide_up(p.queries, kTile);
+  const Index size = Worker::kQueries, blocks = divide_up(p.queries, size);
   return share_out<Worker>(p, p.batch * p.heads * blocks, [&](Worker& worker, Index task) {
-    const Index index = task / blocks, first = (blocks - 1 - task % blocks) * kTile;
+    const Index index = task / blocks, first = (blocks - 1 - task % blocks) * size;
     return worker(Head(p, index / p.heads, index % p.heads),
-                  Span{first, lesser(first + kTile, p.queries)});
+                  Span{first, lesser(first + size, p.queries)});
   });
 }
 
@@ -40,7 +41,8 @@ Index backward_with(const Problem& p) {
 }
 
 Index forward(const Problem& p) {
-  return by_rows(p) ? forward_with<RowForward>(p) : forward_with<FlashForward>(p);
+  if (by_rows(p)) return forward_with<RowForward>(p);
+  return has_gaps(p) ? forward_with<GatheredForward>(p) : forward_with<FlashForward>(p);
 }
 
 Index backward(const Problem& p) {

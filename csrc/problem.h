@@ -38,11 +38,24 @@ struct Problem {
   // Their log-sum-exp alone would lose the sum whenever the scores are huge.
   View<float> stats;
 
+  // The other forms of core/sight.py, core/terms.py and core/forms.py. Zeros mean none.
+  Index span_count, stride, query_radius, key_radius;
+  Index logistic;  // The weights are sigmoid(score + shift), and `stats` is 0, 1 or 0, 0.
+  double cap, shift;
+  View<const int32_t> spans;                           // [batch, head, query, 2 * span_count]
+  View<const int64_t> query_positions, key_positions;  // [batch, -, token, -]
+  View<const float> slopes;                            // [-, head, -, -]
+  View<const float> by_query, by_key;                  // [batch, head, token, 2 * radius + 1]
+  View<const double> of_query, of_key;                 // [batch, head, token, -]
+
   // Backward only. The keys are dealt into `splits` hands, which threads may play at once, so
-  // dq and dvector have a copy for each hand, stacked along the batch axis.
+  // dq, dvector and the terms' gradients have a copy for each hand, stacked along the batch axis.
   Index splits;
   View<const float> dout;
   View<float> dq, dk, dv, dbias, dvector;
+  View<const float> dlse;  // [batch, head, query, -]: for the log of each row's sum.
+  View<float> dby_query, dby_key;  // These four start as zeros.
+  View<double> dof_query, dof_key;
 };
 
 // Returns the number of score tiles computed, or -1 if memory ran out.

@@ -4,8 +4,9 @@
 // fill a vector, such as one step of a decoder.
 #pragma once
 
-#include "head.h"
-#include "matrix.h"
+#include "sight.h"
+#include "terms.h"
+#include "weights.h"
 #include "workers.h"
 
 namespace regard {
@@ -21,24 +22,41 @@ REGARD_INLINE float pair_score(const Head& head, const float* q, const float* k)
   return sum_lanes(sum);
 }
 
-// Fills a tile with one query's scores; returns false if all are masked. Masked keys are never
-// read. Not inlined, so that backward gets forward's scores to the last bit.
-__attribute__((noinline)) bool score_row(const Head& head, Index query, Span keys, float* scores) {
-  if (!head.offsets(query, keys, scores, whole_vectors(keys.size()))) return false;
-  for (Index n = 0; n < keys.size(); ++n) {
-    if (scores[n] == -kInfinity) continue;
-    scores[n] += pair_score(head, head.q[query], head.k[keys.first + n]);
-  }
-  return true;
-}
+// The finished scores of one query against a tile of keys.
+struct RowScores {
+  alignas(64) float scores[kTile], cap_derivatives[kTile];
+  Tokens query_tokens, key_tokens;  // Read only if the head has terms.
 
-REGARD_INLINE Vec kept_in_row(const Head& head, Index query, Index first_key) {
-  if (!head.drops()) return splat(1.f);
-  return head.kept(BitVec{} + head.row_hash(query), counting_from(first_key));
-}
+  // Returns false if all are masked. Masked keys are never read. Not inlined, so that backward gets
+  // forward's scores to the last bit.
+  __attribute__((noinline)) bool compute(const Head& head, Index query, Span keys) {
+    const Problem& p = head.problem;
+    const Index width = whole_vectors(keys.size());
+    const KeyBits visible = has_gaps(p) ? TileSight(head, keys)(query) : ~KeyBits{0};
+    alignas(64) float offsets[kTile];
+    if (!visible || !head.offsets(query, keys, offsets, width)) return false;
+    if (has_gaps(p)) keep_only(visible, offsets, width);
+    for (Index n = 0; n < width; ++n) {
+      const bool masked = offsets[n] == -kInfinity;
+      scores[n] = masked ? 0.f : pair_score(head, head.q[query], head.k[keys.first + n]);
+    }
+    if (p.cap) cap_scores(p.cap, 1, width, scores, cap_derivatives);
+    if (const Terms terms(head); terms.any) {
+      terms.place_queries(query_tokens, 1, Counting{query});
+      terms.place_keys(key_tokens, keys.size(), Counting{keys.first});
+      terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
+    }
+    for (Index n = 0; n < width; n += kLanes) {
+      store(scores + n, offset_score(load(scores + n), load(offsets + n)));
+    }
+    return true;
+  }
+};
 
 class RowForward {
  public:
+  static constexpr Index kQueries = kTile;
+
   RowForward(const Problem& p, Scratch&) : value_dim_(p.value_dim) {}
 
   Index operator()(const Head& head, Span queries) {
@@ -50,37 +68,25 @@ class RowForward {
  private:
   Index attend(const Head& head, Index query) {
     const Span reach = head.reach(query);
-    float* out = head.out[query];
-    clear(out, value_dim_);
-    float peak = -kInfinity;
-    Vec sums = {};
+    float *out = head.out[query], *weights = tile_.scores;
+    RunningRow row(head, query);
+    row.begin();
     Index tiles = 0;
     for (Index first = reach.first; first < reach.last; first += kTile) {
       const Span keys{first, lesser(first + kTile, reach.last)};
-      if (!score_row(head, query, keys, weights_)) continue;
-      const float before = peak;
-      for (Index n = 0; n < keys.size(); ++n) peak = greater(weights_[n], peak);
-      const Vec base = finite_peak(splat(peak)), shrink = exp(before - base);
-      sums *= shrink;
-      for (Index n = 0; n < keys.size(); n += kLanes) {
-        const Vec weight = exp(load(weights_ + n) - base);
-        sums += weight;
-        store(weights_ + n, weight * kept_in_row(head, query, first + n));
-      }
-      if (tiles++) copy_scaled(out, shrink[0], out, value_dim_);
+      if (!tile_.compute(head, query, keys)) continue;
+      const float shrink = row.weigh(keys, weights);
+      if (tiles++) copy_scaled(out, shrink, out, value_dim_);
       for (Index n = 0; n < keys.size(); ++n) {
-        if (weights_[n] != 0.f) add_scaled(out, weights_[n], head.v[first + n], value_dim_);
+        if (weights[n] != 0.f) add_scaled(out, weights[n], head.v[first + n], value_dim_);
       }
     }
-    const float share = reciprocal_or_zero(splat(sum_lanes(sums)))[0];
-    copy_scaled(out, share, out, value_dim_);
-    head.stats[query][0] = finite_peak(splat(peak))[0];
-    head.stats[query][1] = share;
+    row.finish();
     return tiles;
   }
 
   const Index value_dim_;
-  alignas(64) float weights_[kTile];
+  RowScores tile_;
 };
 
 class RowBackward {
@@ -97,8 +103,9 @@ class RowBackward {
       head.clear_keys(all);
       for (Index i = 0; i < p.queries; ++i) {
         const Span keys = all.within(head.reach(i));
-        if (keys.empty() || !score_row(head, i, keys, weights_)) continue;
+        if (keys.empty() || !tile_.compute(head, i, keys)) continue;
         differentiate(head, i, keys);
+        accumulate(head, i, keys);
         ++tiles;
       }
     }
@@ -106,19 +113,30 @@ class RowBackward {
   }
 
  private:
+  // Leaves the weights in place of the scores, and the gradients of the raw scores in dscores_.
   void differentiate(const HeadGradient& head, Index query, Span keys) {
-    const float* dout = head.dout[query];
-    const float expected = dot(dout, head.out[query], value_dim_);
-    for (Index n = 0; n < keys.size(); n += kLanes) {
-      store(weights_ + n, exp(load(weights_ + n) - head.stats[query][0]) * head.stats[query][1]);
-      store(kept_ + n, kept_in_row(head, query, keys.first + n));
+    const Index width = whole_vectors(keys.size());
+    for (Index n = 0; n < width; ++n) {
+      const bool masked = tile_.scores[n] == -kInfinity;
+      dscores_[n] = masked ? 0.f : dot(head.dout[query], head.v[keys.first + n], value_dim_);
     }
+    with_weights_of(head, [&](auto logistic, auto drops) {
+      differentiate_row<logistic.value, drops.value>(head, query, keys, head.expected(query),
+                                                     tile_.scores, dscores_);
+    });
+    if (head.dbias) add_scaled(head.dbias[query] + keys.first, 1.f, dscores_, keys.size());
+    if (Terms(head).any) {
+      collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
+    }
+    if (head.problem.cap) uncap_gradients(1, width, tile_.cap_derivatives, dscores_);
+  }
+
+  void accumulate(const HeadGradient& head, Index query, Span keys) {
     for (Index n = 0; n < keys.size(); ++n) {
-      if (weights_[n] == 0.f) continue;
       const Index key = keys.first + n;
-      const float dscore = weights_[n] * (kept_[n] * dot(dout, head.v[key], value_dim_) - expected);
-      add_scaled(head.dv[key], weights_[n] * kept_[n], dout, value_dim_);
-      if (head.dbias) head.dbias[query][key] += dscore;
+      const float weight = tile_.scores[n], dscore = dscores_[n];
+      if (weight != 0.f) add_scaled(head.dv[key], weight, head.dout[query], value_dim_);
+      if (dscore == 0.f) continue;
       if (head.vector) {
         through_tanh(head, query, key, dscore);
       } else {
@@ -142,7 +160,8 @@ class RowBackward {
   }
 
   const Index dim_, value_dim_;
-  alignas(64) float weights_[kTile], kept_[kTile];
+  RowScores tile_;
+  alignas(64) float dscores_[kTile];
 };
 
 }  // namespace

@@ -39,10 +39,23 @@ class GuardAllocations(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         result = function(*args, **(kwargs or {}))
-        if "empty" in function.__name__:
+        if "empty" in function.__name__ or "zeros" in function.__name__:
             result = guarded(result, self.at_end)
             self.addresses.add(result.data_ptr())
         return result
+
+
+def with_terms(x, queries, keys):
+    return x._replace(
+        by_query=torch.randn(1, 2, queries, 41),
+        by_key=torch.randn(1, 2, keys, 5),
+        of_query=torch.randn(1, 2, queries).double(),
+        of_key=torch.randn(1, 2, keys).double(),
+        slopes=torch.rand(2),
+        query_positions=torch.arange(keys - queries, keys)[None],
+        key_positions=torch.arange(keys)[None],
+        cap=2.0,
+    )
 
 
 def run(queries, keys, dim, value_dim, options, at_end):
@@ -58,11 +71,17 @@ def run(queries, keys, dim, value_dim, options, at_end):
         x = x._replace(seed=torch.tensor(1), dropout=0.1)
     if options == "additive":
         x = x._replace(vector=torch.randn(2, dim))
+    if options in ("terms", "gaps"):
+        x = with_terms(x, queries, keys)
+    if options == "gaps":
+        spans = torch.randint(-9, keys + 9, (1, 2, queries, 6), dtype=torch.int32)
+        x = x._replace(spans=spans, stride=2, key_mask=torch.rand(1, keys) < 0.9, shift=-1.0)
     x = Inputs(*(guarded(value, at_end) for value in x))
     dout = guarded(torch.randn(1, 2, queries, value_dim), at_end)
+    dlse = guarded(torch.randn(1, 2, queries), at_end) if options == "terms" else None
     with GuardAllocations(at_end) as mode:
         out, stats, _ = launch.forward(x)
-        gradients = launch.backward(x, out, stats, dout, x.bias is not None)
+        gradients = launch.backward(x, out, stats, dout, dlse, x.bias is not None)
     assert {result.data_ptr() for result in (out, stats, *gradients[:3])} <= mode.addresses
     assert all(result.isfinite().all() for result in (out, *gradients))
 
@@ -76,7 +95,7 @@ if __name__ == "__main__":
         library.KERNELS,
         lengths,
         [(1, 1), (7, 3), (33, 80)],
-        ["none", "causal", "ranges", "dense", "additive"],
+        ["none", "causal", "ranges", "dense", "additive", "terms", "gaps"],
         [True, False],
     ):
         library.instruction_set = kernels

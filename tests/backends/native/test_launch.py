@@ -12,7 +12,11 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from regard import attend
+from regard.backends import dispatch
 from regard.backends.native import launch
+from regard.core.call import Call
+from regard.core.forms import Dot
+from regard.core.sight import Sight
 from tests.harness import (
     each_kernel,
     equal,
@@ -49,7 +53,9 @@ def test_any_call_equals_the_formula(
 
 @each_kernel
 @pytest.mark.parametrize("count", [2, 3])
-@pytest.mark.parametrize("spec", ["causal", "bahdanau"])
+@pytest.mark.parametrize(
+    "spec", ["causal", "bahdanau", "t5-bias + longformer(9, 2)", "deberta(9)", "forgetting"]
+)
 @pytest.mark.parametrize(("batch", "heads"), [(1, 1), (3, 2)])
 def test_threads_change_nothing_and_repeat_bit_for_bit(backend, count, spec, batch, heads):
     layer = layer_of(spec, heads=heads)
@@ -106,9 +112,10 @@ def tiles(monkeypatch):
 
 @each_kernel
 @pytest.mark.parametrize("causal", [True, False])
-def test_a_window_costs_tiles_and_memory_linear_in_length(backend, causal, tiles):
+@pytest.mark.parametrize("spec", ["sliding-window(64)", "longformer(64, 3)", "dilated(32, 2)"])
+def test_a_window_costs_tiles_and_memory_linear_in_length(backend, causal, spec, tiles):
     """M12"""
-    layer, largest = layer_of("sliding-window(64)", heads=1, causal=causal), []
+    layer, largest = layer_of(spec, heads=1, causal=causal), []
     for time in (8192, 16384):
         x = torch.randn(1, time, 16)
         with on(backend), Largest() as mode:
@@ -130,10 +137,32 @@ def test_masked_tiles_are_skipped(backend, tiles):
     assert all(count < 0.6 * tiles[0] for count in tiles[1:])
 
 
-def test_the_additive_score_builds_nothing_per_pair():
+@each_kernel
+def test_a_block_meets_only_the_queries_that_chose_it(backend, tiles):
+    """Neighbouring queries choose different blocks, so no square tile could be skipped."""
+    call = Call(*qkv(1024, batch=1, heads=2), Dot(1.0), Sight())
+    first = 64 * torch.randint(16, (1, 2, 1024, 1), dtype=torch.int32)
+    with on(backend):
+        dispatch.run(call)
+        dispatch.run(call.selecting(torch.stack([first, first + 64], dim=-1)))
+    assert tiles[1] < tiles[0] / 6
+
+
+@each_kernel
+def test_tiles_whose_weights_all_underflow_are_dropped(backend, tiles):
+    x = qkv(1024, batch=1, heads=1)
+    bias = -(torch.arange(1024)[:, None] - torch.arange(1024)).abs() / 2
+    with on(backend):
+        found = with_gradients(lambda *x: attend(*x, "alibi(1)"), *x)
+        equal(found, with_gradients(lambda *x: attend(*x, bias=bias), *x), 1e-5)
+    assert tiles[0] < tiles[1] / 2
+
+
+@pytest.mark.parametrize("spec", ["bahdanau", "alibi", "t5-bias", "shaw(4)", "forgetting"])
+def test_no_form_builds_anything_per_pair(spec):
     x = torch.randn(1, 300, 16)
     with Largest() as mode:
-        with_gradients(layer_of("bahdanau"), x)
+        with_gradients(layer_of(spec), x)
     assert mode.nbytes <= 4 * x.nbytes
 
 

@@ -38,7 +38,7 @@ def test_without_the_library_attention_still_runs_and_warns_once():
         warnings.simplefilter("always")
         equal(regard.attend(*x), plain(*x))
         regard.attend(*x, dropout=0.1)
-    assert used == {"sdpa", "reference"}
+    assert used == {"sdpa", "tiled"}
     assert [warning.category for warning in caught] == [regard.RegardWarning]
     assert "Install GCC or Clang" in str(caught[0].message)
 

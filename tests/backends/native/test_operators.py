@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from regard.backends.native.launch import Inputs
+from regard.backends.native.launch import LEARNED, Inputs
 from regard.backends.native.operators import flash, flash_backward
 from tests.harness import qkv
 
@@ -21,6 +21,16 @@ def inputs(everything):
         scale=1.0,
         causal=False,
         dropout=0.2,
+        by_query=torch.randn(1, 4, 1, 7),
+        by_key=torch.randn(2, 4, 9, 3),
+        of_query=torch.randn(2, 4, 17).double(),
+        of_key=torch.randn(2, 4, 9).double(),
+        slopes=torch.rand(4),
+        query_positions=torch.arange(17)[None],
+        key_positions=torch.arange(9)[None],
+        spans=torch.randint(9, (2, 1, 17, 6), dtype=torch.int32),
+        stride=2,
+        cap=3.0,
     )
 
 
@@ -28,8 +38,9 @@ def inputs(everything):
 def test_the_operators_pass_opcheck(everything):
     x = inputs(everything)
     out, stats = flash(*x)
-    results = torch.library.opcheck(flash_backward, (out, stats, out.cos(), everything, *x))
-    for tensor in x[:5]:
-        if tensor is not None:
+    dlse = out[..., 0].sin() if everything else None
+    results = torch.library.opcheck(flash_backward, (out, stats, out.cos(), dlse, everything, *x))
+    for name in LEARNED:
+        if (tensor := getattr(x, name)) is not None:
             tensor.requires_grad_()
     assert {*results.values(), *torch.library.opcheck(flash, tuple(x)).values()} == {"SUCCESS"}

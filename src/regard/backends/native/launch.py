@@ -16,7 +16,7 @@ _WORTH_THREADS = 100_000
 
 
 class Inputs(NamedTuple):
-    """A call in plain forms. The first five may have gradients; floats are float32."""
+    """A call in plain forms, with floats in float32. A plain call gives only the first twelve."""
 
     q: Tensor
     k: Tensor
@@ -30,6 +30,22 @@ class Inputs(NamedTuple):
     scale: float
     causal: bool
     dropout: float
+    by_query: Tensor | None = None  # The tables of `ByOffset`.
+    by_key: Tensor | None = None
+    of_query: Tensor | None = None  # The sides of `Difference`, in float64.
+    of_key: Tensor | None = None
+    slopes: Tensor | None = None
+    query_positions: Tensor | None = None  # If a table, the slopes or the stride needs them.
+    key_positions: Tensor | None = None
+    spans: Tensor | None = None  # `Lowered.spans`, with its last two axes as one.
+    stride: int = 1
+    cap: float | None = None
+    shift: float | None = None  # Of `Logistic`. None is softmax.
+
+
+# The inputs that may have gradients.
+LEARNED = ("q", "k", "v", "vector", "bias", "by_query", "by_key", "of_query", "of_key")
+_LEARNED_TERMS = LEARNED[5:]
 
 
 def new_outputs(x: Inputs) -> tuple[Tensor, Tensor]:
@@ -37,11 +53,11 @@ def new_outputs(x: Inputs) -> tuple[Tensor, Tensor]:
 
 
 def new_gradients(x: Inputs, learn_bias: bool) -> list[Tensor]:
-    """For q, k, v, vector and bias. One that is not wanted has no elements."""
+    """For q, k, v, vector and bias, with no elements if not wanted; then for each given term."""
     dq, dk, dv = (_laid_out_like(t, t.shape[3]) for t in x[:3])
     dvector = x.q.new_empty(0 if x.vector is None else x.vector.shape)
     dbias = x.q.new_empty(x.bias.shape if learn_bias and x.bias is not None else 0)
-    return [dq, dk, dv, dvector, dbias]
+    return [dq, dk, dv, dvector, dbias, *(t.new_empty(t.shape) for t in _terms(x).values())]
 
 
 def forward(x: Inputs) -> tuple[Tensor, Tensor, int]:
@@ -52,9 +68,12 @@ def forward(x: Inputs) -> tuple[Tensor, Tensor, int]:
     return out, stats, _checked(library.KERNELS[library.instruction_set].forward(problem))
 
 
-def backward(x: Inputs, out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bool) -> list[Tensor]:
-    dq, dk, dv, dvector, dbias = gradients = new_gradients(x, learn_bias)
-    if not out.numel() or not x.k.shape[2]:
+def backward(
+    x: Inputs, out: Tensor, stats: Tensor, dout: Tensor, dlse: Tensor | None, learn_bias: bool
+) -> list[Tensor]:
+    """The gradients that `new_gradients` lists. `dlse` is for the log of each row's sum."""
+    dq, dk, dv, dvector, dbias, *dterms = gradients = new_gradients(x, learn_bias)
+    if not stats.numel() or not x.k.shape[2]:
         return [gradient.zero_() for gradient in gradients]
     x, dout = _readable(x), _dense_rows(dout)
     problem = _describe(x, out, stats)
@@ -75,6 +94,12 @@ def backward(x: Inputs, out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bo
     if x.vector is not None:
         dvector_parts = dq.new_empty(splits * batch, heads, 1, dim)
         problem.dvector = _view(dvector_parts)
+    if dlse is not None:
+        problem.dlse = _view(dlse[..., None])
+    term_parts = []
+    for name, term in _terms(x).items() if dterms else ():
+        term_parts.append(term.new_zeros(splits, batch, heads, *term.shape[2:]))
+        setattr(problem, f"d{name}", _view(_with_columns(term_parts[-1].flatten(0, 1))))
 
     _checked(library.KERNELS[library.instruction_set].backward(problem))
 
@@ -84,7 +109,15 @@ def backward(x: Inputs, out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bo
         torch.sum(dvector_parts, (0, 2), out=dvector)
     if learn_bias and wide is not dbias:
         torch.sum(wide, 3, keepdim=True, out=dbias)
+    for gradient, parts in zip(dterms, term_parts, strict=True):
+        gradient.copy_(parts.sum_to_size(gradient.shape))
     return gradients
+
+
+def _terms(x: Inputs) -> dict[str, Tensor]:
+    if x.by_query is None and x.by_key is None and x.of_key is None:
+        return {}
+    return {name: term for name in _LEARNED_TERMS if (term := getattr(x, name)) is not None}
 
 
 def _splits(tasks: int, threads: int, keys: int) -> int:
@@ -116,7 +149,44 @@ def _describe(x: Inputs, out: Tensor, stats: Tensor) -> Problem:
         problem.mask = _view(x.mask)
     if x.bias is not None:
         problem.bias = _view(x.bias)
+    if x.cap is not None:
+        problem.cap = x.cap
+    if x.shift is not None:
+        problem.logistic, problem.shift = True, x.shift
+    if x.key_positions is not None or x.of_key is not None or x.spans is not None:
+        _describe_tokens(x, problem)
     return problem
+
+
+def _describe_tokens(x: Inputs, problem: Problem) -> None:
+    """The forms with something for each token. Expanding refuses one that is too short to read."""
+
+    def per(tokens: int, tensor: Tensor, columns: int = 1) -> View:
+        return _view(_with_columns(tensor).expand(problem.batch, problem.heads, tokens, columns))
+
+    queries, keys = problem.queries, problem.keys
+    if x.spans is not None:
+        problem.span_count = x.spans.shape[3] // 2
+        problem.spans = per(queries, x.spans, 2 * problem.span_count)
+    if x.of_query is not None and x.of_key is not None:
+        problem.of_query, problem.of_key = per(queries, x.of_query), per(keys, x.of_key)
+    if x.query_positions is None or x.key_positions is None:
+        return
+    problem.query_positions = per(queries, x.query_positions[:, None])
+    problem.key_positions = per(keys, x.key_positions[:, None])
+    problem.stride = x.stride
+    if x.slopes is not None:
+        problem.slopes = per(1, x.slopes[None, :, None])
+    if x.by_query is not None:
+        problem.query_radius = x.by_query.shape[3] // 2
+        problem.by_query = per(queries, x.by_query, 2 * problem.query_radius + 1)
+    if x.by_key is not None:
+        problem.key_radius = x.by_key.shape[3] // 2
+        problem.by_key = per(keys, x.by_key, 2 * problem.key_radius + 1)
+
+
+def _with_columns(x: Tensor) -> Tensor:
+    return x if x.ndim == 4 else x[..., None]
 
 
 def _view(x: Tensor) -> View:
@@ -129,7 +199,7 @@ def _readable(x: Inputs) -> Inputs:
     """The kernels take any strides but those of the last axis. Masks and biases are exempt."""
     dense = {
         name: _dense_rows(tensor)
-        for name in ("q", "k", "v", "vector", "ranges", "key_mask")
+        for name in ("q", "k", "v", "vector", "ranges", "key_mask", "by_query", "by_key", "spans")
         if (tensor := getattr(x, name)) is not None and tensor.stride(-1) != 1
     }
     return x._replace(**dense) if dense else x  # type: ignore[arg-type]

@@ -32,8 +32,11 @@ class Problem(ctypes.Structure):
         ("threads", ctypes.c_int64),
         ("parallel_for", ctypes.c_void_p),
         *_named(View, "q k v vector ranges key_mask mask bias out stats"),
+        *_named(ctypes.c_int64, "span_count stride query_radius key_radius logistic"),
+        *_named(ctypes.c_double, "cap shift"),
+        *_named(View, "spans query_positions key_positions slopes by_query by_key of_query of_key"),
         ("splits", ctypes.c_int64),
-        *_named(View, "dout dq dk dv dbias dvector"),
+        *_named(View, "dout dq dk dv dbias dvector dlse dby_query dby_key dof_query dof_key"),
     )
 
 

@@ -6,24 +6,30 @@ import torch
 from torch import Tensor
 
 from regard.backends import reference
-from regard.backends.native import launch
-from regard.backends.native.launch import Inputs
-from regard.core.call import Call
-from regard.core.dropout import Dropout
-from regard.core.forms import Additive, Dot
-from regard.core.sight import Sight
+from regard.backends.native import launch, lowering
+from regard.backends.native.launch import LEARNED, Inputs
 
 _INPUTS = (
     "Tensor q, Tensor k, Tensor v, Tensor? vector, Tensor? bias, Tensor? ranges, "
-    "Tensor? key_mask, Tensor? mask, Tensor? seed, float scale, bool causal, float dropout"
+    "Tensor? key_mask, Tensor? mask, Tensor? seed, float scale, bool causal, float dropout, "
+    "Tensor? by_query=None, Tensor? by_key=None, Tensor? of_query=None, Tensor? of_key=None, "
+    "Tensor? slopes=None, Tensor? query_positions=None, Tensor? key_positions=None, "
+    "Tensor? spans=None, SymInt stride=1, float? cap=None, float? shift=None"
 )
-_TENSORS = _INPUTS.count("Tensor")
-_LEARNED = 5
+# Tensors and settings take turns, so that a plain call can leave out the second half.
+_SETTINGS, _MORE_TENSORS, _MORE_SETTINGS = map(
+    Inputs._fields.index, ("scale", "by_query", "stride")
+)
+_LEARNED = [Inputs._fields.index(name) for name in LEARNED]
+_BIAS = Inputs._fields.index("bias")
 
 _library = torch.library.Library("regard", "DEF")
+# The second result holds each row's largest score, which counts as a constant, and 1 / the sum of
+# exp(score - largest), which has a gradient.
 _library.define(f"flash({_INPUTS}) -> (Tensor, Tensor)")
 _library.define(
-    f"flash_backward(Tensor out, Tensor stats, Tensor dout, bool learn_bias, {_INPUTS}) -> Tensor[]"
+    "flash_backward(Tensor out, Tensor stats, Tensor dout, Tensor? dlse, bool learn_bias, "
+    f"{_INPUTS}) -> Tensor[]"
 )
 flash = torch.ops.regard.flash.default
 flash_backward = torch.ops.regard.flash_backward.default
@@ -33,51 +39,54 @@ def _forward(*inputs: Any) -> tuple[Tensor, Tensor]:
     return launch.forward(Inputs(*inputs))[:2]
 
 
-def _backward(out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bool, *inputs: Any) -> Any:
-    return launch.backward(Inputs(*inputs), out, stats, dout, learn_bias)
+def _backward(*arguments: Any) -> list[Tensor]:
+    return launch.backward(Inputs(*arguments[5:]), *arguments[:5])
 
 
 def _fake_forward(*inputs: Any) -> tuple[Tensor, Tensor]:
     return launch.new_outputs(Inputs(*inputs))
 
 
-def _fake_backward(out: Tensor, stats: Tensor, dout: Tensor, learn_bias: bool, *inputs: Any) -> Any:
-    return launch.new_gradients(Inputs(*inputs), learn_bias)
+def _fake_backward(*arguments: Any) -> list[Tensor]:
+    return launch.new_gradients(Inputs(*arguments[5:]), learn_bias=arguments[4])
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*output, *inputs[:_TENSORS])
-    ctx.settings = inputs[_TENSORS:]
-    ctx.mark_non_differentiable(output[1])
+    ctx.save_for_backward(*output, *inputs[:_SETTINGS], *inputs[_MORE_TENSORS:_MORE_SETTINGS])
+    ctx.settings = inputs[_SETTINGS:_MORE_TENSORS], inputs[_MORE_SETTINGS:]
+    ctx.set_materialize_grads(False)
 
 
-def _differentiate(ctx: Any, dout: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tuple[Any, ...]:
     out, stats, *tensors = ctx.saved_tensors
-    inputs, wanted = Inputs(*tensors, *ctx.settings), ctx.needs_input_grad[:_LEARNED]
+    settings, more_settings = ctx.settings
+    inputs = (*tensors[:_SETTINGS], *settings, *tensors[_SETTINGS:], *more_settings)
+    wanted = ctx.needs_input_grad
+    dout = torch.zeros_like(out) if dout is None else dout
+    dlse = None if dstats is None else -stats[..., 1] * dstats[..., 1]
     if torch.is_grad_enabled():  # create_graph=True
-        gradients = _differentiable_gradients(inputs, dout, wanted)
-    else:
-        gradients = flash_backward(out, stats, dout, wanted[-1], *inputs)
-    learned = [g if want else None for g, want in zip(gradients, wanted, strict=True)]
-    return *learned, *[None] * (len(inputs) - _LEARNED)
+        return _differentiable_gradients(inputs, dout, dlse, wanted)
+    found = flash_backward(out, stats, dout, dlse, wanted[_BIAS], *inputs)
+    places = [n for n in _LEARNED if n <= _BIAS or (n < len(inputs) and inputs[n] is not None)]
+    gradients: list[Tensor | None] = [None] * len(wanted)
+    for n, gradient in zip(places, found, strict=True):
+        gradients[n] = gradient if wanted[n] else None
+    return tuple(gradients)
 
 
-def _differentiable_gradients(x: Inputs, dout: Tensor, wanted: tuple[bool, ...]) -> Any:
+def _differentiable_gradients(
+    inputs: tuple[Any, ...], dout: Tensor, dlse: Tensor | None, wanted: tuple[bool, ...]
+) -> tuple[Tensor | None, ...]:
     """The kernel's gradients have no gradients of their own, so the reference gives these."""
     # A view of each, because one tensor may be passed as q, k and v at once.
-    learned: list[Any] = [t.view_as(t) if isinstance(t, Tensor) else t for t in x[:_LEARNED]]
-    q, k, v, vector, bias = learned
-    mask = x.mask
-    if x.ranges is not None:
-        key, ranges = torch.arange(k.shape[2]), x.ranges[:, None]
-        within = (ranges[..., :1] <= key) & (key < ranges[..., 1:])
-        mask = within if mask is None else within & mask
-    score = Dot(x.scale) if vector is None else Additive(vector)
-    dropout = None if x.seed is None else Dropout(x.dropout, x.seed)
-    out, _ = reference.run(Call(q, k, v, score, Sight(x.causal, x.key_mask, mask), bias, dropout))
-    chosen = [tensor for tensor, want in zip(learned, wanted, strict=True) if want]
-    found = iter(torch.autograd.grad(out, chosen, dout, create_graph=True))
-    return [next(found) if want else None for want in wanted]
+    views: list[Any] = [x.view_as(x) if isinstance(x, Tensor) else x for x in inputs]
+    out, lse = reference.run(lowering.call_of(Inputs(*views), wants_lse=dlse is not None))
+    results, gradients = (
+        ([out], [dout]) if lse is None or dlse is None else ([out, lse], [dout, dlse])
+    )
+    chosen = [x for x, want in zip(views, wanted, strict=False) if want]
+    found = iter(torch.autograd.grad(results, chosen, gradients, create_graph=True))
+    return tuple(next(found) if want else None for want in wanted)
 
 
 class _Eager(torch.autograd.Function):
@@ -92,10 +101,10 @@ class _Eager(torch.autograd.Function):
     backward = staticmethod(_differentiate)
 
 
-def call_flash(*inputs: Any) -> Tensor:
-    """The output for the fields of an `Inputs`."""
+def call_flash(*inputs: Any) -> tuple[Tensor, Tensor]:
+    """The output and the row statistics for the fields of an `Inputs`."""
     eager = torch.is_grad_enabled() and not torch.compiler.is_compiling()
-    return (_Eager.apply if eager else flash)(*inputs)[0]
+    return (_Eager.apply if eager else flash)(*inputs)
 
 
 _library.impl("flash", _forward, "CPU")

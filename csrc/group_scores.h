@@ -1,0 +1,74 @@
+// The finished scores of a group of queries against a tile of keys, as [query][key].
+//
+// Every score is summed in FlashForward's order from the same scaled query: a huge score that came
+// out one bit larger in backward would overflow exp().
+#pragma once
+
+#include "groups.h"
+#include "terms.h"
+
+namespace regard {
+namespace {
+
+class GroupScores {
+ public:
+  GroupScores(const Problem& p, Scratch& scratch)
+      : scores(scratch.take(kGroup * kTile)),
+        cap_derivatives(p.cap ? scratch.take(kGroup * kTile) : nullptr),
+        k_(scratch.take(whole_vectors(p.dim) * kTile)),
+        offsets_(scratch.take(kGroup * kTile)) {}
+
+  float *const scores, *const cap_derivatives;
+  Tokens query_tokens, key_tokens;  // Read only if the head has terms.
+
+  void turn_to(Span tile) {
+    tile_ = tile;
+    packed_ = false;
+  }
+
+  // For the first `keys` of the tile. Returns false if the dense mask leaves none.
+  bool compute(const Head& head, const Group& group, Span keys, const float* q) {
+    const Problem& p = head.problem;
+    const Index rows = group.count, width = whole_vectors(keys.size());
+    const bool dense = head.mask || head.bias;
+    if (dense && !gather_offsets(head, group, keys)) return false;
+    const Terms terms(head);
+    if (!packed_) {
+      rows_to_lanes(head.k[tile_.first], head.k.stride, tile_.size(), p.dim, k_);
+      if (terms.any) terms.place_keys(key_tokens, tile_.size(), Counting{tile_.first});
+      packed_ = true;
+    }
+    multiply({q, p.dim, 1}, {k_, kTile}, {scores, kTile}, rows, p.dim, width);
+    if (p.cap) cap_scores(p.cap, rows, width, scores, cap_derivatives);
+    if (terms.any) {
+      key_tokens.count = keys.size();
+      terms.place_queries(query_tokens, rows, group.query);
+      terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
+    }
+    for (Index n = 0; dense && n < rows; ++n) {
+      for (Index at = n * kTile; at < n * kTile + width; at += kLanes) {
+        store(scores + at, offset_score(load(scores + at), load(offsets_ + at)));
+      }
+    }
+    if (group.all != bits_of({0, width}, {0, kTile})) {
+      for (Index n = 0; n < rows; ++n) keep_only(group.visible[n], scores + n * kTile, width);
+    }
+    return true;
+  }
+
+ private:
+  bool gather_offsets(const Head& head, const Group& group, Span keys) {
+    bool any = false;
+    for (Index n = 0; n < group.count; ++n) {
+      any |= head.offsets(group.query[n], keys, offsets_ + n * kTile, kTile);
+    }
+    return any;
+  }
+
+  float *const k_, *const offsets_;
+  Span tile_;
+  bool packed_;
+};
+
+}  // namespace
+}  // namespace regard
