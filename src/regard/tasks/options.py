@@ -14,6 +14,7 @@ from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown
 from regard.training.precision import Precision
+from regard.training.recipe import OptimizerName
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
@@ -44,6 +45,7 @@ class Options:
     vocabulary: int | None = None
     max_length: int = 256
     precision: Precision = "auto"
+    optimizer: OptimizerName = "muon"
     beam: int = 5
 
     def __post_init__(self) -> None:
@@ -59,6 +61,7 @@ class Options:
         check_positive(owner, **named("minutes", "lr", "clip"))
         check_fraction(owner, **named("label_smoothing", "weight_decay"))
         check_choice(owner, get_args(Precision), precision=self.precision)
+        check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
         if self.steps is not None and self.minutes is not None:
             raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
         if self.seed >= 2**32:

@@ -1,10 +1,11 @@
 """Everything that a run needs to go on exactly where it stopped, in one file."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from regard.errors import RegardError
 from regard.results import Point
@@ -51,8 +52,9 @@ def read_weights(run: Path) -> Saved:
 
 
 class Checkpoint:
-    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
-        self.model, self.optimizer = model, optimizer
+    def __init__(self, model: nn.Module, optimizers: Sequence[Optimizer]) -> None:
+        self.model = model
+        self._owners = {w: o for o in optimizers for g in o.param_groups for w in g["params"]}
         self.tally = Tally()
         self.best: Weights = {}
         self.average: Weights = {}
@@ -71,7 +73,7 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         groups = {"model": self.model.state_dict(), "best": self.best, "average": self.average}
         for name, weight in self.model.named_parameters():
-            for kind, value in self.optimizer.state.get(weight, {}).items():
+            for kind, value in self._owners[weight].state.get(weight, {}).items():
                 groups.setdefault(f"optimizer.{kind}", {})[name] = value
         tensors = {f"{g}/{name}": x for g, group in groups.items() for name, x in group.items()}
         files.write_tensors(path, tensors, asdict(self.tally))
@@ -88,7 +90,7 @@ class Checkpoint:
             self.best, self.average = groups.pop("best", {}), groups.pop("average", {})
             for group, values in groups.items():
                 for name, value in values.items():
-                    state = self.optimizer.state[self.model.get_parameter(name)]
-                    state[group.removeprefix("optimizer.")] = value
+                    weight = self.model.get_parameter(name)
+                    self._owners[weight].state[weight][group.removeprefix("optimizer.")] = value
         except (TypeError, KeyError, AttributeError, RuntimeError) as error:
             raise files.damaged(path, error) from error

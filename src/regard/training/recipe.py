@@ -1,8 +1,11 @@
 """How a model is trained."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from regard.training.precision import Precision
+
+OptimizerName = Literal["muon", "adamw"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Recipe:
     average: int  # How many of the last checkpoints are averaged.
     patience: int | None  # Stop after this many validations without a better loss.
     precision: Precision
+    optimizer: OptimizerName = "muon"
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the run that is done, from 0 to 1."""

@@ -18,6 +18,7 @@ from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
 from regard.training.loss import Loss
+from regard.training.optimizers import optimizers
 from regard.training.precision import products_in
 from regard.training.recipe import Recipe
 
@@ -45,13 +46,6 @@ class Status:
     point: Point | None  # If this step was validated.
 
 
-def _optimizer(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
-    matrices = [weight for weight in model.parameters() if weight.ndim > 1]
-    vectors = [weight for weight in model.parameters() if weight.ndim <= 1]
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
-    return torch.optim.AdamW(groups, 0.0, (0.9, 0.98), weight_decay=recipe.weight_decay, fused=True)
-
-
 def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
     """Adds the gradient of the batch's mean loss."""
     with products_in(recipe.precision):
@@ -74,8 +68,9 @@ class Trainer:
 
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
-        self.optimizer = _optimizer(model, recipe)
-        self.checkpoint = Checkpoint(model, self.optimizer)
+        self.optimizers = optimizers(model, recipe)
+        self.weights = list(model.parameters())
+        self.checkpoint = Checkpoint(model, self.optimizers)
         if (out / folder.CHECKPOINT).exists():
             self.checkpoint.restore(out / folder.CHECKPOINT)
 
@@ -108,16 +103,17 @@ class Trainer:
         torch.default_generator.manual_seed(int(seed[0]))
         if not self.model.training:
             self.model.train()
-        self.optimizer.zero_grad()
+        for weight in self.weights:
+            weight.grad = None
         batch = self.objective.batch(tally.step, recipe.seed)
         loss = backpropagate(self.model, self.objective, batch, recipe)
-        weights = [weight for group in self.optimizer.param_groups for weight in group["params"]]
-        norm = nn.utils.clip_grad_norm_(weights, recipe.clip, foreach=True)
+        norm = nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True)
         plain = float(loss.plain)
         self._check_finite(plain + float(norm), tally.step + 1)
-        for group in self.optimizer.param_groups:
-            group["lr"] = recipe.rate(tally.step, tally.seconds)
-        self.optimizer.step()
+        for optimizer in self.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = recipe.rate(tally.step, tally.seconds)
+            optimizer.step()
         tally.step += 1
         tally.tokens += loss.count
         tally.loss_sum += plain

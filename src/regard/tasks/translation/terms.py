@@ -8,7 +8,7 @@ from regard.models.architecture import Architecture, Scale
 from regard.tasks.options import Options
 from regard.tasks.translation.dataset import Dataset
 from regard.training.precision import Precision
-from regard.training.recipe import Recipe
+from regard.training.recipe import OptimizerName, Recipe
 
 # A corpus whose subwords run out below this has few words, or few sentences, to learn.
 _SMALL_VOCABULARY = 2000
@@ -32,6 +32,7 @@ class Terms:
     patience: int | None
     max_length: int
     precision: Precision
+    optimizer: OptimizerName
     scale: Scale
 
     @classmethod
@@ -65,6 +66,7 @@ class Terms:
             patience=options.patience,
             max_length=options.max_length,
             precision=options.precision,
+            optimizer=options.optimizer,
             scale=Scale(128 if tokens < _LARGE_CORPUS else 192, 2 if small else 3, dropout),
         )
 
@@ -81,4 +83,5 @@ class Terms:
             average=self.average,
             patience=self.patience,
             precision=self.precision,
+            optimizer=self.optimizer,
         )
