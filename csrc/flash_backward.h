@@ -4,6 +4,7 @@
 // The weights are computed again from the saved row statistics.
 #pragma once
 
+#include "fading.h"
 #include "group_scores.h"
 #include "weights.h"
 
@@ -18,6 +19,7 @@ class FlashBackward {
         dout_(scratch.take(queries_ * value_dim_)),
         dq_(scratch.take(queries_ * wide_dim_)),
         expected_(scratch.take(queries_)),
+        norms_(scratch.take(queries_)),
         v_(scratch.take(whole_vectors(value_dim_) * kTile)),
         k_rows_(scratch.take(kTile * wide_dim_)),
         dk_(scratch.take(dim_ * kTile)),
@@ -26,7 +28,8 @@ class FlashBackward {
         spare_q_(scratch.take(kGroup * wide_dim_)),
         spare_dout_(scratch.take(kGroup * value_dim_)),
         gatherer_(p, scratch, queries_),
-        tile_(p, scratch) {}
+        tile_(p, scratch),
+        fading_(p) {}
 
   Index operator()(const HeadGradient& head) {
     const Problem& p = head.problem;
@@ -64,6 +67,9 @@ class FlashBackward {
       }
     }
     clear(dq_, queries_ * wide_dim_);
+    if (!fading_.applies) return;
+    fading_.turn_to(head);
+    for (Index i = 0; i < queries_; ++i) norms_[i] = Fading::norm(q_ + i * dim_, dim_);
   }
 
   void pack_keys(const HeadGradient& head, Span keys) {
@@ -78,18 +84,22 @@ class FlashBackward {
   }
 
   Index visit_keys(const HeadGradient& head, Span all) {
-    const Terms terms(head);
     Index tiles = 0;
     tile_.turn_to(all);
     gatherer_.each_group(head, all, [&](const Group& group) {
       // The first group writes dk_ and dv_, to which the others add, so it takes every key.
       const Span keys = tiles ? group.trim(all) : all;
+      const auto norm = [&](Index n) { return norms_[group.query[n]]; };
+      const auto peak = [&](Index n, Index = 0) { return head.stats[group.query[n]][0]; };
+      const bool fades = fading_.applies;
+      tile_.place(head, group, keys);
+      if (fades && fading_.rules_out(tile_.query_tokens, tile_.key_tokens, norm, peak)) return;
       const float* q = group.rows_of(q_, 0, dim_, spare_q_);
       if (!tile_.compute(head, group, keys, q)) return;
-      if (terms.fades && vanishes(head, group, keys)) return;
+      if (fades && Fading::vanishes(tile_.scores, group.count, keys.size(), peak)) return;
       if (!tiles) pack_keys(head, all);
       const float* dout = group.rows_of(dout_, 0, value_dim_, spare_dout_);
-      differentiate(head, terms, group, keys, dout);
+      differentiate(head, group, keys, dout);
       accumulate(group, keys, q, dout, tiles++ > 0);
     });
     if (tiles) {
@@ -100,21 +110,8 @@ class FlashBackward {
     return tiles;
   }
 
-  // Whether every weight of the tile is exactly 0.
-  bool vanishes(const Head& head, const Group& group, Span keys) const {
-    Vec alive = {};
-    for (Index n = 0; n < group.count; ++n) {
-      const float floor = head.stats[group.query[n]][0] - kVanishing;
-      for (Index lane = 0; lane < keys.size(); lane += kLanes) {
-        alive = load(tile_.scores + n * kTile + lane) < floor ? alive : splat(1.f);
-      }
-    }
-    return sum_lanes(alive) == 0.f;
-  }
-
   // Leaves the weights in place of the scores, and the gradients of the dot products in dscores_.
-  void differentiate(const HeadGradient& head, const Terms& terms, const Group& group, Span keys,
-                     const float* dout) {
+  void differentiate(const HeadGradient& head, const Group& group, Span keys, const float* dout) {
     const Index rows = group.count, width = whole_vectors(keys.size());
     multiply({dout, value_dim_, 1}, {v_, kTile}, {dscores_, kTile}, rows, value_dim_, width);
     with_weights_of(head, [&](auto logistic, auto drops) {
@@ -127,7 +124,7 @@ class FlashBackward {
     for (Index n = 0; head.dbias && n < rows; ++n) {
       add_scaled(head.dbias[group.query[n]] + keys.first, 1.f, dscores_ + n * kTile, keys.size());
     }
-    if (terms.any) collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
+    collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
     if (head.problem.cap) uncap_gradients(rows, width, tile_.cap_derivatives, dscores_);
   }
 
@@ -146,11 +143,12 @@ class FlashBackward {
   }
 
   const Index queries_, dim_, value_dim_, wide_dim_;
-  float *const q_, *const dout_, *const dq_, *const expected_;  // The whole head.
-  float *const v_, *const k_rows_, *const dk_, *const dv_;      // One tile of keys.
-  float *const dscores_, *const spare_q_, *const spare_dout_;   // One group of queries.
+  float *const q_, *const dout_, *const dq_, *const expected_, *const norms_;  // The whole head.
+  float *const v_, *const k_rows_, *const dk_, *const dv_;     // One tile of keys.
+  float *const dscores_, *const spare_q_, *const spare_dout_;  // One group of queries.
   Gatherer gatherer_;
   GroupScores tile_;
+  Fading fading_;
 };
 
 }  // namespace

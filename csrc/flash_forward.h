@@ -4,8 +4,7 @@
 // sums across lanes, and K and V are read where they lie.
 #pragma once
 
-#include "head.h"
-#include "matrix.h"
+#include "fading.h"
 #include "terms.h"
 #include "weights.h"
 #include "workers.h"
@@ -23,39 +22,19 @@ class FlashForward {
         context_(scratch.take(value_dim_ * kTile)),
         scores_(scratch.take(kTile * kTile)),
         offsets_(scratch.take(kTile * kTile)),
-        values_(scratch.take(kTile * value_dim_)) {}
+        values_(scratch.take(kTile * value_dim_)),
+        fading_(p) {}
 
   Index operator()(const Head& head, Span queries) {
     const Span reach = begin(head, queries);
-    const Terms terms(head);
-    if (terms.any) terms.place_queries(queries_, queries.size(), Counting{queries.first});
-    // Where weights fade with distance the nearest keys go first, so that far tiles can be dropped.
-    const Index nearest = queries.last - 1 + head.problem.keys - head.problem.queries;
-    const Index home = terms.fades ? clamp(nearest, reach.first, reach.last - 1) - reach.first : 0;
+    // Where weights fade with distance the nearest tile goes first, then those behind it, then those
+    // ahead, so that far ones are known to be negligible.
+    const Index own = queries.last - 1 + head.problem.keys - head.problem.queries;
+    const Index home = fading_.applies ? clamp(own, reach.first, reach.last - 1) - reach.first : 0;
     Index tiles = 0;
     for (Index n = 0; n * kTile < reach.size(); ++n) {
       const Index first = reach.first + kTile * (n <= home / kTile ? home / kTile - n : n);
-      const Span keys{first, lesser(first + kTile, reach.last)};
-      const bool dense = head.mask || head.bias;
-      if (dense && !gather_offsets(head, queries, keys)) continue;
-      multiply({head.k[first], head.k.stride, 1}, {q_, kTile}, {scores_, kTile}, keys.size(), dim_,
-               width_);
-      if (head.problem.cap) cap_scores(head.problem.cap, keys.size(), width_, scores_, nullptr);
-      if (terms.any) {
-        terms.place_keys(keys_, keys.size(), Counting{first});
-        terms.add<Along::kQueries>(keys_, queries_, scores_);
-      }
-      const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys);
-      if (terms.fades && vanishes(keys)) continue;
-      if (head.problem.logistic) {
-        squash(head, keys);
-      } else {
-        exponentiate(keys);
-      }
-      if (head.drops()) drop(head, keys);
-      multiply(values(head, keys, unseen_keys), {scores_, kTile}, {context_, kTile}, value_dim_,
-               keys.size(), width_, tiles > 0, shrink_);
-      ++tiles;
+      tiles += visit(head, queries, {first, lesser(first + kTile, reach.last)}, tiles > 0);
     }
     if (!tiles) clear(context_, value_dim_ * kTile);
     finish(head, queries);
@@ -63,6 +42,36 @@ class FlashForward {
   }
 
  private:
+  // Returns false if the tile adds nothing.
+  bool visit(const Head& head, Span queries, Span keys, bool add) {
+    const Problem& p = head.problem;
+    const Terms terms(head);
+    if (terms.any) terms.place_keys(keys_, keys.size(), Counting{keys.first});
+    const auto norm = [&](Index n) { return norm_[n]; };
+    const auto peak = [&](Index n) { return peak_[n]; };
+    if (fading_.applies && fading_.rules_out(queries_, keys_, norm, peak)) return false;
+    const bool dense = head.mask || head.bias;
+    if (dense && !gather_offsets(head, queries, keys)) return false;
+
+    multiply({head.k[keys.first], head.k.stride, 1}, {q_, kTile}, {scores_, kTile}, keys.size(),
+             dim_, width_);
+    if (p.cap) cap_scores(p.cap, keys.size(), width_, scores_, nullptr);
+    if (terms.any) terms.add<Along::kQueries>(keys_, queries_, scores_);
+    const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys);
+    const auto peaks = [&](Index, Index lane) { return load(peak_ + lane); };
+    if (fading_.applies && Fading::vanishes(scores_, keys.size(), width_, peaks)) return false;
+
+    if (p.logistic) {
+      squash(head, keys);
+    } else {
+      exponentiate(keys);
+    }
+    if (head.drops()) drop(head, keys);
+    multiply(values(head, keys, unseen_keys), {scores_, kTile}, {context_, kTile}, value_dim_,
+             keys.size(), width_, add, shrink_);
+    return true;
+  }
+
   // Returns the keys that any of the queries can reach.
   Span begin(const Head& head, Span queries) {
     width_ = whole_vectors(queries.size());
@@ -81,6 +90,15 @@ class FlashForward {
     }
     rows_to_lanes(head.q[queries.first], head.q.stride, queries.size(), dim_, q_,
                   head.problem.scale);
+    if (const Terms terms(head); terms.any) {
+      terms.place_queries(queries_, queries.size(), Counting{queries.first});
+    }
+    if (fading_.applies) {
+      fading_.turn_to(head);
+      for (Index n = 0; n < queries.size(); ++n) {
+        norm_[n] = __builtin_fabs(head.problem.scale) * Fading::norm(head.q[queries.first + n], dim_);
+      }
+    }
     return any;
   }
 
@@ -127,18 +145,6 @@ class FlashForward {
       }
     }
     return padded;
-  }
-
-  // Whether every weight of the tile would be exactly 0.
-  bool vanishes(Span keys) const {
-    Vec alive = {};
-    for (Index lane = 0; lane < width_; lane += kLanes) {
-      const Vec floor = load(peak_ + lane) - kVanishing;
-      for (Index n = 0; n < keys.size(); ++n) {
-        alive = load(scores_ + n * kTile + lane) < floor ? alive : splat(1.f);
-      }
-    }
-    return sum_lanes(alive) == 0.f;
   }
 
   // Turns scores into weights relative to the largest score so far, so exp() cannot overflow.
@@ -225,10 +231,11 @@ class FlashForward {
   float *const q_, *const context_, *const scores_, *const offsets_, *const values_;
   Index width_;  // The queries, rounded up to whole vectors.
   Span common_;  // The keys that all of them can reach.
-  alignas(64) float peak_[kTile], sum_[kTile], shrink_[kTile], seen_[kTile];
+  alignas(64) float peak_[kTile], sum_[kTile], shrink_[kTile], seen_[kTile], norm_[kTile];
   alignas(64) int32_t first_[kTile], last_[kTile];
   alignas(64) uint32_t hash_[kTile];
   Tokens queries_, keys_;
+  Fading fading_;
 };
 
 }  // namespace

@@ -40,6 +40,7 @@ class GatheredForward {
       gatherer_.each_group(head, all, [&](const Group& group) {
         const Span keys = group.trim(all);
         const float* q = group.rows_of(q_, queries.first, dim_, spare_q_);
+        tile_.place(head, group, keys);
         if (!tile_.compute(head, group, keys, q)) return;
         if (tiles++ == before) pack_values(head, all);
         accumulate(head, group, keys);
@@ -51,15 +52,15 @@ class GatheredForward {
 
  private:
   void pack_values(const Head& head, Span keys) {
-    Vec zeros = {};
+    Vec spoiled = {};
     for (Index n = 0; n < keys.size(); ++n) {
       for (Index c = 0; c < value_dim_; c += kLanes) {
         const Vec x = load(head.v[keys.first + n] + c, value_dim_ - c);
-        zeros = x - x == 0.f ? zeros : splat(1.f);
+        spoiled = x - x == 0.f ? spoiled : splat(1.f);
         store(v_ + n * wide_dim_ + c, x);
       }
     }
-    finite_ = sum_lanes(zeros) == 0.f;
+    finite_ = sum_lanes(spoiled) == 0.f;
   }
 
   void accumulate(const Head& head, const Group& group, Span keys) {
@@ -87,7 +88,8 @@ class GatheredForward {
     for (Index n = 0; n < rows; ++n) {
       for (Index key = 0; key < keys; ++key) {
         const float weight = weights[n * kTile + key];
-        if (weight != 0.f) add_scaled(context_ + n * wide_dim_, weight, v_ + key * wide_dim_, wide_dim_);
+        if (weight == 0.f) continue;
+        add_scaled(context_ + n * wide_dim_, weight, v_ + key * wide_dim_, wide_dim_);
       }
     }
   }

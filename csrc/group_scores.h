@@ -23,28 +23,30 @@ class GroupScores {
 
   void turn_to(Span tile) {
     tile_ = tile;
-    packed_ = false;
+    placed_ = packed_ = false;
   }
 
-  // For the first `keys` of the tile. Returns false if the dense mask leaves none.
+  // This and `compute`, which follows it, take the first `keys` of the tile.
+  void place(const Head& head, const Group& group, Span keys) {
+    const Terms terms(head);
+    if (!terms.any) return;
+    if (!placed_) terms.place_keys(key_tokens, tile_.size(), Counting{tile_.first});
+    placed_ = true;
+    key_tokens.count = keys.size();
+    terms.place_queries(query_tokens, group.count, group.query);
+  }
+
+  // Returns false if the dense mask leaves none.
   bool compute(const Head& head, const Group& group, Span keys, const float* q) {
     const Problem& p = head.problem;
     const Index rows = group.count, width = whole_vectors(keys.size());
     const bool dense = head.mask || head.bias;
     if (dense && !gather_offsets(head, group, keys)) return false;
-    const Terms terms(head);
-    if (!packed_) {
-      rows_to_lanes(head.k[tile_.first], head.k.stride, tile_.size(), p.dim, k_);
-      if (terms.any) terms.place_keys(key_tokens, tile_.size(), Counting{tile_.first});
-      packed_ = true;
-    }
+    if (!packed_) rows_to_lanes(head.k[tile_.first], head.k.stride, tile_.size(), p.dim, k_);
+    packed_ = true;
     multiply({q, p.dim, 1}, {k_, kTile}, {scores, kTile}, rows, p.dim, width);
     if (p.cap) cap_scores(p.cap, rows, width, scores, cap_derivatives);
-    if (terms.any) {
-      key_tokens.count = keys.size();
-      terms.place_queries(query_tokens, rows, group.query);
-      terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
-    }
+    if (const Terms terms(head); terms.any) terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
     for (Index n = 0; dense && n < rows; ++n) {
       for (Index at = n * kTile; at < n * kTile + width; at += kLanes) {
         store(scores + at, offset_score(load(scores + at), load(offsets_ + at)));
@@ -67,7 +69,7 @@ class GroupScores {
 
   float *const k_, *const offsets_;
   Span tile_;
-  bool packed_;
+  bool placed_, packed_;
 };
 
 }  // namespace

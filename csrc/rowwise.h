@@ -125,9 +125,7 @@ class RowBackward {
                                                      tile_.scores, dscores_);
     });
     if (head.dbias) add_scaled(head.dbias[query] + keys.first, 1.f, dscores_, keys.size());
-    if (Terms(head).any) {
-      collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
-    }
+    collect_term_gradients(head, tile_.query_tokens, tile_.key_tokens, dscores_);
     if (head.problem.cap) uncap_gradients(1, width, tile_.cap_derivatives, dscores_);
   }
 

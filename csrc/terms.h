@@ -42,11 +42,9 @@ class Terms {
   explicit Terms(const Head& head)
       : any(head.problem.slopes.data || head.problem.of_key.data || head.problem.by_query.data ||
             head.problem.by_key.data),
-        fades((head.problem.slopes.data || head.problem.of_key.data) && !head.problem.logistic),
         head_(head), p_(head.problem) {}
 
   const bool any;
-  const bool fades;  // Whether far keys are likely to get a softmax weight of exactly 0.
 
   template <class Indices>
   void place_queries(Tokens& tokens, Index count, Indices indices) const {
@@ -98,7 +96,7 @@ class Terms {
   const Problem& p_;
 };
 
-// Adds the gradients of a [query][key] tile of scores to those of the terms.
+// Adds the gradients of a [query][key] tile of scores to those of the terms, if there are any.
 inline void collect_term_gradients(const HeadGradient& head, const Tokens& queries,
                                    const Tokens& keys, const float* dscores) {
   const Problem& p = head.problem;

@@ -42,6 +42,8 @@ struct Tokens {
   Index index[kTile], position[kTile];
   Extent extent[kTile / kLanes];
   TwoFloats place, level;  // The position again, and the token's side of a difference.
+  Index lowest = 0, highest = 0;  // Of all the positions.
+  double lowest_level = 0, highest_level = 0;
 
   template <class Indices>
   void read(Index size, Indices indices, Rows<const int64_t> positions, Rows<const double> levels) {
@@ -49,20 +51,29 @@ struct Tokens {
     const Index width = whole_vectors(count);
     for (Index n = 0; n < width; ++n) index[n] = indices[lesser(n, count - 1)];
     if (levels) {
-      for (Index n = 0; n < width; ++n) level.set(n, *levels[index[n]]);
+      lowest_level = highest_level = *levels[index[0]];
+      for (Index n = 0; n < width; ++n) {
+        const double x = *levels[index[n]];
+        level.set(n, x);
+        lowest_level = lesser(lowest_level, x);
+        highest_level = greater(highest_level, x);
+      }
     }
     if (!positions) return;
+    lowest = highest = *positions[index[0]];
     for (Index n = 0; n < width; ++n) position[n] = *positions[index[n]];
     for (Index n = 0; n < width; ++n) place.set(n, position[n]);
     for (Index lane = 0; lane < width; lane += kLanes) {
       const Index* at = position + lane;
-      Index lowest = at[0], highest = at[0], gaps = 0;
+      Index low = at[0], high = at[0], gaps = 0;
       for (Index n = 0; n < kLanes; ++n) {
-        lowest = lesser(lowest, at[n]);
-        highest = greater(highest, at[n]);
+        low = lesser(low, at[n]);
+        high = greater(high, at[n]);
         gaps |= at[n] - at[0] - n;
       }
-      extent[lane / kLanes] = {lowest, highest, !gaps};
+      extent[lane / kLanes] = {low, high, !gaps};
+      lowest = lesser(lowest, low);
+      highest = greater(highest, high);
     }
   }
 };

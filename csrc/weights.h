@@ -8,9 +8,6 @@
 namespace regard {
 namespace {
 
-// A score this far below its row's largest has a weight of exactly 0: see exp2.
-constexpr float kVanishing = 88.f;
-
 REGARD_INLINE Vec logistic(Vec x) {
   const Vec small = exp(x < 0.f ? x : -x);
   return (x < 0.f ? small : splat(1.f)) / (1.f + small);
