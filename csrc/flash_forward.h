@@ -27,8 +27,8 @@ class FlashForward {
 
   Index operator()(const Head& head, Span queries) {
     const Span reach = begin(head, queries);
-    // Where weights fade with distance the nearest tile goes first, then those behind it, then those
-    // ahead, so that far ones are known to be negligible.
+    // Where weights fade with distance the nearest tile goes first, then those behind it, then
+    // those ahead, so that far ones are known to be negligible.
     const Index own = queries.last - 1 + head.problem.keys - head.problem.queries;
     const Index home = fading_.applies ? clamp(own, reach.first, reach.last - 1) - reach.first : 0;
     Index tiles = 0;
@@ -95,8 +95,9 @@ class FlashForward {
     }
     if (fading_.applies) {
       fading_.turn_to(head);
+      const float scale = __builtin_fabs(head.problem.scale);
       for (Index n = 0; n < queries.size(); ++n) {
-        norm_[n] = __builtin_fabs(head.problem.scale) * Fading::norm(head.q[queries.first + n], dim_);
+        norm_[n] = scale * Fading::norm(head.q[queries.first + n], dim_);
       }
     }
     return any;

@@ -27,7 +27,7 @@ class GatheredForward {
   Index operator()(const Head& head, Span queries) {
     for (Index i = queries.first; i < queries.last; ++i) {
       copy_scaled(q_ + (i - queries.first) * dim_, head.problem.scale, head.q[i], dim_);
-      RunningRow(head, i).begin();
+      begin_row(head, i);
     }
     const Span reach = gatherer_.survey(head, queries);
     Index tiles = 0;
@@ -46,7 +46,7 @@ class GatheredForward {
         accumulate(head, group, keys);
       });
     }
-    for (Index i = queries.first; i < queries.last; ++i) RunningRow(head, i).finish();
+    for (Index i = queries.first; i < queries.last; ++i) finish_row(head, i);
     return tiles;
   }
 
@@ -65,8 +65,9 @@ class GatheredForward {
 
   void accumulate(const Head& head, const Group& group, Span keys) {
     float* weights = tile_.scores;
-    for (Index n = 0; n < group.count; ++n) {
-      shrink_[n] = RunningRow(head, group.query[n]).weigh(keys, weights + n * kTile);
+    for (Index n = 0; n < group.count; n += kLanes) {
+      const Index rows = lesser<Index>(group.count - n, kLanes);
+      store(shrink_ + n, weigh_rows(head, group.query + n, rows, keys, weights + n * kTile));
     }
     if (finite_) {
       multiply({weights, kTile, 1}, {v_, wide_dim_}, {context_, wide_dim_}, group.count,
@@ -76,8 +77,9 @@ class GatheredForward {
     }
     for (Index n = 0; n < group.count; ++n) {
       float* out = head.out[group.query[n]];
+      const float shrink = shrink_[n], *more = context_ + n * wide_dim_;
       for (Index c = 0, left = value_dim_; left > 0; c += kLanes, left -= kLanes) {
-        store(out + c, shrink_[n] * load(out + c, left) + load(context_ + n * wide_dim_ + c), left);
+        store(out + c, shrink * load(out + c, left) + load(more + c), left);
       }
     }
   }

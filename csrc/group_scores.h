@@ -46,7 +46,8 @@ class GroupScores {
     packed_ = true;
     multiply({q, p.dim, 1}, {k_, kTile}, {scores, kTile}, rows, p.dim, width);
     if (p.cap) cap_scores(p.cap, rows, width, scores, cap_derivatives);
-    if (const Terms terms(head); terms.any) terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
+    const Terms terms(head);
+    if (terms.any) terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
     for (Index n = 0; dense && n < rows; ++n) {
       for (Index at = n * kTile; at < n * kTile + width; at += kLanes) {
         store(scores + at, offset_score(load(scores + at), load(offsets_ + at)));

@@ -14,8 +14,8 @@ constexpr Index kGroup = 48;
 
 // Queries in rising order, each of which sees some key of a tile.
 struct Group {
-  Index count = 0;
-  KeyBits any = 0, all = ~KeyBits{0};  // The keys that some of them see, and that each does.
+  Index count;
+  KeyBits any, all;  // The keys that some of them see, and that each does.
   Index query[kGroup];
   KeyBits visible[kGroup];
 
@@ -49,7 +49,8 @@ class Gatherer {
       for (Index slot = 0; slot < slots_; ++slot, ++bounds) {
         Bounds block{{0, 0}, head.real};
         for (Index i = first; i < lesser(first + kBlock, queries.last); ++i) {
-          const Span keys = head.spans ? head.reach(i).within(span_of(head, i, slot)) : head.reach(i);
+          Span keys = head.reach(i);
+          if (head.spans) keys = keys.within(span_of(head, i, slot));
           block = {block.any.hull(keys), block.common.within(keys)};
         }
         *bounds = block;
@@ -64,6 +65,19 @@ class Gatherer {
   void each_group(const Head& head, Span keys, Visit visit) const {
     const TileSight sight(head, keys);
     Group group;
+    Index count = 0;
+    const auto flush = [&] {
+      KeyBits any = 0, all = ~KeyBits{0};
+      for (Index n = 0; n < count; ++n) {
+        any |= group.visible[n];
+        all &= group.visible[n];
+      }
+      group.count = count;
+      group.any = any;
+      group.all = all;
+      count = 0;
+      visit(group);
+    };
     const Bounds* bounds = bounds_;
     for (Index first = queries_.first; first < queries_.last; first += kBlock) {
       bool some = false, all = false;
@@ -75,18 +89,13 @@ class Gatherer {
       all &= head.problem.stride <= 1;
       for (Index i = first, last = lesser(first + kBlock, queries_.last); i < last; ++i) {
         const KeyBits visible = all ? sight.real : sight(i);
-        if (!visible) continue;
-        group.query[group.count] = i;
-        group.visible[group.count] = visible;
-        group.any |= visible;
-        group.all &= visible;
-        if (++group.count < kGroup) continue;
-        visit(group);
-        group.count = group.any = 0;
-        group.all = ~KeyBits{0};
+        group.query[count] = i;
+        group.visible[count] = visible;
+        count += visible != 0;
+        if (count == kGroup) flush();
       }
     }
-    if (group.count) visit(group);
+    if (count) flush();
   }
 
  private:

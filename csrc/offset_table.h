@@ -37,7 +37,8 @@ struct OffsetTable {
       }
       for (Index r = 0; r < rows.count; ++r) {
         const T* of_row = centre(by_lane ? 0 : rows.index[r]);
-        const Index here = rows.position[r], from = extent.lowest - here, to = extent.highest - here;
+        const Index here = rows.position[r];
+        const Index from = extent.lowest - here, to = extent.highest - here;
         Vec term;
         if (to <= -radius) {
           term = by_lane ? load(before) : splat(of_row[-sign * radius]);

@@ -69,19 +69,18 @@ class RowForward {
   Index attend(const Head& head, Index query) {
     const Span reach = head.reach(query);
     float *out = head.out[query], *weights = tile_.scores;
-    RunningRow row(head, query);
-    row.begin();
+    begin_row(head, query);
     Index tiles = 0;
     for (Index first = reach.first; first < reach.last; first += kTile) {
       const Span keys{first, lesser(first + kTile, reach.last)};
       if (!tile_.compute(head, query, keys)) continue;
-      const float shrink = row.weigh(keys, weights);
+      const float shrink = weigh_rows(head, &query, 1, keys, weights)[0];
       if (tiles++) copy_scaled(out, shrink, out, value_dim_);
       for (Index n = 0; n < keys.size(); ++n) {
         if (weights[n] != 0.f) add_scaled(out, weights[n], head.v[first + n], value_dim_);
       }
     }
-    row.finish();
+    finish_row(head, query);
     return tiles;
   }
 

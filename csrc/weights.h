@@ -1,9 +1,10 @@
-// From scores to weights and back, for one query with its keys along the lanes.
+// From scores to weights and back, in tiles whose keys lie along the lanes.
 #pragma once
 
 #include <type_traits>
 
 #include "head.h"
+#include "matrix.h"
 
 namespace regard {
 namespace {
@@ -19,74 +20,82 @@ REGARD_INLINE Vec share_of(const Head& head, Vec sum) {
   return reciprocal_or_zero(sum);
 }
 
-REGARD_INLINE float largest_lane(Vec x) {
+// Lane n of the result joins all the lanes of rows[n]. Far cheaper than joining each row alone.
+template <class Join>
+REGARD_INLINE Vec join_each(Vec (&rows)[kLanes], Join join) {
 #pragma GCC unroll 4
-  for (int n = 1; n < kLanes; n *= 2) {
-    x = greater(zip<0>(x, x, EachLane{}), zip<1>(x, x, EachLane{}));
+  for (int half = kLanes / 2; half; half /= 2) {
+#pragma GCC unroll 8
+    for (int n = 0; n < half; ++n) {
+      const Vec a = rows[n], b = rows[n + half];
+      rows[n] = join(zip<0>(a, b, EachLane{}), zip<1>(a, b, EachLane{}));
+    }
   }
-  return x[0];
+  return rows[0];
 }
 
-// A query's row while its keys arrive tile by tile. It lives in the row's `out` and `stats`.
-class RunningRow {
- public:
-  RunningRow(const Head& head, Index query)
-      : head_(head), query_(query), peak_(head.stats[query][0]), sum_(head.stats[query][1]) {}
+// While a query's keys arrive tile by tile, its row of `stats` holds the largest score and the sum
+// of the weights so far, and its row of `out` their sum of the values.
+inline void begin_row(const Head& head, Index query) {
+  clear(head.out[query], head.problem.value_dim);
+  head.stats[query][0] = -kInfinity;
+  head.stats[query][1] = 0.f;
+}
 
-  void begin() {
-    clear(head_.out[query_], head_.problem.value_dim);
-    peak_ = -kInfinity;
-    sum_ = 0.f;
-  }
+inline void finish_row(const Head& head, Index query) {
+  float *out = head.out[query], *stats = head.stats[query];
+  stats[0] = finite_peak(splat(stats[0]))[0];
+  stats[1] = share_of(head, splat(stats[1]))[0];
+  if (stats[1] == 0.f) return clear(out, head.problem.value_dim);
+  copy_scaled(out, stats[1], out, head.problem.value_dim);
+}
 
-  // Turns a tile's scores into weights, dropout included. Returns the factor by which the output
-  // so far must shrink, because weights are relative to the largest score so far.
-  REGARD_INLINE float weigh(Span keys, float* scores) {
-    const Index count = keys.size();
-    float shrink = 1.f;
+// Turns up to kLanes rows of scores into weights, dropout included. Returns the factors by which
+// the outputs so far must shrink, because weights are relative to the largest score so far.
+inline Vec weigh_rows(const Head& head, const Index* queries, Index rows, Span keys, float* scores) {
+  const Index count = keys.size();
+  Vec each[kLanes] = {}, shrink = splat(1.f);
+  const auto weigh = [&](Index r, auto weight_of) {
     Vec sum = {};
-    if (head_.problem.logistic) {
-      for (Index n = 0; n < count; n += kLanes) {
-        const Vec weight = logistic(load(scores + n) + float(head_.problem.shift));
-        sum += weight;
-        store(scores + n, weight);
-      }
-    } else {
-      const Vec before = splat(peak_);
-      Vec peak = before;
-      for (Index n = 0; n < count; n += kLanes) peak = greater(load(scores + n), peak);
-      peak_ = largest_lane(peak);
-      const Vec base = finite_peak(splat(peak_));
-      shrink = exp(before - base)[0];
-      for (Index n = 0; n < count; n += kLanes) {
-        const Vec weight = exp(load(scores + n) - base);
-        sum += weight;
-        store(scores + n, weight);
-      }
+    for (float *at = scores + r * kTile, *end = at + count; at < end; at += kLanes) {
+      const Vec weight = weight_of(load(at));
+      sum += weight;
+      store(at, weight);
     }
-    sum_ = sum_ * shrink + sum_lanes(sum);
-    if (head_.drops()) {
-      const BitVec hashes = BitVec{} + head_.row_hash(query_);
-      for (Index n = 0; n < count; n += kLanes) {
-        store(scores + n, load(scores + n) * head_.kept(hashes, counting_from(keys.first + n)));
-      }
+    each[r] = sum;
+  };
+  if (head.problem.logistic) {
+    const float shift = head.problem.shift;
+    for (Index r = 0; r < rows; ++r) weigh(r, [&](Vec score) { return logistic(score + shift); });
+  } else {
+    float before[kLanes] = {};
+    for (Index r = 0; r < rows; ++r) {
+      Vec peak = splat(before[r] = head.stats[queries[r]][0]);
+      for (Index n = 0; n < count; n += kLanes) peak = greater(load(scores + r * kTile + n), peak);
+      each[r] = peak;
     }
-    return shrink;
+    const Vec peak = join_each(each, [](Vec a, Vec b) { return greater(a, b); });
+    const Vec bases = finite_peak(peak);
+    for (Index r = 0; r < rows; ++r) {
+      head.stats[queries[r]][0] = peak[r];
+      weigh(r, [base = bases[r]](Vec score) { return exp(score - base); });
+    }
+    shrink = exp(load(before) - bases);
   }
-
-  void finish() {
-    peak_ = finite_peak(splat(peak_))[0];
-    sum_ = share_of(head_, splat(sum_))[0];
-    float* out = head_.out[query_];
-    if (sum_ == 0.f) return clear(out, head_.problem.value_dim);
-    copy_scaled(out, sum_, out, head_.problem.value_dim);
+  const Vec sums = join_each(each, [](Vec a, Vec b) { return a + b; });
+  for (Index r = 0; r < rows; ++r) {
+    float& sum = head.stats[queries[r]][1];
+    sum = sum * shrink[r] + sums[r];
   }
-
- private:
-  const Head& head_;
-  const Index query_;
-  float &peak_, &sum_;
-};
+  for (Index r = 0; head.drops() && r < rows; ++r) {
+    const BitVec hashes = BitVec{} + head.row_hash(queries[r]);
+    for (Index n = 0; n < count; n += kLanes) {
+      float* at = scores + r * kTile + n;
+      store(at, load(at) * head.kept(hashes, counting_from(keys.first + n)));
+    }
+  }
+  return shrink;
+}
 
 // Turns a row of scores into the weights as applied, and a row of dout . v into the gradients of
 // the scores.

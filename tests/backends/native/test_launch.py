@@ -17,6 +17,7 @@ from regard.backends.native import launch
 from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.sight import Sight
+from regard.core.terms import Difference, Slopes
 from tests.harness import (
     each_kernel,
     equal,
@@ -149,12 +150,25 @@ def test_a_block_meets_only_the_queries_that_chose_it(backend, tiles):
 
 
 @each_kernel
-def test_tiles_whose_weights_all_underflow_are_dropped(backend, tiles):
-    x = qkv(1024, batch=1, heads=1)
-    bias = -(torch.arange(1024)[:, None] - torch.arange(1024)).abs() / 2
+@pytest.mark.parametrize("form", ["slopes", "difference"])
+def test_faded_tiles_are_dropped_but_not_a_far_key_that_matches_well(backend, form, tiles):
+    q, k, v = qkv(1024, batch=1, heads=1)
+    q[0, 0, 1000] = k[0, 0, 3] = 15.0
+    at = torch.arange(1024)[None]
+    levels = -at[None].double() / 2
+    term = Slopes(torch.tensor([0.5])) if form == "slopes" else Difference(levels, levels)
+    sight = Sight(causal=True, query_positions=at, key_positions=at)
+
+    def faded(q, k, v):
+        return dispatch.run(Call(q, k, v, Dot(0.35), sight, terms=(term,))).out
+
+    def written_out(q, k, v):
+        return attend(q, k, v, causal=True, scale=0.35, bias=(at - at.T) / 2)
+
     with on(backend):
-        found = with_gradients(lambda *x: attend(*x, "alibi(1)"), *x)
-        equal(found, with_gradients(lambda *x: attend(*x, bias=bias), *x), 1e-5)
+        found = with_gradients(faded, q, k, v)
+        equal(found, with_gradients(written_out, q, k, v))
+    equal(found[0][0, 0, 1000], v[0, 0, 3])
     assert tiles[0] < tiles[1] / 2
 
 
