@@ -1,20 +1,33 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 import torch
 
 import regard
-from regard.backends import sdpa
+from regard.backends import reference, sdpa
 from regard.cache.growing import GrowingCache
+from regard.cache.rolling import RollingCache
 from regard.cache.source import SourceCache
+from regard.catalog.mechanism import assemble
+from regard.catalog.specs import as_spec
 from regard.core.dropout import Dropout
-from regard.core.parts import Pattern, Transform
-from regard.layers import record
-from regard.parts import Causal
-from regard.studies.conformance import TOLERANCE, check
+from regard.core.memory import Memory
+from regard.core.parts import Embedded, Pattern, Storage, Transform
+from regard.parts import Causal, Cross, CrossLayer, Full, PrefixLM
+from regard.studies.conformance import TOLERANCE, check, sizes
+from regard.studies.miniature import extent
+from regard.studies.stack import Stack
 
-BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, RECORD = range(7)
-EMBEDDED = ("sinusoidal", "learned")
+BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, SPLIT, BOUND, RECORD = range(9)
+ENTRIES = {entry.name: entry for entry in regard.mechanisms()}
+# Arguments with which an entry prunes, drops or rounds within the shortest check.
+SMALL = {
+    "chunked": "size=16",
+    "dilated": "window=6, rate=3",
+    "longformer": "window=9, globals=2",
+    "sliding-window": "window=9",
+    "top-k": "k=5",
+}
 COMBINATIONS = [
     "sliding-window(1)",
     "sliding-window(5) + sliding-window(9) + rope(layout=interleaved, channels=8)",
@@ -22,44 +35,59 @@ COMBINATIONS = [
     "bahdanau(hidden=5) + multi-head + sliding-window(7)",
     "luong-general + rope(base=50) + sliding-window(3)",
     "parameter-free + sliding-window(4)",
+    "cross-layer(3) + grouped-query + rope + longformer(6, 2) + learned",
+    "prefix-lm(30) + t5-bias + top-k(4)",
 ]
 
 
-def verdicts(spec):
-    return [outcome.passed for outcome in check(spec)]
+def small(name):
+    return f"{name}({SMALL[name]})" if name in SMALL else name
 
 
 def failures(spec):
-    return {n for n, passed in enumerate(verdicts(spec)) if passed is False}
+    return {n for n, outcome in enumerate(check(spec)) if outcome.passed is False}
 
 
-@pytest.mark.parametrize(
-    "entry", [e for e in regard.mechanisms() if e.name not in EMBEDDED], ids=lambda e: e.name
-)
-def test_every_entry_has_the_properties_that_it_declares(entry):
-    expected = [True] * 7
-    if not entry.causal:
-        expected[FUTURE] = None
-    if not entry.cached:
-        expected[CACHE] = expected[REORDER] = None
-    if entry.name == "cross":
-        expected[PACKING] = None
+@pytest.mark.parametrize("name", ENTRIES)
+def test_every_entry_has_the_properties_that_it_declares(name):
+    entry, (part,) = ENTRIES[name], as_spec(small(name)).parts
+    assert 2 * extent(part) < sizes.SHORTEST, "Give it smaller arguments in SMALL."
+    storage = part if isinstance(part, Storage) else None
+    rolls = isinstance(part, Pattern) and part.horizon() is not None
+    absent = {
+        FUTURE: not entry.causal,
+        PACKING: part.uses == "cross",
+        CACHE: not entry.cached,
+        REORDER: not entry.cached,
+        SPLIT: not storage or storage.exact_for() is None,
+        BOUND: not (entry.causal and (storage.drops_keys if storage else rolls)),
+    }
 
-    outcomes = check(entry.name)
+    outcomes = check(part)
 
-    assert [outcome.passed for outcome in outcomes] == expected, outcomes
+    assert [o for o in outcomes if o.passed is False] == []
+    assert [o.passed is None for o in outcomes] == [absent.get(n, False) for n in range(9)]
     assert ("cross" in outcomes[PADDING].detail) == entry.cross
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_every_bare_name_runs_forward_and_backward(name):
+    mechanism = assemble(as_spec(name))
+    for role in mechanism.roles():
+        x, context = torch.randn(2, 9, 32, requires_grad=True), torch.randn(2, 11, 32)
+        out = Stack(mechanism, role, 32, 4)(x, context if role == "cross" else None)
+        out.square().sum().backward()
+        assert out.shape == x.shape and x.grad.isfinite().all() and x.grad.any()
 
 
 @pytest.mark.parametrize("spec", COMBINATIONS)
 def test_combinations_have_every_property(spec):
-    outcomes = check(spec)
-    assert all(outcome.passed and outcome.error <= TOLERANCE for outcome in outcomes), outcomes
+    assert failures(spec) == set()
 
 
 def test_the_outcome_names_the_backends_that_took_the_call():
-    assert check("causal")[BACKENDS].detail == "causal: native, sdpa, reference"
-    assert check("bahdanau + cross")[BACKENDS].detail == "cross: native, reference"
+    assert check("causal")[BACKENDS].detail == "causal: native, sdpa, tiled, reference"
+    assert check("bahdanau + cross")[BACKENDS].detail == "cross: native, tiled, reference"
 
 
 def test_a_property_that_does_not_apply_gives_the_reason():
@@ -68,15 +96,24 @@ def test_a_property_that_does_not_apply_gives_the_reason():
     assert "causal attention" in outcome.detail
 
 
-@pytest.mark.parametrize("name", EMBEDDED)
-def test_nothing_applies_to_a_position_scheme_of_the_embeddings(name):
-    assert all(outcome.passed is None and name in outcome.detail for outcome in check(name))
+@pytest.mark.parametrize(
+    ("spec", "heads"),
+    [("scaled-dot", 4), ("multi-query", 4), ("grouped-query", 8), ("grouped-query(3)", 12)],
+)
+def test_heads_share_kv_heads_in_several_groups_where_they_can(spec, heads):
+    assert sizes.widths(assemble(as_spec(spec)), None, None)[1] == heads
 
 
-def test_a_window_too_wide_to_prune_gets_a_notice(monkeypatch):
-    monkeypatch.setattr("regard.studies.conformance._LONGEST", 70)
-    with pytest.warns(regard.RegardWarning, match="covers all 70 tokens"):
-        check("full + sliding-window(70)")
+def test_the_length_follows_the_parts_and_one_that_cannot_prune_gets_a_notice():
+    assert sizes.length(assemble(as_spec("top-k(100)"))) > 200
+    with pytest.warns(regard.RegardWarning, match="only beyond 1,000 tokens, .* has 600"):
+        sizes.length(assemble(as_spec("top-k(1000)")))
+
+
+@pytest.mark.parametrize("spec", ["learned(32)", "prefix-lm(700)", "grouped-query(7)"])
+def test_a_spec_that_the_sizes_cannot_suit_is_refused(spec):
+    with pytest.raises(regard.RegardError, match=r"Check|Choose"):
+        check(spec)
 
 
 def test_the_check_repeats_and_leaves_the_callers_state_alone():
@@ -101,7 +138,7 @@ class Window(Pattern):
         return (query - key).abs() < self.allowed
 
     def reach(self, query):
-        return query - self.reached + 1, query + self.reached
+        return [(query - self.reached + 1, query + self.reached)]
 
     def horizon(self):
         return self.kept
@@ -112,13 +149,22 @@ class Mapped(Transform):
     name = "mapped"
     function: object
 
-    def __call__(self, x, positions):
-        return self.function(x, positions)
+    def __call__(self, x, place):
+        return self.function(x, place.at)
+
+
+@dataclass(frozen=True)
+class Scored(regard.Score):
+    name = "scored"
+    function: object
+
+    def __call__(self, q, k):
+        return self.function(q, k)
 
 
 def test_sound_parts_of_ones_own_pass():
     by_position = Mapped(lambda x, positions: x * positions[:, None, :, None].cos())
-    assert all(verdicts(Causal() + Window() + by_position))
+    assert failures(Causal() + Window() + by_position) == set()
 
 
 def test_a_pattern_that_lowers_to_other_keys_fails():
@@ -129,8 +175,15 @@ def test_a_cache_that_keeps_one_key_too_few_fails():
     assert failures(Causal() + Window(kept=4)) == {CACHE, REORDER}
 
 
-def test_a_transform_that_reads_the_next_token_fails():
-    assert FUTURE in failures(Causal() + Mapped(lambda x, _: x + x.roll(-1, 2)))
+@pytest.mark.parametrize("role", [Causal(), PrefixLM(16)], ids=str)
+def test_a_transform_that_reads_the_next_token_fails(role):
+    assert FUTURE in failures(role + Mapped(lambda x, _: x + x.roll(-1, 2)))
+
+
+def test_a_prefix_longer_than_it_declares_fails(monkeypatch):
+    monkeypatch.setattr(PrefixLM, "allows", lambda self, q, k: (k <= q) | (k <= self.length))
+    with regard.use_backend("reference"):
+        assert FUTURE in failures("prefix-lm")
 
 
 def test_a_gradient_that_reaches_the_future_fails():
@@ -145,19 +198,81 @@ def test_a_transform_that_counts_slots_instead_of_positions_fails():
     assert failures(Causal() + by_slot) == {PADDING, PACKING, CACHE, REORDER}
 
 
+def test_a_fault_that_shows_only_between_blocks_of_queries_fails():
+    by_row = Scored(lambda q, k: q @ k.mT * torch.arange(q.shape[2])[:, None].cos())
+    assert "on the tiled backend" in check(Full() + by_row)[BACKENDS].detail
+
+
+def test_an_embedding_that_counts_slots_fails():
+    @dataclass(frozen=True)
+    class BySlot(Embedded):
+        name = "by-slot"
+
+        def build(self, dim):
+            return lambda positions: torch.arange(positions.shape[1])[:, None].cos()
+
+    assert failures(Causal() + BySlot()) == {PADDING, PACKING, CACHE, REORDER}
+
+
+def test_the_layer_that_borrows_keys_is_checked(monkeypatch):
+    def lent(self, shared, sound=regard.Attention._lent):
+        memory = sound(self, shared)
+        return memory and replace(memory, key_mask=None)
+
+    monkeypatch.setattr(regard.Attention, "_lent", lent)
+    assert PADDING in failures(Full() + CrossLayer())
+
+
 def test_nan_fails():
-    assert verdicts(Causal() + Mapped(lambda x, _: x * torch.nan)) == [False] * 7
+    outcomes = check(Causal() + Mapped(lambda x, _: x * torch.nan))
+    assert not any(outcome.passed for outcome in outcomes)
+    assert "must both be finite" in outcomes[PADDING].where
+
+
+def test_a_failure_names_the_first_token_that_differs():
+    outcome = check(Causal() + Window(kept=4))[CACHE]
+    assert "one token at a time" in outcome.detail and "horizon()" in outcome.cause
+    assert outcome.where.startswith("token 9 of row 0")  # The cache first drops keys at 2 * 4 + 1.
+
+
+def test_an_exception_in_a_part_is_a_failure_with_its_line():
+    def only_square(q, k):
+        return q @ k.mT + torch.eye(q.shape[2]) @ torch.eye(k.shape[2])
+
+    outcome = check(Cross() + Scored(only_square))[PADDING]
+    assert outcome.passed is False and outcome.cause.startswith("RuntimeError")
+    assert outcome.where == f"{__file__}, line {only_square.__code__.co_firstlineno + 1}"
+
+
+def test_a_choice_that_rounding_flips_is_no_failure(monkeypatch):
+    """Two keys are made to tie exactly, and float64 settles the tie the other way."""
+
+    def score(q, k):
+        scores = q @ k.mT
+        if k.shape[2] > 1 and torch.equal(k[:, :, 0], k[:, :, 1]) and q.dtype == torch.float64:
+            ties.append(True)
+            return scores * (torch.arange(k.shape[2]) > 0)
+        return scores
+
+    def tied(*arguments, trial=regard.studies.conformance.Trial):
+        made = trial(*arguments)
+        made.x[:, 1] = made.x[:, 0]
+        return made
+
+    ties = []
+    monkeypatch.setattr("regard.studies.conformance.Trial", tied)
+    assert failures(Full() + Scored(score)) == set() and ties
 
 
 def test_a_backend_with_right_outputs_and_wrong_gradients_fails(monkeypatch):
     def run(call, sound=sdpa.run):
-        out = sound(call)
-        return out + 0.01 * (out - out.detach())
+        result = sound(call)
+        return result._replace(out=result.out + 0.01 * (result.out - result.out.detach()))
 
     monkeypatch.setattr(sdpa, "run", run)
     outcome = check("causal")[BACKENDS]
-    assert (outcome.passed, outcome.detail) == (False, "causal: sdpa")
-    assert outcome.error > 10 * TOLERANCE
+    assert outcome.passed is False and outcome.error > 10 * TOLERANCE
+    assert "the gradient of x of a plain call on the sdpa backend" in outcome.detail
 
 
 @pytest.mark.parametrize(("role", "cache"), [("causal", GrowingCache), ("cross", SourceCache)])
@@ -166,12 +281,40 @@ def test_a_cache_that_ignores_reordering_fails(monkeypatch, role, cache):
     assert failures(role) == {REORDER}
 
 
-def test_recorded_weights_that_leave_out_dropout_fail(monkeypatch):
-    class WithoutDropout:
-        def weights(call, sound=record.reference.weights):
-            with monkeypatch.context() as patch:
-                patch.setattr(Dropout, "__call__", lambda self, weights: weights)
-                return sound(call)
+@dataclass(frozen=True)
+class Lossy(Storage):
+    name = "lossy"
+    uses = "decoder"
+    drops_keys = True
+    make: object
+    exact: int = 10
 
-    monkeypatch.setattr(record, "reference", WithoutDropout)
+    def new_cache(self, horizon, pinned):
+        return self.make()
+
+    def exact_for(self):
+        return self.exact
+
+
+class Coarse(GrowingCache):
+    """Rounds every key after the tenth, and drops none."""
+
+    def extend(self, new):
+        late = torch.arange(self.length, self.length + new.k.shape[2])[:, None] >= 10
+        return super().extend(Memory(new.k.round().where(late, new.k), new.v, new.key_mask))
+
+
+def test_a_lossy_cache_is_held_to_what_it_declares():
+    assert failures(Lossy(Coarse)) == {BOUND}
+    assert failures(Lossy(Coarse, exact=11)) == {BOUND, CACHE}
+    assert failures(Lossy(lambda: RollingCache(10))) == {SPLIT}
+
+
+def test_recorded_weights_that_leave_out_dropout_fail(monkeypatch):
+    def weights(call, sound=reference.weights):
+        with monkeypatch.context() as patch:
+            patch.setattr(Dropout, "__call__", lambda self, weights, tile: weights)
+            return sound(call)
+
+    monkeypatch.setattr(reference, "weights", weights)
     assert failures("causal") == {RECORD}

@@ -1,6 +1,8 @@
 """The reference over blocks of queries, computed again in backward: memory is linear in length."""
 
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import torch
@@ -15,6 +17,24 @@ from regard.core.tile import Tile
 _NUMBERS = 2**21  # In one block's scores, about.
 _FEWEST_ROWS, _MOST_ROWS = 4, 256
 T = TypeVar("T")
+
+
+class _Settings(threading.local):
+    def __init__(self) -> None:
+        self.rows: int | None = None
+
+
+_settings = _Settings()
+
+
+@contextmanager
+def blocks_of(rows: int) -> Iterator[None]:
+    """Splits even a small call of this thread, so that a check meets the seams between blocks."""
+    before, _settings.rows = _settings.rows, rows
+    try:
+        yield
+    finally:
+        _settings.rows = before
 
 
 def declines(call: Call) -> str | None:
@@ -47,11 +67,12 @@ def _tiles(call: Call) -> Iterator[Tile]:
     """Blocks of queries, each with the keys that lie within its reach."""
     batch, heads, queries, keys = call.shape
     per_pair = 1 if isinstance(call.score, Dot) else call.q.shape[3]
-    if batch * heads * queries * keys * per_pair <= _NUMBERS:
+    if batch * heads * queries * keys * per_pair <= (0 if _settings.rows else _NUMBERS):
         yield call.tile()
         return
     first, last, widest = _reach(call)
     rows = min(max(_NUMBERS // (batch * heads * widest * per_pair), _FEWEST_ROWS), _MOST_ROWS)
+    rows = _settings.rows or rows
     for start in range(0, queries, rows):
         block = slice(start, min(start + rows, queries))
         end = min(max(last[block]) if last else keys, keys)

@@ -55,6 +55,11 @@ class Mechanism:
         answers = (part.borrows(depth) for part in _of_kind(self.spec.parts, Lending))
         return next((answer for answer in answers if answer is not None), None)
 
+    def roles(self) -> list[str]:
+        """The names of the roles in which every part can serve."""
+        common = set.intersection(*map(rules.roles, self.spec.parts))
+        return [role.name for role in _ROLES.values() if role.name in common]
+
     def sized(self, widths: Widths) -> "Mechanism":
         return assemble(Spec(tuple(part.sized(widths) for part in self.spec.parts)))
 

@@ -1,0 +1,80 @@
+"""Every backend against the reference, gradients too."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import nullcontext
+
+import torch
+from torch import Tensor
+
+from regard.backends import tiled
+from regard.backends.dispatch import BACKENDS, use_backend, watch_calls
+from regard.errors import RegardError
+from regard.studies.conformance.outcome import Comparison
+from regard.studies.conformance.trial import BATCH, Trial
+from regard.studies.stack import Stack
+
+_OUTPUT, _INPUTS = "output", ("x", "context")
+
+
+def compare(trial: Trial) -> Iterator[Comparison]:
+    pairs = (trial.time, trial.source.shape[1])
+    dense = {"mask": torch.rand(BATCH, 1, *pairs) < 0.7, "bias": torch.randn(pairs)}
+    padded = {"key_mask": trial.real}
+    if not trial.cross:
+        padded["segments"] = trial.segments.expand(BATCH, -1)
+    exact, training = copy.deepcopy(trial.stack).double(), copy.deepcopy(trial.stack).train()
+
+    yield from _on_each(trial, trial.stack, exact, {}, "a plain call")
+    yield from _on_each(trial, trial.stack, exact, padded, "a padded call")
+    try:
+        trial(trial.x, trial.source, **dense)
+    except RegardError:  # A mechanism may refuse these, as long as it does not ignore them.
+        dense = {}
+    else:
+        yield from _on_each(trial, trial.stack, exact, dense, "a call with a mask and a bias")
+    # Noise that a part draws in training would differ in float64.
+    yield from _on_each(trial, training, None, padded | dense, "a padded call with dropout")
+
+
+def _on_each(
+    trial: Trial, stack: Stack, exact: Stack | None, options: dict[str, Tensor], case: str
+) -> Iterator[Comparison]:
+    with use_backend("reference"):
+        with watch_calls() as calls:
+            reference = _with_gradients(trial, stack, options, torch.float32)
+        expected = _with_gradients(trial, exact, options, torch.float64) if exact else reference
+
+    taken = {name: [not b.declines(call) for call in calls] for name, b in BACKENDS.items()}
+    names = [name for name, each in taken.items() if all(each)]
+    if any(taken["native"]) and "native" not in names:
+        names.append("mixed")  # Dispatch shares the calls out among the backends.
+    for name in names:
+        found = reference
+        if name != "reference":
+            forced = nullcontext() if name == "mixed" else use_backend(name)
+            with forced, tiled.blocks_of(trial.time // 3 + 1):
+                found = _with_gradients(trial, stack, options, torch.float32)
+        for of, wanted in expected.items():
+            result = "the output" if of == _OUTPUT else f"the gradient of {of}"
+            what = f"{result} of {case} on the {name} backend, against the reference's"
+            yield Comparison(name, what, found[of], wanted, by_token=of in (_OUTPUT, *_INPUTS))
+
+
+@torch.enable_grad()
+def _with_gradients(
+    trial: Trial, stack: Stack, options: dict[str, Tensor], dtype: torch.dtype
+) -> dict[str, Tensor]:
+    """The output, then the gradients of the inputs, the bias and every parameter."""
+    given = {"x": trial.x, **({"context": trial.source} if trial.cross else {}), **options}
+    leaves = {
+        name: tensor.to(dtype, copy=True).requires_grad_()
+        for name, tensor in given.items()
+        if tensor.is_floating_point()
+    }
+    with torch.random.fork_rng(devices=[]):  # Every run draws the same dropout and `dout`.
+        out = stack(**given | leaves)
+        dout = torch.randn(out.shape).to(dtype)
+    leaves |= {name: p for name, p in stack.named_parameters() if p.requires_grad}
+    gradients = torch.autograd.grad(out, [*leaves.values()], dout, materialize_grads=True)
+    return {_OUTPUT: out.detach(), **dict(zip(leaves, gradients, strict=True))}

@@ -1,0 +1,74 @@
+"""A mechanism in one role, with random weights and inputs."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from regard.catalog.mechanism import Mechanism
+from regard.studies.stack import Stack, StackCache
+
+BATCH, LEFT_PADDING, HOLE = 3, 9, slice(20, 23)
+
+
+class Trial:
+    """The keys come from `source`, which in self-attention is x itself."""
+
+    def __init__(self, mechanism: Mechanism, role: str, dim: int, heads: int, time: int) -> None:
+        self.role, self.time = role, time
+        self.causal, self.cross = role == "causal", role == "cross"
+        self.prefix, self.storage = mechanism.prefix, mechanism.mixer.storage
+        self.exact_for = self.storage.exact_for() if self.storage else None
+
+        self.stack = Stack(mechanism, role, dim, heads, dropout=0.25).eval()
+        for parameter in self.stack.parameters():  # Zeros and identities hide mistakes.
+            parameter.add_(torch.randn_like(parameter), alpha=dim**-0.5)
+        # Larger inputs would give an unscaled score's whole weight to the query's own token.
+        self.x = torch.randn(BATCH, time, dim) * dim**-0.25
+        self.source = torch.randn(BATCH, time + 7, dim) * dim**-0.25 if self.cross else self.x
+        # A row padded on the left, one with a hole and padding on the right, and a whole one.
+        self.real = torch.ones(self.source.shape[:2], dtype=torch.bool)
+        self.real[0, :LEFT_PADDING] = self.real[1, HOLE] = self.real[1, -11:] = False
+        self.segments = torch.bucketize(torch.arange(time), torch.tensor([5, 6, time - 20]))
+
+    def __call__(self, x: Tensor, source: Tensor, **options: Any) -> Tensor:
+        return self.stack(x, source if self.cross else None, **options)
+
+    def nudged(self) -> Self:
+        other = copy.copy(self)
+        other.x, other.source = (x * (1 + 0.01 * torch.randn_like(x)) for x in (self.x, self.source))
+        other.source = other.source if self.cross else other.x
+        return other
+
+    def first(self, tokens: int) -> Self:
+        """The trial with no more than this many keys."""
+        other = copy.copy(self)
+        other.source, other.real = self.source[:, :tokens], self.real[:, :tokens]
+        other.x = self.x if self.cross else other.source
+        other.time = other.x.shape[1]
+        return other
+
+    def rows(self, rows: list[int]) -> Self:
+        other = copy.copy(self)
+        other.x, other.source, other.real = self.x[rows], self.source[rows], self.real[rows]
+        return other
+
+    def splits(self) -> dict[str, list[int]]:
+        """Ways to feed x to a cache. A prefix goes in whole, wherever the padding has put it."""
+        least = self.prefix + LEFT_PADDING + HOLE.stop - HOLE.start if self.prefix else 1
+        cuts = {"steps": range(self.time), "chunks": [7, 8, self.time - 12]}
+        edges = {
+            name: [0, *sorted({cut for cut in at if least <= cut < self.time}), self.time]
+            for name, at in cuts.items()
+        }
+        return {name: torch.tensor(at).diff().tolist() for name, at in edges.items()}
+
+    def decode(self, sizes: Sequence[int], padded: bool, cache: StackCache | None = None) -> Tensor:
+        cache = cache or self.stack.new_cache()
+        masks: Sequence[Tensor | None] = [self.real if padded else None] * len(sizes)
+        if padded and not self.cross:
+            masks = self.real.split(list(sizes), dim=1)
+        pieces = zip(self.x.split(list(sizes), dim=1), masks, strict=True)
+        return torch.cat([self(x, self.source, key_mask=m, cache=cache) for x, m in pieces], dim=1)
