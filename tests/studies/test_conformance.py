@@ -17,17 +17,10 @@ from regard.parts import Causal, Cross, CrossLayer, Full, PrefixLM
 from regard.studies.conformance import TOLERANCE, check, sizes
 from regard.studies.miniature import extent
 from regard.studies.stack import Stack
+from tests.catalogue import small
 
-BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, SPLIT, BOUND, RECORD = range(9)
+BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, DROPS, ROUNDS, BOUND, RECORD = range(10)
 ENTRIES = {entry.name: entry for entry in regard.mechanisms()}
-# Arguments with which an entry prunes, drops or rounds within the shortest check.
-SMALL = {
-    "chunked": "size=16",
-    "dilated": "window=6, rate=3",
-    "longformer": "window=9, globals=2",
-    "sliding-window": "window=9",
-    "top-k": "k=5",
-}
 COMBINATIONS = [
     "sliding-window(1)",
     "sliding-window(5) + sliding-window(9) + rope(layout=interleaved, channels=8)",
@@ -40,10 +33,6 @@ COMBINATIONS = [
 ]
 
 
-def small(name):
-    return f"{name}({SMALL[name]})" if name in SMALL else name
-
-
 def failures(spec):
     return {n for n, outcome in enumerate(check(spec)) if outcome.passed is False}
 
@@ -51,22 +40,24 @@ def failures(spec):
 @pytest.mark.parametrize("name", ENTRIES)
 def test_every_entry_has_the_properties_that_it_declares(name):
     entry, (part,) = ENTRIES[name], as_spec(small(name)).parts
-    assert 2 * extent(part) < sizes.SHORTEST, "Give it smaller arguments in SMALL."
+    assert extent(part) <= 64, "Give it smaller arguments in tests/catalogue.py."
     storage = part if isinstance(part, Storage) else None
+    lossy = storage is not None and storage.exact_for() is not None
     rolls = isinstance(part, Pattern) and part.horizon() is not None
     absent = {
         FUTURE: not entry.causal,
         PACKING: part.uses == "cross",
         CACHE: not entry.cached,
         REORDER: not entry.cached,
-        SPLIT: not storage or storage.exact_for() is None,
+        DROPS: not (lossy and storage.drops_keys),
+        ROUNDS: not lossy or storage.drops_keys,
         BOUND: not (entry.causal and (storage.drops_keys if storage else rolls)),
     }
 
     outcomes = check(part)
 
     assert [o for o in outcomes if o.passed is False] == []
-    assert [o.passed is None for o in outcomes] == [absent.get(n, False) for n in range(9)]
+    assert [o.passed is None for o in outcomes] == [absent.get(n, False) for n in range(10)]
     assert ("cross" in outcomes[PADDING].detail) == entry.cross
 
 
@@ -104,13 +95,18 @@ def test_heads_share_kv_heads_in_several_groups_where_they_can(spec, heads):
     assert sizes.widths(assemble(as_spec(spec)), None, None)[1] == heads
 
 
-def test_the_length_follows_the_parts_and_one_that_cannot_prune_gets_a_notice():
-    assert sizes.length(assemble(as_spec("top-k(100)"))) > 200
-    with pytest.warns(regard.RegardWarning, match="only beyond 1,000 tokens, .* has 600"):
-        sizes.length(assemble(as_spec("top-k(1000)")))
+def test_the_length_follows_the_parts():
+    assert sizes.fitted(assemble(as_spec("top-k(100)")))[1] > 200
 
 
-@pytest.mark.parametrize("spec", ["learned(32)", "prefix-lm(700)", "grouped-query(7)"])
+@pytest.mark.parametrize("spec", ["top-k(1000)", "prefix-lm(700)", "learned(100) + chunked(60)"])
+def test_a_part_too_wide_to_prune_is_checked_in_small_with_a_notice(spec):
+    with pytest.warns(regard.RegardWarning, match="so it is checked as"):
+        mechanism, time = sizes.fitted(assemble(as_spec(spec)))
+    assert 0 < 2 * extent(mechanism.spec.parts[-1]) < time == sizes.SHORTEST
+
+
+@pytest.mark.parametrize("spec", ["learned(32)", "grouped-query(7)"])
 def test_a_spec_that_the_sizes_cannot_suit_is_refused(spec):
     with pytest.raises(regard.RegardError, match=r"Check|Choose"):
         check(spec)
@@ -285,9 +281,9 @@ def test_a_cache_that_ignores_reordering_fails(monkeypatch, role, cache):
 class Lossy(Storage):
     name = "lossy"
     uses = "decoder"
-    drops_keys = True
     make: object
     exact: int = 10
+    drops_keys: bool = False
 
     def new_cache(self, horizon, pinned):
         return self.make()
@@ -299,15 +295,22 @@ class Lossy(Storage):
 class Coarse(GrowingCache):
     """Rounds every key after the tenth, and drops none."""
 
+    def __init__(self, step):
+        super().__init__()
+        self.step = step
+
     def extend(self, new):
+        rounded = (new.k / self.step).round() * self.step
         late = torch.arange(self.length, self.length + new.k.shape[2])[:, None] >= 10
-        return super().extend(Memory(new.k.round().where(late, new.k), new.v, new.key_mask))
+        return super().extend(Memory(rounded.where(late, new.k), new.v, new.key_mask))
 
 
 def test_a_lossy_cache_is_held_to_what_it_declares():
-    assert failures(Lossy(Coarse)) == {BOUND}
-    assert failures(Lossy(Coarse, exact=11)) == {BOUND, CACHE}
-    assert failures(Lossy(lambda: RollingCache(10))) == {SPLIT}
+    assert failures(Lossy(lambda: Coarse(1 / 4))) == set()
+    assert failures(Lossy(lambda: Coarse(1 / 4), exact=11)) == {CACHE}
+    assert failures(Lossy(lambda: Coarse(1))) == {ROUNDS}
+    assert BOUND in failures(Lossy(lambda: Coarse(1 / 4), drops_keys=True))
+    assert failures(Lossy(lambda: RollingCache(10), drops_keys=True)) == {DROPS}
 
 
 def test_recorded_weights_that_leave_out_dropout_fail(monkeypatch):

@@ -1,6 +1,13 @@
-"""The length that a part needs to show what it does."""
+"""The length at which a part shows what it does, and the same part for a shorter length."""
+
+from dataclasses import fields, replace
+
+import torch
 
 from regard.core.parts import Part, Pattern, Storage
+from regard.errors import RegardError
+
+_SEARCHED = (128, 512, 2048)
 
 
 def extent(part: Part) -> int:
@@ -9,6 +16,39 @@ def extent(part: Part) -> int:
     if isinstance(part, Pattern):
         horizon = part.horizon()
         lengths += [part.prefix(), None if horizon is None else horizon + part.pinned()]
+        if part.covers() is None:
+            lengths.append(_unpruned(part))
     if isinstance(part, Storage):
         lengths.append(part.exact_for())
     return max(length or 0 for length in lengths)
+
+
+def shrunk(part: Part, most: int) -> Part:
+    """Halves the largest whole argument until the extent is at most `most`, if that can be done."""
+    small = part
+    while extent(small) > most:
+        if (smaller := _halved(small)) is None:
+            return part
+        small = smaller
+    return small
+
+
+def _halved(part: Part) -> Part | None:
+    given = [(getattr(part, field.name), field.name) for field in fields(part)]
+    for value, name in sorted((pair for pair in given if type(pair[0]) is int), reverse=True):
+        if value >= 4:
+            try:
+                return replace(part, **{name: value // 2})
+            except RegardError:
+                continue
+    return None
+
+
+def _unpruned(pattern: Pattern) -> int | None:
+    """`covers`, from the definition: the first query that misses a key at or before it."""
+    for time in _SEARCHED:
+        key = torch.arange(time)[None, None, None]
+        missed = (key <= key.mT) & ~pattern.allows(key.mT, key)
+        if missed.any():
+            return int(missed.nonzero()[:, 2].min())
+    return None

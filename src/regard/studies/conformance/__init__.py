@@ -25,20 +25,21 @@ def check(
 ) -> list[Outcome]:
     """Measures each property in every role that the spec allows: causal, full and cross.
 
-    The input is long enough for the parts to prune and for their caches to drop keys, or else
-    there is a notice. PyTorch's random state is left as it was.
+    The input is long enough for the parts to prune and for their caches to drop keys. A part
+    that would need thousands of tokens gets smaller arguments, with a notice. PyTorch's random
+    state is left as it was.
     """
     mechanism = assemble(as_spec(spec))
-    roles, time = mechanism.roles(), sizes.length(mechanism)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed)
         try:
+            mechanism, time = sizes.fitted(mechanism)
             widths = sizes.widths(mechanism, dim, heads)
-            trials = [Trial(mechanism, role, *widths, time) for role in roles]
+            trials = [Trial(mechanism, role, *widths, time) for role in mechanism.roles()]
         except RegardError:
             raise
         except Exception as error:
-            return [raised(rule.name, "building the layer", error) for rule in PROPERTIES]
+            return [raised("the layer can be built", "building it", error)]
         return [_measure(rule, trials) for rule in PROPERTIES]
 
 

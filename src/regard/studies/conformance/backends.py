@@ -22,7 +22,7 @@ def compare(trial: Trial) -> Iterator[Comparison]:
     dense = {"mask": torch.rand(BATCH, 1, *pairs) < 0.7, "bias": torch.randn(pairs)}
     padded = {"key_mask": trial.real}
     if not trial.cross:
-        padded["segments"] = trial.segments.expand(BATCH, -1)
+        padded["segments"] = trial.segments
     exact, training = copy.deepcopy(trial.stack).double(), copy.deepcopy(trial.stack).train()
 
     yield from _on_each(trial, trial.stack, exact, {}, "a plain call")

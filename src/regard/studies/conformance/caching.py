@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 import torch
 
+from regard.backends.dispatch import use_backend
 from regard.cache.rolling import RollingCache
-from regard.studies.conformance.outcome import TOLERANCE, Comparison
+from regard.core.memory import Memory
+from regard.core.packed import dense
+from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.trial import Trial
-from regard.studies.miniature import extent
 
 _ROWS = [2, 0, 0]
+_HALF_A_STEP = 0.17  # Two bits cut a range into three steps.
 _FED = {"steps": "one token at a time", "chunks": "in chunks"}
 
 
@@ -25,6 +28,7 @@ def equals_one_pass(trial: Trial) -> Iterator[Comparison]:
         return
     for padded in (False, True):
         expected = trial(trial.x, trial.source, key_mask=trial.real if padded else None)
+        expected = trial.meant(expected, padded)
         for name, sizes in trial.splits().items():
             what = f"{_a_batch(padded)} fed to a cache {_FED[name]}{within}, against one pass"
             yield Comparison(name + within, what, trial.decode(sizes, padded), expected)
@@ -34,13 +38,44 @@ def lossy(trial: Trial) -> bool:
     return cached(trial) and trial.exact_for is not None
 
 
-def ignores_the_split(trial: Trial) -> Iterator[Comparison]:
+def drops(trial: Trial) -> bool:
+    return lossy(trial) and trial.storage is not None and trial.storage.drops_keys
+
+
+def ignores_batching(trial: Trial) -> Iterator[Comparison]:
     splits = trial.splits()
     for padded in (False, True):
-        expected = trial.decode(splits["steps"], padded)
+        steps = trial.decode(splits["steps"], padded)
         for name, sizes in {"chunks": splits["chunks"], "one call": [trial.time]}.items():
             what = f"{_a_batch(padded)} fed to a cache in {name}, against one token at a time"
-            yield Comparison(name, what, trial.decode(sizes, padded), expected, _tolerance(trial))
+            yield Comparison(name, what, trial.decode(sizes, padded), steps)
+    for row in range(0 if trial.cross else 2):
+        tokens = trial.real[row].nonzero()[:, 0]
+        alone = trial.stack(trial.x[row, tokens][None], cache=trial.stack.new_cache())
+        what = "a padded row fed to a cache, against its real tokens alone"
+        yield Comparison("padding", what, steps[row, tokens][None], alone, tokens=tokens)
+
+
+def rounds(trial: Trial) -> bool:
+    return lossy(trial) and not drops(trial)
+
+
+def keeps_nearly(trial: Trial) -> Iterator[Comparison]:
+    assert trial.storage
+    given = torch.rand(2, len(trial.x), 1, trial.time, trial.x.shape[2]) * 2 - 1
+    for name, sizes in trial.splits().items():
+        cache = trial.storage.new_cache(None, 0)
+        for k, v in given.split(sizes, dim=3):
+            held = cache.extend(Memory(k, v))
+        for of, found, expected in zip(("keys", "values"), (held.k, held.v), given, strict=True):
+            what = f"the {of} read from a cache that was fed {_FED[name]}, against those written"
+            yield Comparison(of, what, dense(found)[:, 0], expected[:, 0], _HALF_A_STEP)
+
+    sizes = trial.splits()["steps"]
+    with use_backend("reference"):
+        expected = trial.decode(sizes, True)
+    what = "a padded batch fed to a cache one token at a time, against the reference's steps"
+    yield Comparison("steps on the reference", what, trial.decode(sizes, True), expected)
 
 
 def reorders(trial: Trial) -> Iterator[Comparison]:
@@ -59,14 +94,13 @@ def reorders(trial: Trial) -> Iterator[Comparison]:
         label, expected = "one pass", chosen(chosen.x, chosen.source, key_mask=chosen.real)
     what = f"three steps after reorder({_ROWS}), against {label}"
     tokens = torch.arange(3) + trial.time
-    yield Comparison(label, what, found, expected[:, -3:], _tolerance(trial), tokens)
+    yield Comparison(label, what, found, expected[:, -3:], tokens=tokens)
 
 
 def bounded(trial: Trial) -> bool:
-    layer = trial.stack.layers[0]
-    drops = trial.storage.drops_keys if trial.storage else type(layer.new_cache()) is RollingCache
-    reached = all(extent(part) < trial.time for part in layer.mechanism.spec.parts)
-    return trial.causal and drops and reached
+    if trial.storage:
+        return trial.causal and trial.storage.drops_keys
+    return type(trial.stack.layers[0].new_cache()) is RollingCache
 
 
 def stops_growing(trial: Trial) -> Iterator[Comparison]:
@@ -81,7 +115,3 @@ def stops_growing(trial: Trial) -> Iterator[Comparison]:
 
 def _a_batch(padded: bool) -> str:
     return "a padded batch" if padded else "a batch"
-
-
-def _tolerance(trial: Trial) -> float:
-    return max(TOLERANCE, getattr(trial.storage, "tolerance", float)())

@@ -12,7 +12,7 @@ from regard.layers.attention import Attention
 from regard.layers.record import record
 from regard.studies.conformance import backends, caching
 from regard.studies.conformance.outcome import Comparison
-from regard.studies.conformance.trial import BATCH, Trial
+from regard.studies.conformance.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def _padding(trial: Trial) -> Iterator[Comparison]:
 
 
 def _packing(trial: Trial) -> Iterator[Comparison]:
-    packed = trial.stack(trial.x, segments=trial.segments.expand(BATCH, -1))
-    lengths = trial.segments.bincount().tolist()
+    packed = trial.stack(trial.x, segments=trial.segments)
+    lengths = trial.segments[0].bincount().tolist()
     alone = torch.cat([trial.stack(piece) for piece in trial.x.split(lengths, dim=1)], dim=1)
     what = f"sequences of {lengths} tokens packed in a row, against each alone"
     yield Comparison("segments", what, packed, alone)
@@ -134,18 +134,27 @@ PROPERTIES = (
         _CACHED,
     ),
     Property(
-        "a lossy cache ignores how its input is split",
-        caching.ignores_the_split,
-        "The cache drops or rounds keys once for each call. It must do so token by token.",
-        caching.lossy,
-        "a cache that drops or rounds keys which a pass would read",
+        "a lossy cache ignores batching",
+        caching.ignores_batching,
+        "The cache must drop keys token by token, and not once for each call; and padding must "
+        "neither take a token's place in it nor count towards what it keeps.",
+        caching.drops,
+        "a cache that drops keys which a pass would read",
+    ),
+    Property(
+        "a rounding cache keeps every key nearly",
+        caching.keeps_nearly,
+        "What the cache gives back is further from what it was given than even two bits allow, or "
+        "a kernel reads its packed keys otherwise than the reference does.",
+        caching.rounds,
+        "a cache that rounds its keys",
     ),
     Property(
         "a bounded cache stops growing",
         caching.stops_growing,
         "The cache says that it drops keys, but keeps something for every token.",
         caching.bounded,
-        "a cache that drops keys within the check's length",
+        "a cache of bounded size",
     ),
     Property(
         "recorded weights reproduce the output",

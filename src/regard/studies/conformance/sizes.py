@@ -1,9 +1,10 @@
 """Sizes at which a mechanism shows what it does."""
 
-from regard.catalog.mechanism import Mechanism
+from regard.catalog.mechanism import Mechanism, assemble
 from regard.core.arguments import check_count
+from regard.core.parts import Part, Spec
 from regard.errors import RegardError, warn
-from regard.studies.miniature import extent
+from regard.studies.miniature import extent, shrunk
 from regard.studies.stack import Stack
 
 # The shortest input ends in a partial tile. The longest bounds the reference's memory.
@@ -12,29 +13,32 @@ _ROOM = 20  # For the padding, and for some tokens beyond a part's extent.
 _HEADS, _HEAD_DIM = (4, 8, 12, 16), 12
 
 
-def length(mechanism: Mechanism) -> int:
-    """Long enough for every part to prune, and for a rolling cache to turn over."""
-    parts = mechanism.spec.parts
-    time = min(max(SHORTEST, *(2 * extent(part) + _ROOM for part in parts)), LONGEST)
+def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
+    """The parts, shrunk if need be, and a length at which they prune and caches turn over."""
+    longest = LONGEST
     if mechanism.embedded and (limit := mechanism.embedded.limit):
         if limit < SHORTEST + _ROOM:
             raise RegardError(
                 f"The check needs {SHORTEST + _ROOM} positions, and {mechanism.embedded} has "
                 f"{limit}. Check one with more."
             )
-        time = min(time, limit - _ROOM)
-    if mechanism.prefix > time - _ROOM:
-        raise RegardError(
-            f"A prefix of {mechanism.prefix} leaves no causal tokens among the {time} of the "
-            "check. Check a shorter one."
-        )
-    for part in parts:
-        if extent(part) >= time:
-            warn(
+        longest = min(longest, limit - _ROOM)
+    parts = []
+    for part in mechanism.spec.parts:
+        small = part if _needs(part) <= longest else shrunk(part, (SHORTEST - _ROOM) // 2)
+        if small != part:
+            warn(f"{part} acts in full only on long inputs, so it is checked as {small}.")
+        elif extent(part) >= longest - _ROOM:
+            raise RegardError(
                 f"{part} acts in full only beyond {extent(part):,} tokens, and the check has "
-                f"{time}. Check it with smaller arguments as well."
+                f"{longest}. Make that length one of its arguments, and check a smaller one."
             )
-    return time
+        parts.append(small)
+    return assemble(Spec(tuple(parts))), min(max(SHORTEST, *map(_needs, parts)), longest)
+
+
+def _needs(part: Part) -> int:
+    return 2 * extent(part) + _ROOM
 
 
 def widths(mechanism: Mechanism, dim: int | None, heads: int | None) -> tuple[int, int]:

@@ -31,15 +31,16 @@ class Trial:
         # A row padded on the left, one with a hole and padding on the right, and a whole one.
         self.real = torch.ones(self.source.shape[:2], dtype=torch.bool)
         self.real[0, :LEFT_PADDING] = self.real[1, HOLE] = self.real[1, -11:] = False
-        self.segments = torch.bucketize(torch.arange(time), torch.tensor([5, 6, time - 20]))
+        starts = torch.tensor([5, 6, time - 20])
+        self.segments = torch.bucketize(torch.arange(time), starts).repeat(BATCH, 1)
 
     def __call__(self, x: Tensor, source: Tensor, **options: Any) -> Tensor:
         return self.stack(x, source if self.cross else None, **options)
 
     def nudged(self) -> Self:
         other = copy.copy(self)
-        other.x, other.source = (x * (1 + 0.01 * torch.randn_like(x)) for x in (self.x, self.source))
-        other.source = other.source if self.cross else other.x
+        other.x, source = (x * (1 + 0.01 * torch.randn_like(x)) for x in (self.x, self.source))
+        other.source = source if self.cross else other.x
         return other
 
     def first(self, tokens: int) -> Self:
@@ -54,6 +55,10 @@ class Trial:
         other = copy.copy(self)
         other.x, other.source, other.real = self.x[rows], self.source[rows], self.real[rows]
         return other
+
+    def meant(self, out: Tensor, padded: bool) -> Tensor:
+        """Zeros for the outputs at padding, which mean nothing."""
+        return out.where(self.real[..., None], 0) if padded and not self.cross else out
 
     def splits(self) -> dict[str, list[int]]:
         """Ways to feed x to a cache. A prefix goes in whole, wherever the padding has put it."""
@@ -71,4 +76,5 @@ class Trial:
         if padded and not self.cross:
             masks = self.real.split(list(sizes), dim=1)
         pieces = zip(self.x.split(list(sizes), dim=1), masks, strict=True)
-        return torch.cat([self(x, self.source, key_mask=m, cache=cache) for x, m in pieces], dim=1)
+        outs = [self(x, self.source, key_mask=mask, cache=cache) for x, mask in pieces]
+        return self.meant(torch.cat(outs, dim=1), padded)
