@@ -5,7 +5,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 
-.PHONY: compare test bench figures
+.PHONY: compare test bench catalogue figures
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
@@ -19,6 +19,9 @@ test: .venv/installed-test
 
 bench: .venv/installed
 	$(BIN)/regard bench
+
+catalogue: .venv/installed
+	$(BIN)/python scripts/catalogue.py
 
 # The long runs behind docs/results.md. DATA holds europarl/ and multi30k/.
 DATA ?= ../shared/data

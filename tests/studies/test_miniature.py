@@ -11,9 +11,10 @@ from regard.studies.miniature import extent, shrunk
 class Band(regard.Pattern):
     name = "band"
     width: int = 300
+    fixed: float | None = None
 
     def allows(self, query, key):
-        return (query - key).abs() < self.width
+        return (query - key).abs() < (self.fixed or self.width)
 
 
 def test_the_extent_of_a_pattern_that_declares_none_is_measured():
@@ -22,7 +23,7 @@ def test_the_extent_of_a_pattern_that_declares_none_is_measured():
 
 
 def test_a_part_that_no_argument_shrinks_is_left_as_it_is():
-    assert shrunk(Band(8), 1) == Band(8)
+    assert shrunk(Band(fixed=200.0), 20) == Band(fixed=200.0)
 
 
 @pytest.mark.parametrize("entry", regard.mechanisms(), ids=lambda entry: entry.name)

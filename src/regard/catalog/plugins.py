@@ -9,16 +9,22 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
+from typing import TypeVar, get_args
 
-from regard.catalog.entries import CATALOGUE, Entry
-from regard.core.parts import Part
-from regard.errors import RegardError
+from torch import Tensor, nn
+
+from regard.catalog.entries import AXES, CATALOGUE, Entry
+from regard.catalog.probe import probe
+from regard.catalog.specs import bind
+from regard.catalog.syntax import parse_spec
+from regard.core.parts import Part, Uses, spell
+from regard.errors import RegardError, unknown, warn
 
 P = TypeVar("P", bound=Part)
 Stamp = dict[str, str]  # A mechanism's name, and the name and SHA-256 of the file that defines it.
 
 _NAME = re.compile(r"[a-z][a-z0-9-]*")
+_MODULES = "regard_plugin_"
 _registered: dict[str, Stamp] = {}
 
 
@@ -36,48 +42,61 @@ def register(name: str) -> Callable[[type[P]], type[P]]:
         raise RegardError(f"{name} is one of regard's own mechanisms. Choose another name.")
 
     def decorate(part: type[P]) -> type[P]:
-        if not isinstance(part, type) or not issubclass(part, Part):
-            raise RegardError(
-                f"{name} must be a class that extends regard.Score, Pattern, Bias or Normalizer."
-            )
+        _check_kind(name, part)
         if "__dataclass_fields__" not in vars(part):
             part = dataclasses.dataclass(frozen=True)(part)
-        _check_complete(name, part)
         part.name = name
-        CATALOGUE[name], _registered[name] = Entry(part), _stamp(name, part)
+        _check_complete(name, part)
+        stamp = _stamp(name, part)
+        if (earlier := _registered.get(name, stamp)["file"]) != stamp["file"]:
+            warn(f"{name} from {stamp['file']} replaces the one from {earlier}.")
+        CATALOGUE[name], _registered[name] = Entry(part), stamp
         return part
 
     return decorate
 
 
 def load(path: str | os.PathLike[str]) -> None:
-    """Runs a Python file, which registers its parts."""
+    """Runs a Python file, and tries each part that it registers. If it fails, none is kept."""
     file = Path(path)
     try:
         source = file.read_bytes()
     except OSError as error:
         raise RegardError(f"Cannot read the plugin {file}: {error.strerror}.") from error
-    module = ModuleType(f"regard_plugin_{_digest(source)[:12]}")
+    module = ModuleType(f"{_MODULES}{_digest(source)[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
+    entries, registered = dict(CATALOGUE), dict(_registered)
     try:
         exec(compile(source, file, "exec", dont_inherit=True), vars(module))
-    except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)
-        ]
-        where = f", line {lines[-1]}" if lines else ""
-        kind = "" if isinstance(error, RegardError) else f"{type(error).__name__}: "
-        raise RegardError(f"The plugin {file}{where} failed. {kind}{error}") from error
-    if all(entry.part.__module__ != module.__name__ for entry in CATALOGUE.values()):
+        new = [entry for name, entry in CATALOGUE.items() if entry is not entries.get(name)]
+        for entry in new:
+            probe(entry.part())
+    except (Exception, SystemExit) as error:
+        CATALOGUE.clear()
+        _registered.clear()
+        CATALOGUE.update(entries)
+        _registered.update(registered)
+        raise blame(error) or _failure(str(file), None, error) from error
+    if not new:
         raise RegardError(
             f"The plugin {file} registers nothing. Put @regard.register('name') above its class."
         )
 
 
+def blame(error: BaseException) -> RegardError | None:
+    """One message for an exception that came through the code of a file that `load` ran."""
+    places = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(_MODULES)
+    ]
+    return _failure(*places[-1], error) if places else None
+
+
 def stamps(text: str) -> list[Stamp]:
     """The plugins that a spec or a resolved model names."""
-    words = set(re.findall(r"[\w-]+(?![\w=-])", text))
+    words = set(re.findall(r"[\w-]+(?![\w=-])", text.lower()))
     return [stamp for name, stamp in sorted(_registered.items()) if name in words]
 
 
@@ -98,12 +117,56 @@ def demand(needed: Sequence[Stamp]) -> None:
             )
 
 
+def _failure(file: str, line: int | None, error: BaseException) -> RegardError:
+    text = str(error)
+    if isinstance(error, SyntaxError) and error.filename == file:
+        line, text = error.lineno, error.msg
+    kind = "" if isinstance(error, RegardError) else f"{type(error).__name__}: "
+    where = f" at line {line}" if line else ""
+    return RegardError(f"The plugin {file} failed{where}. {kind}{' '.join(text.split())}")
+
+
+def _check_kind(name: str, part: object) -> None:
+    if (
+        not (isinstance(part, type) and issubclass(part, Part))
+        or getattr(part, "axis", "") not in AXES
+    ):
+        raise RegardError(
+            f"{name} must be a class that extends regard.Score, Pattern, Bias or Normalizer."
+        )
+    own_init = "__init__" in vars(part) and "__dataclass_fields__" not in vars(part)
+    if own_init or issubclass(part, nn.Module):
+        raise RegardError(
+            f"{name} is a frozen value, so it can have neither __init__ nor weights. Give its "
+            "arguments as annotated fields, such as `width: int = 8`."
+        )
+
+
 def _check_complete(name: str, part: type[Part]) -> None:
     if missing := sorted(getattr(part, "__abstractmethods__", ())):
         raise RegardError(f"{name} must define {' and '.join(missing)}.")
+    if part.uses not in get_args(Uses):
+        raise unknown(f"`uses` of {name}", str(part.uses), get_args(Uses))
     for field in dataclasses.fields(part):
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             raise RegardError(f"Every name works with no arguments: give {field.name} a default.")
+    default = part()
+    for field in dataclasses.fields(part):
+        if not _can_be_spelled(part, field.name, getattr(default, field.name)):
+            raise RegardError(
+                f"{name}: a run could not save {field.name}. An argument has a name in small "
+                "letters, and is a finite number, a word in small letters, True, False, None or a "
+                "tuple of numbers. For a constant, leave out the annotation."
+            )
+
+
+def _can_be_spelled(part: type[Part], field: str, value: object) -> bool:
+    if value is None or isinstance(value, Tensor):
+        return value is None
+    try:
+        return bind(parse_spec(spell(part.name, {field: value})).terms[0], part) == {field: value}
+    except ValueError:
+        return False
 
 
 def _stamp(name: str, part: type[Part]) -> Stamp:

@@ -48,6 +48,11 @@ def parse_model(text: str) -> tuple[Term, Sum | None]:
     return parser.finish((parser.term(), parser.spec() if parser.take(":") else None))
 
 
+def first_name(text: str) -> str:
+    """The name with which a spec or a model begins."""
+    return _Parser(text).term().name
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         if len(text) > _LONGEST:

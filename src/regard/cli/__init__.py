@@ -5,6 +5,7 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
+from regard.cli import catalogue  # noqa: F401  (Its commands join the app.)
 from regard.cli.commands import app
 from regard.errors import RegardError, RegardWarning
 
@@ -25,6 +26,13 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         except OSError as error:
             place = f" ({error.filename})" if error.filename else ""
             print(f"Error: {error.strerror or error}{place}.", file=sys.stderr)
+            sys.exit(2)
+        except Exception as error:
+            from regard.catalog.plugins import blame
+
+            if (mistake := blame(error)) is None:
+                raise
+            print(f"Error: {mistake}", file=sys.stderr)
             sys.exit(2)
     sys.exit(0)
 

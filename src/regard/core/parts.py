@@ -90,13 +90,14 @@ class Spec:
 
 def spell(name: str, arguments: dict[str, object]) -> str:
     """`name(key=value, ...)` as the parser reads it. Arguments that are None are left out."""
-    words = [f"{key}={_word(value)}" for key, value in arguments.items() if value is not None]
+    words = [f"{key}={word(value)}" for key, value in arguments.items() if value is not None]
     return f"{name}({', '.join(words)})" if words else name
 
 
-def _word(value: object) -> str:
+def word(value: object) -> str:
+    """An argument as the parser reads it."""
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_word, value))}]"
+        return f"[{', '.join(map(word, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 

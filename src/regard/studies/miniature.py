@@ -24,13 +24,11 @@ def extent(part: Part) -> int:
 
 
 def shrunk(part: Part, most: int) -> Part:
-    """Halves the largest whole argument until the extent is at most `most`, if that can be done."""
+    """Halves the largest whole argument until the extent is at most `most`, or none is left."""
     small = part
-    while extent(small) > most:
-        if (smaller := _halved(small)) is None:
-            return part
+    while extent(small) > most and (smaller := _halved(small)):
         small = smaller
-    return small
+    return small if extent(small) < extent(part) else part
 
 
 def _halved(part: Part) -> Part | None:

@@ -7,9 +7,11 @@ import torch
 
 from regard.catalog.mechanism import assemble
 from regard.catalog.specs import SpecLike, as_spec
+from regard.core.arguments import check_count
 from regard.errors import RegardError
+from regard.report.facts import Outcome
 from regard.studies.conformance import sizes
-from regard.studies.conformance.outcome import TOLERANCE, Gap, Outcome, gap, raised
+from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import Trial
 
@@ -29,9 +31,10 @@ def check(
     that would need thousands of tokens gets smaller arguments, with a notice. PyTorch's random
     state is left as it was.
     """
+    check_count("check", least=0, seed=seed)
     mechanism = assemble(as_spec(spec))
     with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(seed)
+        torch.default_generator.manual_seed(seed % 2**64)
         try:
             mechanism, time = sizes.fitted(mechanism)
             widths = sizes.widths(mechanism, dim, heads)

@@ -10,26 +10,10 @@ import torch
 from torch import Tensor
 
 from regard import errors
+from regard.report.facts import Outcome
 
 TOLERANCE = 1e-4
 _LIBRARIES = [Path(errors.__file__).parent, Path(torch.__file__).parent]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one property.
-
-    `error` is the largest difference between two tensors that should be equal, divided by 1 plus
-    the largest number expected. It is None if nothing could be compared, and `passed` is None if
-    the property does not apply.
-    """
-
-    name: str
-    passed: bool | None
-    error: float | None
-    detail: str  # What was compared, or why the property does not apply.
-    where: str = ""  # Of a failure: the first number that differs, or the line that raised.
-    cause: str = ""  # Of a failure: the likely one.
 
 
 @dataclass(frozen=True)

@@ -26,13 +26,13 @@ def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
     parts = []
     for part in mechanism.spec.parts:
         small = part if _needs(part) <= longest else shrunk(part, (SHORTEST - _ROOM) // 2)
-        if small != part:
-            warn(f"{part} acts in full only on long inputs, so it is checked as {small}.")
-        elif extent(part) >= longest - _ROOM:
+        if extent(small) >= longest - _ROOM:
             raise RegardError(
                 f"{part} acts in full only beyond {extent(part):,} tokens, and the check has "
                 f"{longest}. Make that length one of its arguments, and check a smaller one."
             )
+        if small != part:
+            warn(f"{part} acts in full only on long inputs, so it is checked as {small}.")
         parts.append(small)
     return assemble(Spec(tuple(parts))), min(max(SHORTEST, *map(_needs, parts)), longest)
 

@@ -1,0 +1,74 @@
+"""Calls a user's part once on tiny tensors, so that a slip shows before any work is done."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from regard.core.parts import Part, Pattern, Score
+from regard.core.stages import Bias, Normalizer
+from regard.errors import RegardError
+
+_PAIRS = torch.Size((2, 4, 3, 5))  # [batch, head, query, key]
+
+
+def probe(part: Part) -> None:
+    query = torch.arange(2, 5).expand(2, 1, 3)[..., None]
+    key = torch.arange(5).expand(2, 1, 1, 5)
+    numbers = torch.linspace(-1, 1, 2 * 4 * 5 * 16).view(2, 4, 5, 16)
+    if isinstance(part, Score):
+        scores = _call(part, part.__call__, q=numbers[:, :, :3].clone(), k=numbers)
+        _expect(part, scores, "each pair's score", truth=False, whole=True)
+    elif isinstance(part, Normalizer):
+        weights = _call(part, part.__call__, scores=numbers[:, :, :3, :5].clone())
+        _expect(part, weights, "each pair's weight", truth=False, whole=True)
+    elif isinstance(part, Bias):
+        bias = _call(part, part.__call__, heads=_PAIRS[1], query=query, key=key)
+        _expect(part, bias, "what to add to the scores", truth=False, whole=False)
+    elif isinstance(part, Pattern):
+        allowed = _call(part, part.allows, query=query, key=key)
+        _expect(part, allowed, "True or False for each pair", truth=True, whole=False)
+        _check_reach(part, query[:, 0, :, 0])
+
+
+def _call(part: Part, method: Callable[..., Any], **given: Any) -> Any:
+    try:
+        inspect.signature(method).bind(*given.values())
+    except TypeError:
+        signature = f"{method.__name__}(self, {', '.join(given)})"
+        raise RegardError(f"{part.name} must define {signature}.") from None
+    with torch.random.fork_rng(devices=[]):
+        return method(*given.values())
+
+
+def _expect(part: Part, found: object, what: str, *, truth: bool, whole: bool) -> None:
+    if isinstance(found, Tensor):
+        sizes = zip(reversed(found.shape), reversed(_PAIRS), strict=False)
+        fits = all(size == wanted or (size == 1 and not whole) for size, wanted in sizes)
+        axes = found.ndim == 4 if whole or truth else found.ndim <= 4
+        if fits and axes and (found.dtype == torch.bool) == truth:
+            return
+        described = f"{found.dtype} {list(found.shape)}"
+    else:
+        described = "nothing" if found is None else f"a {type(found).__name__}"
+    shape = "[batch, head, query, key]" if whole else "[batch or 1, head or 1, query, key]"
+    raise RegardError(
+        f"{part.name} must return {what}, as a tensor of {shape}. For {list(_PAIRS)} it returned "
+        f"{described}."
+    )
+
+
+def _check_reach(part: Pattern, query: Tensor) -> None:
+    reach = _call(part, part.reach, query=query)
+    if reach is None and type(part).reach is Pattern.reach:
+        return
+    pairs = reach if isinstance(reach, list | tuple) and reach else [None]
+    for pair in pairs:
+        ends = pair if isinstance(pair, list | tuple) and len(pair) == 2 else [None]
+        if not all(isinstance(end, Tensor) and end.shape == query.shape for end in ends):
+            raise RegardError(
+                f"{part.name}: reach must return a list of (first, last) pairs of tensors that are "
+                "shaped as query, such as [(query - 7, query + 1)]."
+            )

@@ -1,0 +1,95 @@
+"""The commands that list, describe and check mechanisms."""
+
+import dataclasses
+import json
+from typing import Annotated, Any
+
+from rich.console import Console, RenderableType
+from typer import Argument, Exit, Option
+
+from regard.cli import flags
+from regard.cli.commands import app
+from regard.errors import RegardError
+
+_SPEC = "Names joined by +, such as 'rope + sliding-window(256)'."
+
+
+def _size(text: str) -> Any:
+    return Option(metavar="N", help=text, show_default=False)
+
+
+@app.command("list")
+def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) -> None:
+    """List the mechanisms by axis, with their papers."""
+    from regard.report.catalogue import listing
+    from regard.studies.describe.about import catalogue
+
+    entries = catalogue()
+    _print(entries if as_json else None, listing(entries))
+
+
+@app.command()
+def show(
+    name: Annotated[
+        str, Argument(metavar="SPEC_OR_MODEL", help=f"{_SPEC} Or a model: 'gpt(preset=gpt3)'.")
+    ],
+    dim: Annotated[int | None, _size("A spec's width. Default: 64 for each head.")] = None,
+    heads: Annotated[int | None, _size("A spec's heads. Default: 8.")] = None,
+    length: Annotated[
+        int | None, _size("Tokens. Default: enough for a spec to prune; a model's context.")
+    ] = None,
+    vocabulary: Annotated[
+        int | None, _size("A model's entries. Default: its preset's, or 8,000.")
+    ] = None,
+    task: Annotated[
+        str | None, Option(metavar="TASK", help="For a model that serves several, as gru does.")
+    ] = None,
+    as_json: flags.Json = False,
+    plugin: flags.Plugin = None,
+) -> None:
+    """Describe a spec or a model, and what it costs.
+
+    For a spec: formula, paper, cost, cache, pattern and backend. For a model: each site's spec,
+    parameters, FLOPs and cache, without allocating it.
+    """
+    from regard.report.description import description
+    from regard.studies.describe.show import show
+
+    facts = show(name, dim=dim, heads=heads, length=length, vocabulary=vocabulary, task=task)
+    _print(facts if as_json else None, description(facts))
+
+
+@app.command()
+def check(
+    spec: Annotated[str, Argument(metavar="SPEC", help=_SPEC)],
+    dim: Annotated[int | None, _size("The width. Default: 12 for each head.")] = None,
+    heads: Annotated[int | None, _size("The heads. Default: as few as suit the spec.")] = None,
+    seed: Annotated[int, Option(metavar="S", help="Seeds the weights and the inputs.")] = 0,
+    as_json: flags.Json = False,
+    plugin: flags.Plugin = None,
+) -> None:
+    """Run the conformance suite on a spec.
+
+    It explains each property that fails, and then ends with status 1.
+    """
+    from regard.report.verdicts import verdicts
+    from regard.studies.conformance import check
+    from regard.studies.describe.show import is_model
+
+    if is_model(spec):
+        raise RegardError("check takes a spec, not a model. regard show gives each site's spec.")
+    outcomes = check(spec, dim=dim, heads=heads, seed=seed)
+    _print(outcomes if as_json else None, verdicts(spec, outcomes))
+    if any(outcome.passed is False for outcome in outcomes):
+        raise Exit(1)
+
+
+def _print(as_json: object, view: RenderableType) -> None:
+    if as_json is None:
+        Console(highlight=False).print(view)
+        return
+    # JSON has no infinity, which is the error of a result that is not finite.
+    plain = json.loads(
+        json.dumps(as_json, default=dataclasses.asdict), parse_constant=lambda _: None
+    )
+    print(json.dumps(plain, indent=1, ensure_ascii=False))

@@ -1,0 +1,115 @@
+"""A spec or a model, described for a terminal."""
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from regard.report import catalogue, formats
+from regard.report.facts import About, Dispatch, ModelFacts, Site, SpecFacts
+from regard.report.layout import labelled, line, paragraphs
+
+_COUNTED = (
+    "FLOPs are for the forward pass: 2 for each number of a matrix, and 2 for each channel of each "
+    "key and value read. Norms, softmax and a part's own choosing of keys are left out. Caches are "
+    "for one sequence, in float32."
+)
+
+
+def description(facts: SpecFacts | ModelFacts) -> RenderableType:
+    return _spec(facts) if isinstance(facts, SpecFacts) else _model(facts)
+
+
+def _spec(facts: SpecFacts) -> RenderableType:
+    site, layers = facts.site, formats.count(facts.site.layers, f"{facts.site.role} layer")
+    sizes = f"{layers}, {facts.dim:,} wide, {formats.count(facts.heads, 'head')}"
+    cost = [
+        ("Parameters", _amount(facts.parameters)),
+        ("FLOPs", f"{_large(facts.flops_per_token)} per token"),
+        ("Keys read", _keys(site)),
+        ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, facts.length)),
+    ]
+    rows = [Text(row, no_wrap=True, overflow="crop") for row in catalogue.drawing(facts.picture)]
+    pattern = line(f"Pattern: {catalogue.caption(facts.picture)}", "bold")
+    defaults = [(part.name, part.formula) for part in facts.defaults]
+    return paragraphs(
+        [
+            Group(
+                line(facts.spec, "bold"), line(f"Serves {formats.listing(facts.roles)} attention.")
+            ),
+            *map(_part, facts.named),
+            *([labelled("By default", defaults)] if defaults else []),
+            labelled(f"Cost: {sizes}, {facts.length:,} tokens", cost),
+            Group(pattern, *rows, line(catalogue.LEGEND, "dim")),
+            *map(_backends, site.dispatch),
+            line(_COUNTED, "dim"),
+        ]
+    )
+
+
+def _model(facts: ModelFacts) -> RenderableType:
+    both = " of the source and of the target" if facts.task == "translation" else ""
+    cache = _cache(facts.cache_bytes, facts.cache_bytes_per_token, facts.length)
+    rows = [
+        ("Settings", ", ".join(f"{name}={value}" for name, value in facts.settings.items())),
+        ("Vocabulary", f"{facts.vocabulary:,}"),
+        ("Parameters", _amount(facts.parameters)),
+        ("Weights", f"{formats.size(4 * facts.parameters)} in float32"),
+        ("Length", f"{facts.length:,} tokens{both}"),
+        ("FLOPs", f"{_large(facts.flops_per_token)} per token{both}"),
+        ("Cache", cache if facts.sites else "none: without attention, its state has a fixed size"),
+    ]
+    heading = f"{facts.model.partition('(')[0]}, for the {facts.task} task"
+    sites = [_site(site, facts.length) for site in facts.sites]
+    return paragraphs([labelled(heading, rows), *sites, line(_COUNTED, "dim")])
+
+
+def _part(part: About) -> RenderableType:
+    unset = [name for name, value in part.arguments.items() if value is None]
+    rows = [("Formula", part.formula), ("Source", catalogue.source(part)), ("Notes", part.notes)]
+    return labelled(f"{part.spelled}  [{part.axis}]", [*rows, ("Also takes", ", ".join(unset))])
+
+
+def _site(site: Site, length: int) -> RenderableType:
+    rows = [
+        ("Spec", site.spec),
+        ("Keys read", _keys(site)),
+        ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, length)),
+        ("Backend", "; ".join(f"{_chosen(each)} for {each.work}" for each in site.dispatch)),
+    ]
+    return labelled(f"Site {site.name}: {formats.count(site.layers, 'layer')}", rows)
+
+
+def _backends(dispatch: Dispatch) -> RenderableType:
+    def verdict(name: str, reason: str | None) -> str:
+        if name in dispatch.chosen:
+            return f"takes some calls, and declines others: {reason}" if reason else "chosen"
+        return f"declines: {reason}" if reason else "could serve"
+
+    rows = [(name, verdict(name, reason)) for name, reason in dispatch.declined.items()]
+    heading = f"Backend for {dispatch.work}: {_chosen(dispatch)}"
+    return labelled(heading, rows if dispatch.chosen else [])
+
+
+def _chosen(dispatch: Dispatch) -> str:
+    return formats.listing(dispatch.chosen) or "plain PyTorch"
+
+
+def _keys(site: Site) -> str:
+    return f"{formats.rate(site.keys_read)} by each query, on average"
+
+
+def _cache(held: int | None, per_token: float | None, length: int) -> str:
+    if held is None or per_token is None:
+        return "none: later tokens change earlier outputs"
+    total = f"{formats.size(held)} after {length:,} tokens"
+    return f"{per_token:,.0f} bytes per token; {total}" if per_token else f"{total}, and no more"
+
+
+def _amount(number: int) -> str:
+    return f"{number:,} ({_large(number)})" if number >= 10**6 else f"{number:,}"
+
+
+def _large(number: float) -> str:
+    for power, name in ((12, "trillion"), (9, "billion"), (6, "million")):
+        if number >= 0.9995 * 10**power:
+            return f"{formats.rate(number / 10**power)} {name}"
+    return f"{number:,.0f}"

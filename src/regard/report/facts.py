@@ -1,0 +1,100 @@
+"""What `list`, `show` and `check` find out, as plain data."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class About:
+    """A part, in its own words."""
+
+    name: str
+    spelled: str  # With its arguments.
+    axis: str
+    paper: str
+    formula: str
+    notes: str  # The rest of its description, which ends with the source.
+    arguments: dict[str, str | None]  # None leaves the value to the layer's sizes.
+    roles: list[str]
+    causal: bool
+    cross: bool
+    cached: bool
+    plugin: str | None  # The file that defines it, if it is a user's own.
+
+
+@dataclass(frozen=True)
+class Picture:
+    """One head's weights, [query][key], each divided by the largest of its row."""
+
+    spec: str  # The parts that were drawn, whose arguments may be smaller than the spec's.
+    role: str
+    weights: list[list[float]]
+    tokens_per_cell: int
+    cached: bool  # Whether the tokens went one by one through a cache that drops keys.
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    work: str  # "a pass" or "a cached step".
+    chosen: list[str]  # Empty if the parts do all the work in plain PyTorch.
+    declined: dict[str, str | None]  # Each backend's reasons, or None if it could serve.
+
+
+@dataclass(frozen=True)
+class Site:
+    """Layers that have one mechanism and one role. Costs are sums over them, in float32."""
+
+    name: str
+    spec: str
+    role: str
+    layers: int
+    keys_read: float  # By one query of one head, on average over a pass.
+    pair_flops: float  # Per token, for scoring those keys and summing their values.
+    cache_bytes: int | None  # After the whole length. None if the role has no cache.
+    cache_bytes_per_token: float | None  # What one more token adds to that.
+    dispatch: list[Dispatch]
+
+
+@dataclass(frozen=True)
+class SpecFacts:
+    spec: str  # With the defaults written out.
+    named: list[About]
+    defaults: list[About]
+    roles: list[str]
+    dim: int
+    heads: int
+    length: int
+    parameters: int
+    flops_per_token: float
+    site: Site
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    model: str  # With every setting written out.
+    task: str
+    settings: dict[str, str]  # All but the sites.
+    vocabulary: int
+    length: int
+    parameters: int
+    flops_per_token: float
+    cache_bytes: int
+    cache_bytes_per_token: float
+    sites: list[Site]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one property in the conformance suite.
+
+    `error` is the largest difference between two tensors that should be equal, divided by 1 plus
+    the largest number expected. It is None if nothing could be compared, and `passed` is None if
+    the property does not apply.
+    """
+
+    name: str
+    passed: bool | None
+    error: float | None
+    detail: str  # What was compared, or why the property does not apply.
+    where: str = ""  # Of a failure: the first number that differs, or the line that raised.
+    cause: str = ""  # Of a failure: the likely one.

@@ -1,0 +1,121 @@
+"""What layers cost, without allocating them.
+
+A layer on the meta device gives the sizes. Which keys are read and kept may depend on the data, so
+that is measured on a real layer with as few of the same heads as will do, and scaled up.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from regard.backends import dispatch
+from regard.cache.growing import GrowingCache
+from regard.core.arguments import check_count
+from regard.core.call import Call
+from regard.core.place import Place
+from regard.errors import RegardError
+from regard.layers.attention import Attention
+from regard.report.facts import Dispatch, Site
+
+SHORTEST, LONGEST = 4, 8192
+_CROSS_QUERIES = 128
+_LAST = 64  # A cache's growth is its mean over these tokens, as some grow by a page at a time.
+_ROWS = 256
+
+
+def check_length(length: int | None) -> None:
+    check_count("show", least=SHORTEST, length=length)
+    if length and length > LONGEST:
+        raise RegardError(
+            f"show measures a layer on {LONGEST:,} tokens at most, not {length:,}. Give fewer."
+        )
+
+
+def weight_flops(weights: Iterable[nn.Parameter]) -> int:
+    """A token meets each number of each matrix in one multiplication and one addition."""
+    return 2 * sum(weight.numel() for weight in weights if weight.ndim > 1)
+
+
+@torch.no_grad()
+def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
+    """`layers` are alike, but that some may borrow the first one's keys."""
+    wide = layers[0]
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        narrow = _narrowed(wide).eval()
+        source = torch.randn(1, length, narrow.dim)
+        x, context = (source[:, :_CROSS_QUERIES], source) if role == "cross" else (source, None)
+        with dispatch.watch_calls() as calls:
+            narrow(x, context)
+        dispatched, held, growth = [_dispatch("a pass", calls)], None, None
+        if role != "full":
+            few, per_token, step = _decode(narrow, x, context)
+            dispatched.append(_dispatch("a cached step", step))
+            lenders = sum(not layer.borrows for layer in layers)
+            factor = lenders * _token_bytes(wide) / _token_bytes(narrow)
+            held, growth = round(few * factor), per_token * factor
+
+    p, queries = wide.projections, narrow.projections.heads * x.shape[1]
+    counted = [(_pairs(call) / queries, call.q.shape[3] + call.values.shape[3]) for call in calls]
+    counted = counted or [(length, p.value_dim)]  # Parts that need no backend weigh every value.
+    keys = sum(pairs for pairs, _ in counted)
+    flops = 2 * len(layers) * p.heads * sum(pairs * channels for pairs, channels in counted)
+    return Site(name, spec, role, len(layers), keys, flops, held, growth, dispatched)
+
+
+def _narrowed(wide: Attention) -> Attention:
+    heads = wide.projections.heads
+
+    def build(count: int) -> Attention:
+        return Attention(wide.mechanism.spec, wide.dim // heads * count, count, causal=wide.causal)
+
+    for count in (count for count in range(1, heads) if heads % count == 0):
+        try:
+            with torch.device("meta"):
+                if build(count).projections.query_dim != wide.projections.query_dim:
+                    continue
+        except RegardError:
+            continue
+        return build(count)
+    return build(heads)
+
+
+def _token_bytes(layer: Attention) -> int:
+    """The keys, values and extras that one token leaves, before a cache packs or drops them."""
+    device = next((weight.device for weight in layer.parameters()), None)
+    x = torch.zeros(1, 1, layer.dim, device=device)
+    place, cache = Place(x.new_zeros(1, 1, dtype=torch.long), cached=True), GrowingCache()
+    cache.extend(layer._remember(x, place))
+    return cache.nbytes
+
+
+def _decode(layer: Attention, x: Tensor, context: Tensor | None) -> tuple[int, float, list[Call]]:
+    """The bytes that a cache holds in the end, their growth per token, and one step's calls."""
+    cache, last = layer.new_cache(), min(_LAST, x.shape[1] // 2)
+    layer(x[:, :-last], context, cache=cache)
+    before = cache.nbytes
+    layer(x[:, -last:-1], cache=cache)
+    with dispatch.watch_calls() as calls:
+        layer(x[:, -1:], cache=cache)
+    growth = (cache.nbytes - before) / last if context is None else before / context.shape[1]
+    return cache.nbytes, growth, calls
+
+
+def _pairs(call: Call) -> int:
+    batch, heads, queries, keys = call.shape
+    total = 0
+    for start in range(0, queries, _ROWS):
+        rows = min(_ROWS, queries - start)
+        allowed = call.allowed(call.tile(slice(start, start + rows)))
+        size = batch * heads * rows * keys
+        total += size if allowed is None else int(allowed.sum()) * size // max(allowed.numel(), 1)
+    return total
+
+
+def _dispatch(work: str, calls: Sequence[Call]) -> Dispatch:
+    declined = {}
+    for name, backend in dispatch.BACKENDS.items():
+        reasons = dict.fromkeys(filter(None, map(backend.declines, calls)))
+        declined[name] = "; ".join(reasons) or None
+    return Dispatch(work, list(dict.fromkeys(map(dispatch.choose, calls))), declined)

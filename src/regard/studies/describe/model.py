@@ -1,0 +1,64 @@
+"""The facts about a model, which is never allocated."""
+
+from dataclasses import fields
+
+import torch
+
+from regard.catalog.mechanism import assemble
+from regard.core.arguments import check_count
+from regard.core.parts import Spec, word
+from regard.errors import RegardError, unknown
+from regard.layers.attention import Attention
+from regard.layers.embedding import Embedding
+from regard.models import names
+from regard.report.facts import ModelFacts, Site
+from regard.studies.describe import cost
+
+_VOCABULARY, _SENTENCE = 8000, 64
+
+
+def describe_model(
+    model: str, task: str | None = None, vocabulary: int | None = None, length: int | None = None
+) -> ModelFacts:
+    """A translator's token is one of the source and one of the target."""
+    check_count("show", vocabulary=vocabulary)
+    cost.check_length(length)
+    if task is not None and task not in names.ARCHITECTURES:
+        raise unknown("task", task, names.ARCHITECTURES)
+    task = task or next(iter(names.tasks_of(model)), "translation")
+    architecture = names.resolve(model, task=task)
+    vocabulary = vocabulary or names.settings_of(model, task).vocabulary or _VOCABULARY
+    with torch.device("meta"):
+        network = architecture.build(vocabulary)
+
+    embeddings = [module for module in network.modules() if isinstance(module, Embedding)]
+    limit = min((module.limit for module in embeddings if module.limit), default=cost.LONGEST)
+    if length and length > limit:
+        raise RegardError(f"The model has {limit:,} positions. Give a length of at most that.")
+    usual = min(getattr(network, "context", _SENTENCE), limit, cost.LONGEST)
+    length = length or max(usual, cost.SHORTEST)
+
+    values = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
+    layers = [module for module in network.modules() if isinstance(module, Attention)]
+    sites = [_site(n, spec, layers, length) for n, spec in values.items() if isinstance(spec, Spec)]
+    looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
+    multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)
+    return ModelFacts(
+        model=str(architecture),
+        task=task,
+        settings={n: word(x) for n, x in values.items() if not isinstance(x, Spec | None)},
+        vocabulary=vocabulary,
+        length=length,
+        parameters=sum(weight.numel() for weight in network.parameters()),
+        flops_per_token=cost.weight_flops(multiplied) + sum(site.pair_flops for site in sites),
+        cache_bytes=sum(site.cache_bytes or 0 for site in sites),
+        cache_bytes_per_token=sum(site.cache_bytes_per_token or 0 for site in sites),
+        sites=sites,
+    )
+
+
+def _site(name: str, spec: Spec, layers: list[Attention], length: int) -> Site:
+    """No two sites of a model have the same role."""
+    (role,) = assemble(spec).roles()
+    own = [layer for layer in layers if layer.mechanism.roles() == [role]]
+    return cost.site(name, str(spec), role, own, length)

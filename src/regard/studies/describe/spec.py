@@ -1,0 +1,55 @@
+"""The facts about a spec, in a layer of a given size."""
+
+import torch
+
+from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.specs import SpecLike, as_spec
+from regard.core.arguments import check_count
+from regard.report.facts import SpecFacts
+from regard.studies.describe import cost, picture
+from regard.studies.describe.about import about
+from regard.studies.miniature import extent
+from regard.studies.stack import Stack
+
+_DIM, _HEADS, _LENGTH = 512, 8, 1024
+
+
+def describe_spec(
+    spec: SpecLike, dim: int | None = None, heads: int | None = None, length: int | None = None
+) -> SpecFacts:
+    """Costs are those of the first role that the spec allows, of causal, full and cross."""
+    check_count("show", dim=dim, heads=heads)
+    cost.check_length(length)
+    named = as_spec(spec)
+    mechanism = assemble(named)
+    roles, heads = mechanism.roles(), heads or _HEADS
+    dim, length = dim or heads * _DIM // _HEADS, length or _telling_length(mechanism)
+    with torch.device("meta"):
+        stack = Stack(mechanism, roles[0], dim, heads)
+    embedded = (mechanism.embedded,) if mechanism.embedded else ()
+    parts = [about(part) for part in (*stack.layers[0].mechanism.spec.parts, *embedded)]
+    resolved, names = " + ".join(p.spelled for p in parts), {part.name for part in named.parts}
+    site = cost.site("attention", resolved, roles[0], stack.layers, length)
+    weights = [weight for layer in stack.layers for weight in layer.parameters()]
+    return SpecFacts(
+        spec=resolved,
+        named=[part for part in parts if part.name in names],
+        defaults=[part for part in parts if part.name not in names],
+        roles=roles,
+        dim=dim,
+        heads=stack.layers[0].projections.heads,
+        length=length,
+        parameters=sum(weight.numel() for weight in stack.parameters()),
+        flops_per_token=cost.weight_flops(weights) + site.pair_flops,
+        site=site,
+        picture=picture.draw(named, roles[0]),
+    )
+
+
+def _telling_length(mechanism: Mechanism) -> int:
+    """One at which the parts prune, if the position scheme has that many."""
+    length = _LENGTH
+    while length < min(2 * max(map(extent, mechanism.spec.parts)), cost.LONGEST):
+        length *= 2
+    limit = mechanism.embedded.limit if mechanism.embedded else None
+    return min(length, max(limit or length, cost.SHORTEST))

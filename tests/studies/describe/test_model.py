@@ -1,0 +1,40 @@
+import pytest
+import torch
+
+from regard.models.names import resolve
+from regard.studies.describe.model import describe_model
+
+
+def test_gpt3_has_175_billion_parameters():
+    facts = describe_model("gpt(preset=gpt3)")
+    assert (round(facts.parameters / 1e9), facts.length) == (175, 2048)
+    assert facts.cache_bytes_per_token == 96 * 2 * 12_288 * 4
+    matrices, pairs = 96 * 12 * 12_288**2 + 50_257 * 12_288, 96 * 2 * 12_288 * 2049 / 2
+    assert facts.flops_per_token == 2 * (matrices + pairs)
+
+
+def test_the_base_transformer_has_its_published_shape():
+    facts = describe_model("transformer(preset=base)", vocabulary=37_000)
+    assert facts.parameters == 63_082_496
+    assert [(s.name, s.role, s.layers) for s in facts.sites] == [
+        ("encoder", "full", 6),
+        ("decoder", "causal", 6),
+        ("cross", "cross", 6),
+    ]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "transformer(layers=2, dim=32):cross-layer + multi-query",
+        "transformer(layers=1, dim=32, cross=bahdanau):sliding-window(4)",
+        "gru(dim=16):luong-general",
+    ],
+)
+@torch.no_grad()
+def test_the_cache_is_that_of_the_real_model(model):
+    network, tokens = resolve(model).build(30), torch.randint(30, (1, 20))
+    state = network.encode(tokens, tokens >= 0)
+    network.decode(tokens, state)
+    held = sum(cache.nbytes for cache in state.caches.values())
+    assert describe_model(model, vocabulary=30, length=20).cache_bytes == held
