@@ -49,3 +49,20 @@ def run(corpus, tmp_path_factory):
 
     out = tmp_path_factory.mktemp("run")
     return train(corpus, out, TRANSFORMER, steps=150, lr=0.02, beam=5).folder
+
+
+@pytest.fixture(scope="session")
+def text(pairs, tmp_path_factory):
+    """A file of 100 generated French sentences, with a blank line after every fifth."""
+    lines = [pair.target + "\n" * (n % 5 == 4) for n, pair in enumerate(pairs[:100])]
+    path = tmp_path_factory.mktemp("text") / "text.txt"
+    path.write_text("\n".join(lines), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def language_run(text, tmp_path_factory):
+    """The folder of a tiny character GPT, with a context of 16. Read only."""
+    from tests.workbench import train_language
+
+    return train_language(text, tmp_path_factory.mktemp("language"), steps=60, lr=0.02).folder

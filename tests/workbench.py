@@ -114,3 +114,21 @@ def python(*arguments, stdin=b"", **environment):
     environment = os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())} | environment
     words = [sys.executable, *map(str, arguments)]
     return subprocess.run(words, input=stdin, capture_output=True, env=environment, timeout=300)
+
+
+GPT = "gpt(layers=1, dim=16, heads=2, context=16)"
+LANGUAGE_MODELS = [
+    *(f"gpt:{spec}" for spec in ("rope", "learned", "sinusoidal", "none")),
+    "gpt:rope + sliding-window(4)",
+    *("rnn", "gru", "lstm", "conv"),
+]
+each_language_model = pytest.mark.parametrize("name", LANGUAGE_MODELS)
+
+
+def language_model(name, context=32, vocabulary=VOCABULARY):
+    return randomised(resolve(name, Scale(16, 2, 0.0, context), "language").build(vocabulary))
+
+
+def train_language(data, out, model=GPT, **settings):
+    quick = {"steps": 2, "batch_size": 4, "validations": 2, "precision": "float32"}
+    return regard.train("language", model, data=data, out=out, progress=False, **quick | settings)

@@ -1,12 +1,11 @@
 """The Transformer's block: Vaswani et al. (2017), section 3.1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from torch import Tensor, nn
 
-from regard.core.memory import Cache
 from regard.layers.attention import Attention
 from regard.layers.dropout import Dropout
 
@@ -21,7 +20,13 @@ class Block(nn.Module):
     """
 
     def __init__(
-        self, attention: Attention, cross: Attention | None, hidden: int, norm: Norm, dropout: float
+        self,
+        attention: Attention,
+        cross: Attention | None,
+        hidden: int,
+        norm: Norm,
+        dropout: float,
+        activation: Callable[[], nn.Module] = nn.ReLU,
     ) -> None:
         super().__init__()
         dim, self.pre_norm = attention.dim, norm == "pre"
@@ -29,26 +34,17 @@ class Block(nn.Module):
         self.cross = cross
         if cross is not None:
             self.cross_norm = nn.LayerNorm(dim)
-        self.feed_forward = nn.Sequential(nn.Linear(dim, hidden), nn.ReLU(), nn.Linear(hidden, dim))
+        self.feed_forward = nn.Sequential(
+            nn.Linear(dim, hidden), activation(), nn.Linear(hidden, dim)
+        )
         self.feed_forward_norm = nn.LayerNorm(dim)
         self.dropout = Dropout(dropout)
 
-    def forward(
-        self,
-        x: Tensor,
-        key_mask: Tensor | None = None,
-        cache: Cache | None = None,
-        context: Tensor | None = None,
-        context_mask: Tensor | None = None,
-        context_cache: Cache | None = None,
-    ) -> Tensor:
-        attend = partial(self.attention, key_mask=key_mask, cache=cache)
-        x = self._add(x, self.attention_norm, attend)
+    def forward(self, x: Tensor, own: Mapping[str, Any], cross: Mapping[str, Any]) -> Tensor:
+        """`own` and `cross` are the keyword arguments of the two attention layers."""
+        x = self._add(x, self.attention_norm, partial(self.attention, **own))
         if self.cross is not None:
-            attend = partial(
-                self.cross, context=context, key_mask=context_mask, cache=context_cache
-            )
-            x = self._add(x, self.cross_norm, attend)
+            x = self._add(x, self.cross_norm, partial(self.cross, **cross))
         return self._add(x, self.feed_forward_norm, self.feed_forward)
 
     def _add(self, x: Tensor, norm: nn.Module, branch: Callable[[Tensor], Tensor]) -> Tensor:

@@ -6,28 +6,67 @@ import torch
 
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
-from regard.catalog.syntax import parse_model
+from regard.catalog.syntax import Sum, Term, parse_model
 from regard.errors import RegardError, unknown
 from regard.models.architecture import Architecture, Scale
+from regard.models.convolutional import ConvSettings
+from regard.models.gpt import GPTSettings
+from regard.models.language_model import LanguageSettings
 from regard.models.recurrent import GRUSettings, LSTMSettings, RNNSettings
+from regard.models.recurrent_language import (
+    GRULanguageSettings,
+    LSTMLanguageSettings,
+    RNNLanguageSettings,
+)
 from regard.models.transformer import TransformerSettings
+from regard.position.learned import Learned
 
-ARCHITECTURES: dict[str, type[Architecture]] = {
-    kind.name: kind for kind in (RNNSettings, GRUSettings, LSTMSettings, TransformerSettings)
+# By task. The first of each is the one that takes any self-attention.
+_KINDS: tuple[type[Architecture], ...] = (
+    *(TransformerSettings, RNNSettings, GRUSettings, LSTMSettings),
+    *(GPTSettings, RNNLanguageSettings, GRULanguageSettings, LSTMLanguageSettings, ConvSettings),
+)
+ARCHITECTURES: dict[str, dict[str, type[Architecture]]] = {
+    task: {kind.name: kind for kind in _KINDS if kind.task == task}
+    for task in dict.fromkeys(kind.task for kind in _KINDS)
 }
 
 
-def resolve(model: str, scale: Scale | None = None) -> Architecture:
-    term, spec = parse_model(model)
+def tasks_of(model: str) -> list[str]:
+    """The tasks that have an architecture of this name: none for a spec, and two for `gru`."""
+    try:
+        term, _ = parse_model(model)
+    except RegardError:
+        return []
+    return [task for task, kinds in ARCHITECTURES.items() if term.name in kinds]
+
+
+def settings_of(model: str, task: str = "translation") -> Architecture:
+    """The settings that the name gives, before any default."""
+    (term, _), kinds = parse_model(model), ARCHITECTURES[task]
+    if term.name in kinds:
+        return kinds[term.name](**bind(term, kinds[term.name]))
+    if others := tasks_of(model):
+        raise RegardError(
+            f"{term.name} is a model for the {others[0]} task, not for {task}. Name that task, "
+            f"or choose from: {', '.join(kinds)}."
+        )
     if term.name in CATALOGUE:
+        also = f" or gru:{term.name}" if task == "translation" else ""
         raise RegardError(
             f"{term.name} is a mechanism, and a model needs an architecture too: "
-            f"try transformer:{term.name} or gru:{term.name}."
+            f"try {next(iter(kinds))}:{term.name}{also}."
         )
-    if term.name not in ARCHITECTURES:
-        raise unknown("architecture", term.name, ARCHITECTURES)
-    kind = ARCHITECTURES[term.name]
-    return kind(**bind(term, kind)).resolve(build_spec(spec) if spec else None, scale or Scale())
+    raise unknown("architecture", term.name, kinds)
+
+
+def resolve(model: str, scale: Scale | None = None, task: str = "translation") -> Architecture:
+    settings, (_, spec), scale = settings_of(model, task), parse_model(model), scale or Scale()
+    if spec and isinstance(settings, LanguageSettings):
+        # Rows past the context would never be trained, so a plain `learned` has none.
+        sized = Term(Learned.name, (("positions", settings.context_at(scale)),))
+        spec = Sum(tuple(sized if term == Term(Learned.name) else term for term in spec.terms))
+    return settings.resolve(build_spec(spec) if spec else None, scale)
 
 
 def count_parameters(architecture: Architecture, vocabulary: int) -> int:

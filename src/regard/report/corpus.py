@@ -5,19 +5,42 @@ from collections.abc import Iterator
 from statistics import median
 
 from regard.data.corpus import Corpus
+from regard.data.documents import Text
 from regard.data.split import source_key
 from regard.report import formats
 
-_SHOWN = 3
+_SHOWN, _SHOWN_CHARACTERS = 3, 76
 
 
-def describe(corpus: Corpus) -> Iterator[str]:
-    pairs = corpus.pairs
+def describe(corpus: Corpus | Text) -> Iterator[str]:
     yield f"Corpus:  {corpus.name}"
+    yield from _describe_text(corpus) if isinstance(corpus, Text) else _describe_pairs(corpus)
+
+
+def dropped(corpus: Corpus | Text) -> str:
+    return "; ".join(f"{n:,} ({reason})" for reason, n in corpus.dropped.items()) or "none"
+
+
+def dump(corpus: Corpus | Text) -> Iterator[str]:
+    """JSON Lines. Line separators inside a text are escaped, so every reader sees one line."""
+    rows: Iterator[object]
+    if isinstance(corpus, Text):
+        rows = ({"text": document} for document in corpus.documents)
+    else:
+        rows = (
+            {"source": p.source, "target": p.target} | ({"links": p.links} if p.links else {})
+            for p in corpus.pairs
+        )
+    for row in rows:
+        line = json.dumps(row, ensure_ascii=False)
+        yield line.translate({ord(c): f"\\u{ord(c):04x}" for c in "\x85\u2028\u2029"})
+
+
+def _describe_pairs(corpus: Corpus) -> Iterator[str]:
+    pairs = corpus.pairs
     sources = len({source_key(pair.source) for pair in pairs})
     yield f"Read:    {formats.count(len(pairs), 'pair')}, with {sources:,} different sources"
-    reasons = [f"{count:,} ({reason})" for reason, count in corpus.dropped.items()]
-    yield f"Dropped: {'; '.join(reasons) or 'none'}"
+    yield f"Dropped: {dropped(corpus)}"
     for side in ("source", "target"):
         lengths = [len(getattr(pair, side).split()) for pair in pairs]
         yield (
@@ -32,9 +55,17 @@ def describe(corpus: Corpus) -> Iterator[str]:
         )
 
 
-def dump(corpus: Corpus) -> Iterator[str]:
-    """JSON Lines. Line separators inside a text are escaped, so every reader sees one line."""
-    for pair in corpus.pairs:
-        row = {"source": pair.source, "target": pair.target}
-        line = json.dumps(row | ({"links": pair.links} if pair.links else {}), ensure_ascii=False)
-        yield line.translate({ord(c): f"\\u{ord(c):04x}" for c in "\x85\u2028\u2029"})
+def _describe_text(text: Text) -> Iterator[str]:
+    lengths, alphabet = list(map(len, text.documents)), set().union(*text.documents)
+    yield (
+        f"Read:    {formats.count(len(lengths), 'document')}, with "
+        f"{formats.count(sum(lengths), 'character')}, of {len(alphabet):,} kinds"
+    )
+    yield f"Dropped: {dropped(text)}"
+    if lengths[1:]:
+        yield (
+            f"Lengths: {min(lengths):,} to {max(lengths):,} characters in a document, "
+            f"median {median(lengths):,.0f}"
+        )
+    for document in text.documents[:_SHOWN]:
+        yield from ("", f"  {formats.printable(document[:_SHOWN_CHARACTERS])}")

@@ -1,14 +1,11 @@
-"""Scoring a trained model on any sentence pairs."""
+"""Scoring a trained model on any data of its task."""
 
 import os
 from pathlib import Path
 
-from regard.data.pairs import read_pairs
 from regard.results import Evaluation
-from regard.tasks.options import Files, paths
-from regard.tasks.translation.dataset import warn_of_dropped
-from regard.tasks.translation.evaluation import score_run
-from regard.tasks.translation.trained import run_settings
+from regard.tasks.names import check_settings, task_of
+from regard.tasks.options import Files, gather
 
 
 def evaluate(
@@ -16,11 +13,11 @@ def evaluate(
     data: Files,
     *,
     columns: str | None = None,
-    beam: int = 5,
-    batch_size: int = 64,
+    beam: int | None = None,
+    batch_size: int | None = None,
 ) -> Evaluation:
-    """Translate every source in `data` with a run folder's model, and score the result."""
-    run_settings(Path(run))
-    corpus = read_pairs(paths(data), columns)
-    warn_of_dropped(corpus.dropped)
-    return score_run(Path(run), corpus.pairs, beam, batch_size).evaluation
+    """Score a run folder's model on all of `data`. `columns` and `beam` are for a translator."""
+    task = task_of(Path(run))
+    settings = gather(None, {"columns": columns, "beam": beam, "batch_size": batch_size})
+    check_settings(task, settings)
+    return task.evaluate(Path(run), data, settings)

@@ -1,0 +1,82 @@
+"""Documents as one row of tokens, and the windows that a language model reads from it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from regard.data.vocabulary import END, PAD, Vocabulary
+
+# No subword crosses from a sign to the white space after it, so text can be encoded in pieces.
+_PIECE = re.compile(r".{1,4096}(?:\Z|(?<=\S)(?=[ \n]))|.{1,4096}", re.DOTALL)
+_PIECES_AT_ONCE = 256
+
+
+def pieces(document: str) -> Iterator[str]:
+    """The document in pieces of a size that a tokenizer handles well."""
+    return (found[0] for found in _PIECE.finditer(document))
+
+
+@dataclass(frozen=True)
+class Windows:
+    """[window, time]. A window that runs past the stream's end is filled with PAD."""
+
+    inputs: Tensor
+    targets: Tensor
+    segments: Tensor | None  # None if no window holds more than one document.
+
+
+class Stream:
+    """The end token stands before each document: it closes one, and opens the next.
+
+    Its length is the number of predictions: every token but the first.
+    """
+
+    def __init__(self, documents: Sequence[str], vocabulary: Vocabulary) -> None:
+        marked = ((not n, text) for d in documents for n, text in enumerate(pieces(d)))
+        chunks = [np.zeros(0, np.int32)]
+        while batch := list(islice(marked, _PIECES_AT_ONCE)):
+            rows = zip(batch, vocabulary.encode([text for _, text in batch]), strict=True)
+            tokens = chain.from_iterable([END] * opens + row for (opens, _), row in rows)
+            chunks.append(np.fromiter(tokens, np.int32))
+        self.tokens = np.concatenate(chunks)
+        self._epochs: dict[tuple[int, int, int], NDArray[np.int64]] = {}
+
+    def __len__(self) -> int:
+        return max(len(self.tokens) - 1, 0)
+
+    def windows(self, starts: Sequence[int], length: int) -> Windows:
+        places = np.asarray(starts)[:, None] + np.arange(length + 1)
+        tokens = np.where(places <= len(self), self.tokens.take(places, mode="clip"), PAD)
+        rows = torch.from_numpy(tokens).long()
+        opens = rows[:, :-1] == END
+        return Windows(rows[:, :-1], rows[:, 1:], opens.cumsum(1) if opens[:, 1:].any() else None)
+
+    def in_order(self, length: int, batch_size: int) -> Iterator[Windows]:
+        """Windows that lie end to end, and so make every prediction once."""
+        starts = range(0, len(self), length)
+        for first in range(0, len(starts), batch_size):
+            yield self.windows(starts[first : first + batch_size], min(length, len(self)))
+
+    def at(self, step: int, seed: int, length: int, batch_size: int) -> Windows:
+        """The training batch for a step, counted from 0. A resumed run needs no other state.
+
+        Each pass cuts the stream into windows from a new offset, and takes them in a new order.
+        """
+        length = min(length, len(self))
+        count = max((len(self) + 1) // length - 1, 1)
+        draws = (divmod(step * batch_size + row, count) for row in range(batch_size))
+        starts = [int(self._starts(seed, epoch, length, count)[index]) for epoch, index in draws]
+        return self.windows(starts, length)
+
+    def _starts(self, seed: int, epoch: int, length: int, count: int) -> NDArray[np.int64]:
+        if (key := (seed, epoch, length)) not in self._epochs:
+            random = np.random.default_rng([seed, epoch])
+            offset = random.integers(len(self) - count * length + 1)
+            self._epochs = {key: offset + length * random.permutation(count)}
+        return self._epochs[key]

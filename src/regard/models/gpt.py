@@ -1,0 +1,146 @@
+"""The decoder-only Transformer of GPT-2 and GPT-3.
+
+Radford et al. (2019), "Language Models are Unsupervised Multitask Learners", section 2.3; Brown et
+al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self, final
+
+from torch import Tensor, nn
+
+from regard.catalog.mechanism import assemble
+from regard.connectivity.roles import Causal
+from regard.core.arguments import check_choice, check_count, check_fraction
+from regard.core.parts import Role, Spec
+from regard.errors import RegardError
+from regard.heads.multi_head import MultiHead
+from regard.heads.split import head_width
+from regard.models.architecture import Scale
+from regard.models.language_model import LanguageModel, LanguageSettings, Past
+from regard.models.stack import Stack, site_spec
+from regard.position.counting import count_positions
+from regard.position.learned import Learned
+from regard.position.rope import RoPE
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "gpt2": {"layers": 12, "dim": 768, "heads": 12, "context": 1024, "dropout": 0.1},
+    "gpt3": {"layers": 96, "dim": 12_288, "heads": 96, "context": 2048, "dropout": 0.0},
+}
+_PRESET_VOCABULARY = 50_257
+_DEVIATION = 0.02
+
+
+@final
+@dataclass(frozen=True)
+class GPTSettings(LanguageSettings):
+    name = "gpt"
+    layers: int | None = None
+    dim: int | None = None
+    heads: int | None = None
+    hidden: int | None = None  # Of the feed-forward nets.
+    context: int | None = None
+    dropout: float | None = None
+    attention: Spec | None = None
+    preset: str | None = None
+
+    def __post_init__(self) -> None:
+        check_count(self.name, layers=self.layers, dim=self.dim, heads=self.heads)
+        check_count(self.name, hidden=self.hidden)
+        check_count(self.name, 2, context=self.context)
+        check_choice(self.name, tuple(PRESETS), preset=self.preset)
+        check_fraction(self.name, dropout=self.dropout)
+
+    @property
+    def named_context(self) -> int | None:
+        return self.context or PRESETS.get(self.preset or "", {}).get("context")
+
+    @property
+    def vocabulary(self) -> int | None:
+        return _PRESET_VOCABULARY if self.preset else None
+
+    def resolve(self, spec: Spec | None, scale: Scale) -> Self:
+        if spec and self.attention:
+            raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
+        values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "dropout": scale.dropout}
+        values |= {"context": self.context_at(scale), **PRESETS.get(self.preset or "", {})}
+        sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
+        sizes.setdefault("hidden", 4 * sizes["dim"])
+        head_width(sizes["dim"], sizes["heads"])
+        sizes["attention"] = self._site(spec or self.attention or Spec(), sizes["context"])
+        return replace(self, **sizes)
+
+    def build(self, vocabulary: int) -> LanguageModel:
+        return GPT(self, vocabulary)
+
+    def widths(self) -> list[Self]:
+        assert self.dim and self.heads and self.hidden
+        return [
+            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
+            for dim in range(2 * self.heads, 4097, 2 * self.heads)
+        ]
+
+    @property
+    def learning_rate(self) -> float:
+        assert self.dim
+        return 0.4 / max(self.dim, 96)
+
+    def _site(self, named: Spec, context: int) -> Spec:
+        if any(part != Causal() for part in named.parts if isinstance(part, Role)):
+            raise RegardError(f"gpt is causal, so it cannot take '{named}'.")
+        position = Learned(context) if self.preset else RoPE()
+        mechanism = assemble(site_spec(named, MultiHead() + position, Causal()))
+        limit = mechanism.embedded.limit if mechanism.embedded else None
+        if limit is not None and limit < context:
+            raise RegardError(
+                f"{mechanism.embedded} has {limit} positions, fewer than the context of {context} "
+                f"tokens. Give it {context}, or use gpt(context={limit})."
+            )
+        return mechanism.spec
+
+
+class GPT(LanguageModel):
+    bounded = True
+
+    def __init__(self, s: GPTSettings, vocabulary: int) -> None:
+        assert s.layers and s.dim and s.heads and s.hidden and s.context and s.attention
+        super().__init__(vocabulary, s.dim, s.context)
+        self.decoder = Stack(
+            s.attention,
+            None,
+            layers=s.layers,
+            dim=s.dim,
+            heads=s.heads,
+            hidden=s.hidden,
+            norm="pre",
+            dropout=s.dropout or 0.0,
+            gpt2=True,
+        )
+        self.limit = self.decoder.embed.limit
+        self._initialise(s.layers)
+
+    def new_past(self) -> Past:
+        return Past(self.decoder.new_caches())
+
+    def _mix(
+        self, x: Tensor, mask: Tensor | None, segments: Tensor | None, past: Past | None
+    ) -> Tensor:
+        positions = count_positions(x, mask, segments, past.real if past else 0)
+        if mask is not None:  # Padding after a full table's last token would stand past its end.
+            positions = positions.where(mask, 0)
+        return self.decoder(self.decoder.embed.place(x, positions), mask, segments, past)
+
+    def _initialise(self, layers: int) -> None:
+        """Small weights, and smaller where a branch joins the residual sum, which has 2 a layer.
+
+        What a mechanism adds to the four projections keeps the start that its paper gives it.
+        """
+        for weight in (self.table, *self.decoder.embed.parameters()):
+            nn.init.normal_(weight, std=_DEVIATION)
+        for name, module in self.decoder.blocks.named_modules():
+            joins = name.endswith((".output", ".feed_forward.2"))
+            opens = name.endswith((".query", ".key", ".value", ".feed_forward.0"))
+            if isinstance(module, nn.Linear) and (joins or opens) and ".scorer" not in name:
+                nn.init.normal_(module.weight, std=_DEVIATION / (2 * layers if joins else 1) ** 0.5)
+                if module.bias is not None:
+                    nn.init.zeros_(module.bias)

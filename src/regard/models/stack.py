@@ -1,0 +1,82 @@
+"""A stack of Transformer blocks: an encoder, a translator's decoder, or all of a GPT."""
+
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from regard.catalog.mechanism import assemble
+from regard.core.memory import Cache
+from regard.core.parts import Embedded, Role, Spec
+from regard.heads.multi_head import MultiHead
+from regard.layers.attention import Attention
+from regard.layers.block import Block, Norm
+from regard.layers.embedding import Embedding
+from regard.models.architecture import without
+from regard.models.translator import State
+from regard.scoring.parameter_free import ParameterFree
+
+
+def site_spec(named: Spec, default: Spec, role: Role) -> Spec:
+    """What a site runs: the named parts, and the default's on the axes that they leave open."""
+    if any(isinstance(part, ParameterFree) for part in named.parts):
+        default = without(default, MultiHead)  # Projections would give it parameters.
+    return assemble(without(named, Role), default + role).spec
+
+
+class Stack(nn.Module):
+    def __init__(
+        self,
+        own: Spec,
+        cross: Spec | None,
+        *,
+        layers: int,
+        dim: int,
+        heads: int,
+        hidden: int,
+        norm: Norm,
+        dropout: float,
+        gpt2: bool = False,
+    ) -> None:
+        """`gpt2` asks for that model's GELU and its unscaled embeddings."""
+        super().__init__()
+        activation: Callable[[], nn.Module] = (lambda: nn.GELU("tanh")) if gpt2 else nn.ReLU
+        self.embed = Embedding(dim, assemble(own).embedded, dropout, scaled=not gpt2)
+        self.blocks = nn.ModuleList(
+            Block(
+                Attention(without(own, Embedded), dim, heads),
+                Attention(cross, dim, heads) if cross else None,
+                hidden,
+                norm,
+                dropout,
+                activation,
+            )
+            for depth in range(layers)
+        )
+        self.norm = nn.LayerNorm(dim) if norm == "pre" else nn.Identity()
+
+    def new_caches(self) -> dict[str, Cache]:
+        caches = {}
+        for depth, block in enumerate(self.blocks):
+            assert isinstance(block, Block)
+            caches[f"self {depth}"] = block.attention.new_cache()
+            if block.cross is not None:
+                caches[f"cross {depth}"] = block.cross.new_cache()
+        return caches
+
+    def forward(
+        self,
+        x: Tensor,
+        key_mask: Tensor | None = None,
+        segments: Tensor | None = None,
+        state: State | None = None,
+    ) -> Tensor:
+        """From embedded tokens to features. `state` holds the caches, and any context."""
+        state = state or State()
+        own: dict[str, Any] = {"key_mask": key_mask, "segments": segments}
+        cross: dict[str, Any] = {"context": state.context, "key_mask": state.context_mask}
+        for depth, block in enumerate(self.blocks):
+            own["cache"] = state.caches.get(f"self {depth}")
+            cross["cache"] = state.caches.get(f"cross {depth}")
+            x = block(x, own, cross)
+        return self.norm(x)

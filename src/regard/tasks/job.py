@@ -1,0 +1,122 @@
+"""One model and one seed, from nothing to a scored run folder. Finished work is not repeated."""
+
+import copy
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+from torch import nn
+
+from regard.machine import describe_machine
+from regard.models.architecture import Architecture
+from regard.results import FORMAT, Cost, Results, Run
+from regard.tasks.task import Scores, Task
+from regard.training import files, folder
+from regard.training.checkpoint import read_weights
+from regard.training.memory import PeakMemory
+from regard.training.recipe import Recipe
+from regard.training.trainer import Status, Trainer, backpropagate
+
+# Given a run's name, opens a display and yields the function that updates it.
+Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str  # The model, as the user wrote it.
+    architecture: Architecture
+    seed: int
+    task: Task
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "kind": "run",
+            "task": self.task.name,
+            "model": self.name,
+            "data": self.task.fingerprint,
+            "terms": asdict(self.task.terms),
+            "resolved": str(self.architecture),
+            "recipe": asdict(self._recipe),
+        }
+
+    def review(self) -> list[str]:
+        """Raises if the model cannot take this corpus, and returns what is worth a notice."""
+        return self.task.review(self.name, self._build().eval())
+
+    def results(self, runs: list[Run], notices: list[str], matched: bool = False) -> Results:
+        terms = self.task.terms
+        return Results(
+            format=FORMAT,
+            task=self.task.name,
+            data=self.task.summary,
+            terms={
+                "steps": terms.steps,
+                "minutes": terms.minutes,
+                "batch_size": terms.batch_size,
+                "matched_parameters": matched,
+            },
+            machine=describe_machine(),
+            notices=notices,
+            runs=runs,
+        )
+
+    def complete(self, out: Path, display: Display) -> tuple[Results, Scores]:
+        notices = self.review()
+        with folder.claim(out, self.settings):
+            if not (out / folder.WEIGHTS).exists():
+                self._train(out, display)
+            elif stored := self._stored(out):
+                return stored
+            return self._score(out, notices)
+
+    @property
+    def _recipe(self) -> Recipe:
+        return self.task.terms.recipe(self.architecture, self.seed)
+
+    def _build(self) -> nn.Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self.seed)
+            return self.architecture.build(self.task.summary["vocabulary"])
+
+    def _train(self, out: Path, display: Display) -> None:
+        (out / folder.RESULTS).unlink(missing_ok=True)
+        self.task.furnish(out)
+        network = self._build()
+        trainer = Trainer(network, self.task.objective(network), self._recipe, out)
+        with display(f"{self.name}, seed {self.seed}") as show:
+            trainer.run(show)
+
+    def _stored(self, out: Path) -> tuple[Results, Scores] | None:
+        if not (out / folder.RESULTS).exists():
+            return None
+        results = cast(Results, files.read_json(out / folder.RESULTS))
+        scores = self.task.recall(out, results["runs"][0]) if results.get("runs") else None
+        return (results, scores) if scores else None
+
+    def _score(self, out: Path, notices: list[str]) -> tuple[Results, Scores]:
+        (out / folder.RESULTS).unlink(missing_ok=True)
+        tally = read_weights(out).tally
+
+        def training_cost(network: nn.Module) -> Cost:
+            return Cost(
+                train_tokens_per_second=tally.tokens / tally.seconds,
+                peak_memory_bytes=self._peak_memory(network),
+            )
+
+        evaluation, cost, scores = self.task.score(out, training_cost)
+        run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost)
+        results = self.results([run], notices)
+        files.write_json(out / folder.RESULTS, results)
+        return results, scores
+
+    def _peak_memory(self, network: nn.Module) -> int:
+        """Bytes of live tensors in a step on a batch of median size, with Adam's two moments."""
+        network, objective = copy.deepcopy(network).train(), self.task.objective(network)
+        network.zero_grad()
+        with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
+            backpropagate(network, objective, objective.median_batch(), self._recipe)
+        return memory.peak + 3 * sum(weight.nbytes for weight in network.parameters())

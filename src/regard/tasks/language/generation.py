@@ -1,0 +1,78 @@
+"""Continuing prompts, a token at a time."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from regard.data.vocabulary import END, PAD, START
+from regard.decoding.sampling import Sampling
+from regard.models.language_model import LanguageModel, Past
+
+
+def continue_tokens(
+    model: LanguageModel,
+    prompts: Sequence[Sequence[int]],
+    max_tokens: int,
+    sampling: Sampling,
+    seed: int | None,
+) -> Iterator[list[int]]:
+    """Yields each row's next token. A row that has ended its document yields END from then on.
+
+    All rows share each step's random number, so none depends on its place in the batch.
+    """
+    reader, draws = Reader(model, prompts), random.Random(seed)
+    ended = torch.zeros(len(prompts), dtype=torch.bool)
+    for _ in range(max_tokens):
+        logits = reader.logits()
+        logits[:, [PAD, START]] = -torch.inf
+        tokens = sampling.choose(logits, draws.random()).masked_fill(ended, END)
+        ended = tokens == END
+        if ended.all():
+            return
+        reader.append(tokens.tolist())
+        yield tokens.tolist()
+
+
+def window_start(model: LanguageModel, tokens: int) -> int:
+    """Where the model starts to read a text of so many tokens.
+
+    A cached key depends on the tokens before it and on its position, so old ones cannot simply be
+    dropped. When the context is full, the window jumps on by half of it and is read afresh.
+    """
+    if not model.bounded or tokens <= model.context:
+        return 0
+    stride = model.context // 2
+    return -((model.context - tokens) // stride) * stride
+
+
+class Reader:
+    """A model with the text of each row so far, and its cache of that text."""
+
+    def __init__(self, model: LanguageModel, prompts: Sequence[Sequence[int]]) -> None:
+        self.model, self.rows = model, [list(prompt) for prompt in prompts]
+        self._past: Past | None = None
+        self._starts: list[int] = []
+
+    def append(self, tokens: Sequence[int]) -> None:
+        for row, token in zip(self.rows, tokens, strict=True):
+            row.append(token)
+
+    @torch.no_grad()
+    def logits(self) -> Tensor:
+        """For each row's next token, [row, token]. Call it once after each `append`."""
+        model, device = self.model, self.model.table.device
+        starts = [window_start(model, len(row)) for row in self.rows]
+        if self._past is not None and starts == self._starts:
+            fresh = [row[-1:] for row in self.rows]
+        else:
+            fresh = [row[start:] for row, start in zip(self.rows, starts, strict=True)]
+            # Tokens of a prefix see those after them, so none is cached until all are there.
+            whole = min(map(len, fresh)) >= model.prefix
+            self._past, self._starts = model.new_past() if whole else None, starts
+        width = max(map(len, fresh))
+        tokens = torch.tensor([[PAD] * (width - len(row)) + row for row in fresh], device=device)
+        mask = tokens != PAD
+        features = model(tokens, None if mask.all() else mask, None, self._past)
+        return model.logits(features[:, -1]).float().cpu()

@@ -1,0 +1,57 @@
+"""Windows of running text, and their loss."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from regard.data.stream import Stream, Windows
+from regard.data.vocabulary import PAD
+from regard.models.language_model import LanguageModel
+from regard.position.counting import count_positions
+from regard.training.loss import Loss, vocabulary_loss
+
+_TOKENS_AT_ONCE = 2048
+
+
+def rows_at_once(length: int) -> int:
+    """How many windows to read together when nothing is learned from them."""
+    return max(_TOKENS_AT_ONCE // length, 1)
+
+
+def positions(batch: Windows) -> Tensor:
+    """How many tokens of its window and document precede each input, [window, time]."""
+    return count_positions(batch.inputs, None, batch.segments).expand_as(batch.inputs)
+
+
+def scored(model: LanguageModel, batch: Windows) -> Tensor:
+    """True for the predictions that count: a token inside a prefix can be seen, not predicted."""
+    return (batch.targets != PAD) & (positions(batch) + 1 >= model.prefix)
+
+
+class LanguageObjective:
+    def __init__(self, train: Stream, valid: Stream, context: int, batch_size: int) -> None:
+        self.train, self.valid, self.context, self.batch_size = train, valid, context, batch_size
+
+    def batch(self, step: int, seed: int) -> Windows:
+        return self.train.at(step, seed, self.context, self.batch_size)
+
+    def median_batch(self) -> Windows:
+        return self.batch(0, 0)
+
+    def validation(self) -> Iterator[Windows]:
+        return self.valid.in_order(self.context, rows_at_once(self.context))
+
+    def loss(self, model: LanguageModel, batch: Windows) -> Loss:
+        features, counted = model(batch.inputs, None, batch.segments), scored(model, batch)
+        rows = counted.flatten().nonzero().squeeze(1)
+        features = features.flatten(0, 1).index_select(0, rows)
+        return vocabulary_loss(features, model.table, batch.targets[counted], 0.0)
+
+
+@torch.no_grad()
+def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
+    """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
+    logits = model.logits(model(batch.inputs, None, batch.segments)).float()
+    losses = -logits.log_softmax(2).gather(2, batch.targets[..., None])[..., 0]
+    return losses.where(scored(model, batch), torch.nan)

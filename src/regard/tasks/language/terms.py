@@ -1,0 +1,81 @@
+"""What every model of a comparison is given, with the defaults that suit its corpus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+from regard.data.documents import Unit
+from regard.errors import RegardError
+from regard.models.architecture import Architecture, Scale
+from regard.models.language_model import LanguageSettings
+from regard.models.names import settings_of
+from regard.tasks.language.dataset import Dataset
+from regard.tasks.options import Options
+from regard.training.precision import Precision
+from regard.training.recipe import Recipe
+
+_TOKENS_PER_MINUTE = 1_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
+
+
+@dataclass(frozen=True)
+class Terms:
+    steps: int | None
+    minutes: float | None
+    lr: float | None  # If None, each architecture has its own.
+    batch_size: int  # Sequences.
+    warmup: int
+    weight_decay: float
+    clip: float
+    validations: int
+    average: int
+    patience: int | None
+    precision: Precision
+    documents: Unit
+    scale: Scale
+
+    @classmethod
+    def settle(cls, options: Options, dataset: Dataset, models: Sequence[str]) -> Self:
+        small = dataset.summary["generated"]
+        context = _shared_context(options.context, models) or (64 if small else 128)
+        batch_size = options.batch_size or max(1, (512 if small else 1536) // context)
+        if options.minutes:
+            steps = round(options.minutes * _TOKENS_PER_MINUTE / (batch_size * context))
+        else:
+            steps = options.steps or (800 if small else 2000)
+        passes = steps * batch_size * context / len(dataset.train)
+        dropout = 0.0 if passes < 4 else 0.1 if passes < 20 else 0.3
+        return cls(
+            steps=None if options.minutes else steps,
+            minutes=options.minutes,
+            lr=options.lr,
+            batch_size=batch_size,
+            warmup=min(steps // 10, 400) if options.warmup is None else options.warmup,
+            weight_decay=options.weight_decay,
+            clip=options.clip,
+            validations=options.validations,
+            average=options.average,
+            patience=options.patience,
+            precision=options.precision,
+            documents=options.documents,
+            scale=Scale(96, 2, dropout, context) if small else Scale(128, 4, dropout, context),
+        )
+
+    def recipe(self, architecture: Architecture, seed: int) -> Recipe:
+        names = {field.name for field in fields(Recipe)}
+        shared = {name: value for name, value in vars(self).items() if name in names}
+        return Recipe(**shared | {"seed": seed, "lr": self.lr or architecture.learning_rate})
+
+
+def _shared_context(given: int | None, models: Sequence[str]) -> int | None:
+    """The context of the models that name none: `given`, or else the first that any names."""
+    for model in models:
+        settings = settings_of(model, "language")
+        assert isinstance(settings, LanguageSettings)
+        if given is None and settings.named_context:
+            return settings.named_context
+        if settings.named_context not in (None, given):
+            raise RegardError(
+                f"--context is {given}, but {model} has a context of {settings.named_context}. "
+                f"Leave out --context, or give the model context={given}."
+            )
+    return given

@@ -1,0 +1,114 @@
+"""What a task provides, so that one trainer, one set of studies and one report serve them all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+from torch import nn
+
+from regard.models.architecture import Architecture, Scale
+from regard.results import Cost, Data, Evaluation, Run
+from regard.tasks.estimate import Estimate
+from regard.tasks.options import Files, Options
+from regard.training.recipe import Recipe
+from regard.training.trainer import Objective
+
+
+class Terms(Protocol):
+    """What every model of a comparison is given: a dataclass, which each run saves."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def steps(self) -> int | None: ...
+
+    @property
+    def minutes(self) -> float | None: ...
+
+    @property
+    def batch_size(self) -> int: ...
+
+    @property
+    def scale(self) -> Scale: ...
+
+    def recipe(self, architecture: Architecture, seed: int) -> Recipe: ...
+
+
+class Scores(Protocol):
+    """A model's scores on the test part, in the form that a paired bootstrap needs."""
+
+    @property
+    def metrics(self) -> dict[str, float]: ...
+
+    @property
+    def estimates(self) -> list[Estimate]:
+        """Of the task's first metric: on the whole test part, and then on each slice of it."""
+
+    def slices(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
+        """The keys of results.json that hold an estimate for each slice."""
+
+
+class Task(ABC):
+    """A task on one corpus. Making one reads, splits and encodes the corpus, and settles terms."""
+
+    name: ClassVar[str]
+    default_model: ClassVar[str]
+    # The fields of Options that it reads, among those that only some tasks do.
+    own_settings: ClassVar[tuple[str, ...]]
+
+    summary: Data
+    fingerprint: str  # Of the vocabulary and each part's content.
+    terms: Terms
+
+    @abstractmethod
+    def __init__(self, options: Options, models: Sequence[str]) -> None: ...
+
+    @staticmethod
+    @abstractmethod
+    def default_models() -> list[str]:
+        """What `compare` trains when it is given no model."""
+
+    @staticmethod
+    @abstractmethod
+    def read(options: Options) -> Any:
+        """The corpus as it is before any split."""
+
+    @staticmethod
+    @abstractmethod
+    def load(run: Path) -> nn.Module:
+        """A run's model, with what it needs to take and give the user's own kind of data."""
+
+    @staticmethod
+    @abstractmethod
+    def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation: ...
+
+    @abstractmethod
+    def review(self, name: str, network: Any) -> list[str]:
+        """Raises if the model cannot take this corpus, and returns what is worth a notice."""
+
+    def review_together(self, architectures: Mapping[str, Architecture]) -> list[str]:
+        """Notices of what makes a comparison of these models unequal."""
+        return []
+
+    @abstractmethod
+    def objective(self, network: Any) -> Objective: ...
+
+    @abstractmethod
+    def furnish(self, out: Path) -> None:
+        """Writes what a run folder needs, beside its settings and weights, to stand alone."""
+
+    @abstractmethod
+    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
+        """Scores a run on the test part, and writes what `recall` needs.
+
+        `cost` gives the cost of training a network, to which this adds the cost of using it.
+        """
+
+    @abstractmethod
+    def recall(self, out: Path, run: Run) -> Scores | None:
+        """The scores behind a stored run, or None if it must be scored again."""
+
+    @abstractmethod
+    def samples(self, runs: Mapping[str, Path]) -> list[Any]:
+        """What each model makes of a few test items, chosen without regard to quality."""

@@ -1,0 +1,103 @@
+"""The translation task."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, final
+
+import torch
+
+from regard.data.corpus import Corpus
+from regard.data.pairs import read_pairs
+from regard.data.vocabulary import END
+from regard.errors import RegardError
+from regard.models.translator import Translator
+from regard.results import Cost, Evaluation, Run, Sample
+from regard.tasks import saved
+from regard.tasks.notices import idle_parts
+from regard.tasks.options import Files, Options, paths
+from regard.tasks.task import Task
+from regard.tasks.translation import dataset, trained
+from regard.tasks.translation.cost import cache_bytes
+from regard.tasks.translation.evaluation import score_run
+from regard.tasks.translation.objective import TranslationObjective
+from regard.tasks.translation.samples import samples
+from regard.tasks.translation.scores import Scores
+from regard.tasks.translation.terms import Terms
+from regard.training import files, folder
+
+
+@final
+class Translation(Task):
+    name = "translation"
+    default_model = "transformer"
+    own_settings = ("columns", "easy_steps", "label_smoothing", "max_length", "beam")
+    terms: Terms
+
+    def __init__(self, options: Options, models: Sequence[str]) -> None:
+        self.dataset, self.beam = dataset.prepare(options), options.beam
+        self.summary, self.fingerprint = self.dataset.summary, self.dataset.fingerprint
+        self.terms = Terms.settle(options, self.dataset)
+
+    @staticmethod
+    def default_models() -> list[str]:
+        return ["gru", "gru:bahdanau", "gru:luong-general", "transformer"]
+
+    @staticmethod
+    def read(options: Options) -> Corpus:
+        return dataset.read(options.data, options.columns)
+
+    @staticmethod
+    def load(run: Path) -> trained.TranslationModel:
+        return trained.load(run)
+
+    @staticmethod
+    def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation:
+        corpus = read_pairs(paths(data), settings.get("columns"))
+        dataset.warn_of_dropped(corpus.dropped)
+        beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
+        return score_run(run, corpus.pairs, beam, batch_size).evaluation
+
+    def review(self, name: str, network: Translator) -> list[str]:
+        token = torch.tensor([[END]])
+        with torch.no_grad():  # Some parts meet their widths only when they are called.
+            network(token, token == END, token)
+        examples = self.dataset.train + self.dataset.valid
+        longest = 1 + max(len(side) for example in examples for side in example)
+        if network.longest and network.longest < longest:
+            raise RegardError(
+                f"{name} has {network.longest} positions, and the longest training sentence "
+                f"has {longest} tokens. Use learned(positions={longest}), or lower max_length."
+            )
+        return [
+            f"In {name}, {part} covers every training sentence (the longest has {longest} "
+            "tokens), so it trains as full attention does. Narrow it to see a difference."
+            for part in idle_parts(network, longest)
+        ]
+
+    def objective(self, network: Translator) -> TranslationObjective:
+        data, t = self.dataset, self.terms
+        return TranslationObjective(
+            data.train, data.valid, t.batch_size, t.easy_steps, t.label_smoothing
+        )
+
+    def furnish(self, out: Path) -> None:
+        files.write(out / folder.TOKENIZER, self.dataset.vocabulary.serialised)
+        saved.write_hashes(out, dataset.source_hashes(self.dataset.splits.train))
+
+    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
+        scored = score_run(out, self.dataset.splits.test, self.beam)
+        spent = cost(scored.network)
+        spent["translate_sentences_per_second"] = len(scored.outputs) / scored.seconds
+        spent["cache_bytes"] = cache_bytes(scored.network)
+        files.write(out / folder.OUTPUTS, "".join(f"{line}\n" for line in scored.outputs))
+        return scored.evaluation, spent, scored.scores
+
+    def recall(self, out: Path, run: Run) -> Scores | None:
+        if not (out / folder.OUTPUTS).exists() or run["beam"] != self.beam:
+            return None
+        outputs = files.read_text(out / folder.OUTPUTS).split("\n")[:-1]
+        test = self.dataset.splits.test
+        return Scores(outputs, test) if len(outputs) == len(test) else None
+
+    def samples(self, runs: Mapping[str, Path]) -> list[Sample]:
+        return samples(runs, self.dataset.splits.test, self.beam)

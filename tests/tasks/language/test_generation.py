@@ -1,0 +1,92 @@
+import pytest
+import torch
+
+import regard
+from regard import RegardError, RegardWarning
+from regard.data.vocabulary import END, SMALLEST, Vocabulary
+from regard.models.language_model import LanguageModel
+from regard.tasks.language.generation import Reader, window_start
+from regard.tasks.language.trained import TextModel
+from tests.harness import equal
+from tests.workbench import each_language_model, language_model, sentences
+
+BYTES = Vocabulary.of_characters([])
+PROMPTS = ["Le chat", "", "a", "é漢🙂"]
+
+
+@pytest.fixture(scope="module")
+def model(language_run):
+    return regard.load(language_run)
+
+
+class Reciter(LanguageModel):
+    """Says its tokens, whatever it reads."""
+
+    def __init__(self, tokens):
+        super().__init__(SMALLEST, SMALLEST, 8)
+        self.table.data, self.tokens = 99 * torch.eye(SMALLEST), iter(tokens)
+
+    def _mix(self, x, mask, segments, past):
+        return self.table[next(self.tokens)].expand_as(x)
+
+
+def test_the_edges_of_sampling_are_greedy_and_a_seed_repeats(model):
+    """G4"""
+    greedy = model.generate(PROMPTS, 20, temperature=0)
+    assert model.generate(PROMPTS, 20, top_k=1) == model.generate(PROMPTS, 20, top_p=1e-9) == greedy
+    first, again, other = (model.generate(PROMPTS, 20, seed=seed) for seed in (1, 1, 2))
+    assert greedy != first == again != other
+    assert greedy[0][0] == model.vocabulary.decode([int(model(PROMPTS[0])[-1].argmax())])
+
+
+@pytest.mark.parametrize("settings", [{"temperature": 0}, {"seed": 3, "top_k": 9}], ids=str)
+def test_neither_batch_size_nor_order_shows(model, pairs, settings):
+    """G1"""
+    prompts = [pair.target[: n % 14] for n, pair in enumerate(pairs[:20])]
+    alone = ["".join(model.stream(prompt, 20, **settings)) for prompt in prompts]
+    assert len(set(alone)) > 1
+    assert model.generate(prompts, 20, batch_size=7, **settings) == alone
+    assert model.generate(prompts[::-1], 20, batch_size=20, **settings) == alone[::-1]
+
+
+@each_language_model
+def test_past_the_context_each_row_reads_its_own_window(name):
+    """C7"""
+    network, (tokens, _) = language_model(name, context=8), sentences(30, 30)
+    reader = Reader(network, [tokens[0, :2].tolist(), tokens[1, :11].tolist()])
+    for step in range(14):
+        for row, logits in zip(reader.rows, reader.logits(), strict=True):
+            window = row[window_start(network, len(row)) :]
+            assert min(len(row), 5) <= len(window) <= 8 if "gpt" in name else window == row
+            equal(logits, network.logits(network(torch.tensor([window])))[0, -1])
+        reader.append(tokens[:, 11 + step].tolist())
+
+
+def test_a_prompt_longer_than_the_context_gets_a_notice(model):
+    with pytest.warns(RegardWarning, match="40 tokens.* only the last 16"):
+        long = model.generate(["abcd" * 10], 5, seed=0)
+    assert long == model.generate(["abcd" * 4], 5, seed=0)
+
+
+def test_a_character_that_spans_tokens_is_streamed_whole_and_a_broken_one_is_marked():
+    """G5, T8"""
+    (tokens,) = BYTES.encode(["é漢🙂"])
+    assert len(tokens) == 9
+    assert list(TextModel(Reciter(tokens), BYTES).stream("", 9)) == ["é", "漢", "🙂"]
+    assert list(TextModel(Reciter(tokens), BYTES).stream("", 7)) == ["é", "漢", "\ufffd"]
+    assert TextModel(Reciter(tokens), BYTES).generate([""], 7) == ["é漢\ufffd"]
+
+
+def test_the_end_token_ends_a_text_and_its_name_does_not():
+    """T9"""
+    tokens = [*BYTES.encode(["</s>a"])[0], END, *BYTES.encode(["more"])[0]]
+    assert TextModel(Reciter(tokens), BYTES).generate(["<pad></s>"], 9) == ["</s>a"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [(("one",), "a list"), ((["a"], -1), "max_tokens"), ((["a\udce9"],), "Character 2")],
+)
+def test_a_mistake_is_named(model, arguments, reason):
+    with pytest.raises(RegardError, match=reason):
+        model.generate(*arguments)
