@@ -19,10 +19,11 @@ CHECKPOINT = "checkpoint.safetensors"
 SOURCES = "sources.safetensors"
 LOG = "log.jsonl"
 OUTPUTS = "test-outputs.txt"
+LOSSES = "test-losses.safetensors"
 RESULTS = "results.json"
 REPORT = "report.html"
-_CHARTS = ("length.svg", "learning.svg", "cost.svg")
-_OURS = (TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, OUTPUTS, RESULTS, REPORT, *_CHARTS)
+_CHARTS = ("length.svg", "position.svg", "influence.svg", "learning.svg", "cost.svg")
+_OURS = (TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, OUTPUTS, LOSSES, RESULTS, REPORT, *_CHARTS)
 
 
 @contextmanager
