@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,41 +11,9 @@ from sacrebleu.metrics.chrf import CHRF
 
 from regard.data.corpus import Pair
 from regard.results import Bucket
+from regard.tasks.estimate import Estimate
 
-RESAMPLES = 1000
 _LAST_BUCKET = 6  # Buckets are ten words wide, and this one takes all that are longer.
-Floats = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A BLEU score on the test set, and on each resample of it: Koehn (2004).
-
-    Every model is scored on the same resamples, so estimates can be averaged and subtracted.
-    """
-
-    value: float
-    resampled: Floats
-
-    def __sub__(self, other: Self) -> "Estimate":
-        return Estimate(self.value - other.value, self.resampled - other.resampled)
-
-    @staticmethod
-    def mean(estimates: Sequence["Estimate"]) -> "Estimate":
-        value = float(np.mean([estimate.value for estimate in estimates]))
-        return Estimate(value, np.mean([estimate.resampled for estimate in estimates], axis=0))
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """The middle 95% of the resamples."""
-        low, high = np.percentile(self.resampled, [2.5, 97.5])
-        return float(low), float(high)
-
-    @property
-    def p(self) -> float:
-        """For a difference: twice the share of resamples that do not keep its sign."""
-        against = np.count_nonzero(self.resampled * np.sign(self.value) <= 0)
-        return min(1.0, 2 * (int(against) + 1) / (len(self.resampled) + 1))
 
 
 @dataclass(frozen=True)
@@ -96,20 +64,19 @@ class Scores:
         scored = (counter.sentence_score(o, [r]) for o, r in zip(outputs, references, strict=True))
         counts = np.array([[*s.counts, *s.totals, s.sys_len, s.ref_len] for s in scored])
         self.spans = spans(pairs)
-        self.overall = _estimate(counts)
-        self.by_span = [_estimate(counts[span.members]) for span in self.spans]
+        self.overall = Estimate.of(counts, _bleu)
+        self.by_span = [Estimate.of(counts[span.members], _bleu) for span in self.spans]
+        self.estimates = [self.overall, *self.by_span]
 
     @property
     def by_length(self) -> list[Bucket]:
-        return [span.bucket(e) for span, e in zip(self.spans, self.by_span, strict=True)]
+        return self._buckets(self.by_span)
 
+    def slices(self, estimates: Sequence[Estimate]) -> dict[str, Any]:
+        return {"by_length": self._buckets(estimates)}
 
-def _estimate(counts: NDArray[np.int64]) -> Estimate:
-    random, size = np.random.default_rng(0), len(counts)
-    draws = (
-        np.bincount(random.integers(size, size=size), minlength=size) for _ in range(RESAMPLES)
-    )
-    return Estimate(_bleu(counts.sum(0)), np.array([_bleu(times @ counts) for times in draws]))
+    def _buckets(self, estimates: Sequence[Estimate]) -> list[Bucket]:
+        return [span.bucket(e) for span, e in zip(self.spans, estimates, strict=True)]
 
 
 def _bleu(sums: NDArray[np.int64]) -> float:
