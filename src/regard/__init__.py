@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from regard.studies.compare import compare
     from regard.studies.evaluate import evaluate
     from regard.studies.train import train
-    from regard.tasks.translation.trained import load
+    from regard.tasks.names import load
 
 __all__ = [
     "Attention",
@@ -58,7 +58,7 @@ _HOMES = {
     "compare": "studies.compare",
     "evaluate": "studies.evaluate",
     "extra_losses": "core.losses",
-    "load": "tasks.translation.trained",
+    "load": "tasks.names",
     "mechanisms": "catalog.entries",
     "record": "layers.record",
     "register": "catalog.plugins",

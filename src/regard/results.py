@@ -3,15 +3,34 @@
 Stored results must open in every later release, so keys may be added here but not changed.
 """
 
-from typing import NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 FORMAT = 1
+
+
+class Metric(NamedTuple):
+    """The score by which a task ranks its models."""
+
+    key: str
+    name: str
+    sign: int  # 1 if higher is better, and -1 if lower is.
+
+    def of(self, scored: Mapping[str, Any]) -> float:
+        """Its value in a summary or a difference."""
+        return float(scored[self.key])
+
+
+METRICS = {"translation": Metric("bleu", "BLEU", 1), "language": Metric("loss", "loss", -1)}
 
 # The test sentences whose source has `from` to `to` words, both included. `low` and `high`
 # bound the 95% bootstrap interval of `bleu`. Buckets with no sentence are left out.
 Bucket = TypedDict(
     "Bucket", {"from": int, "to": int, "count": int, "bleu": float, "low": float, "high": float}
 )
+
+# The predictions that were made after reading `from` to `to` tokens, and their mean loss.
+Stretch = TypedDict("Stretch", {"from": int, "to": int, "count": int, "loss": float})
 
 
 class Point(TypedDict):
@@ -25,9 +44,11 @@ class Point(TypedDict):
 
 class Cost(TypedDict):
     train_tokens_per_second: float
-    translate_sentences_per_second: float
     peak_memory_bytes: int  # Live tensors in one training step, with weights and optimiser.
-    cache_bytes: int  # Decoding state after 50 source and 50 target tokens.
+    # After 50 source and 50 target tokens; for a language model, after a full context.
+    cache_bytes: NotRequired[int]
+    translate_sentences_per_second: NotRequired[float]
+    generate_tokens_per_second: NotRequired[float]
 
 
 class Evaluation(TypedDict):
@@ -40,12 +61,21 @@ class Evaluation(TypedDict):
     steps: int
     seconds: float  # Of training.
     backends: list[str]  # Empty for a model without attention.
-    metrics: dict[str, float]  # bleu, chrf
-    by_length: list[Bucket]
-    sentences: int
-    overlap: int  # Test sentences whose source is also a training source.
-    signatures: dict[str, str]  # sacrebleu's, by metric.
-    beam: int
+    # bleu and chrf; or loss, perplexity, bits_per_character and bits_per_byte.
+    metrics: dict[str, float]
+    overlap: int  # Test sources, or long test lines, that are also in the training data.
+    # For translation:
+    by_length: NotRequired[list[Bucket]]
+    sentences: NotRequired[int]
+    signatures: NotRequired[dict[str, str]]  # sacrebleu's, by metric.
+    beam: NotRequired[int]
+    # For language:
+    tokens: NotRequired[int]  # That were scored.
+    lines: NotRequired[int]  # That are long enough to count in `overlap`.
+    context: NotRequired[int]
+    limit: NotRequired[int | None]  # The rows of a learned table of positions.
+    by_position: NotRequired[list[Stretch]]
+    influence: NotRequired[list[float]]  # Of the token 1, 2, 3... places back.
 
 
 class Run(Evaluation):
@@ -55,31 +85,28 @@ class Run(Evaluation):
 
 
 class Summary(TypedDict):
-    """One model, averaged over its seeds."""
+    """One model, averaged over its seeds. It also has the mean of each metric, under its key."""
 
     model: str
     seeds: list[int]
-    bleu: float
-    low: float
+    low: float  # With `high`, the 95% interval of the task's metric.
     high: float
-    seed_sd: float | None  # Standard deviation of BLEU across seeds; None with one seed.
-    chrf: float
-    by_length: list[Bucket]
+    seed_sd: float | None  # That metric's standard deviation across seeds; None with one seed.
+    by_length: NotRequired[list[Bucket]]
 
 
 class Difference(TypedDict):
-    """The BLEU of `ahead` minus that of `behind`, by paired bootstrap over test sentences."""
+    """`ahead` minus `behind`, under the key of the task's metric, by paired bootstrap."""
 
     ahead: str
     behind: str
-    bleu: float
     low: float
     high: float
     p: float  # Two-sided.
     significant: bool  # p < 0.05
     seed_sd: float | None  # Standard deviation of the difference across seeds.
     seeds_ahead: int  # The number of seeds on which `ahead` is ahead.
-    by_length: list[Bucket]  # Here `bleu`, `low` and `high` are differences.
+    by_length: NotRequired[list[Bucket]]  # Here `bleu`, `low` and `high` are differences.
 
 
 class Output(TypedDict):
@@ -105,14 +132,29 @@ Sample = TypedDict(
 )
 
 
+class Continuation(TypedDict):
+    model: str
+    text: str
+
+
+class Prompted(TypedDict):
+    """A piece of the test text, as it goes on and as each model's first seed continues it."""
+
+    prompt: str
+    reference: str
+    outputs: list[Continuation]
+
+
 class Data(TypedDict):
     name: str
     generated: bool
-    train: int
+    train: int  # Pairs; for language, tokens.
     valid: int
     test: int
-    dropped: dict[str, int]  # Pairs left out, by reason.
+    dropped: dict[str, int]  # Pairs or files left out, by reason.
     vocabulary: int
+    tokens: NotRequired[str]  # characters or subwords
+    documents: NotRequired[int]
 
 
 class Terms(TypedDict):
@@ -120,7 +162,7 @@ class Terms(TypedDict):
 
     steps: int | None  # One of steps and minutes is set.
     minutes: float | None
-    batch_size: int  # In tokens.
+    batch_size: int  # In tokens; for language, in sequences.
     matched_parameters: bool
 
 
@@ -143,7 +185,7 @@ class Results(TypedDict):
     # A comparison has these too; a single training does not.
     models: NotRequired[list[Summary]]
     differences: NotRequired[list[Difference]]  # One for each pair of models.
-    samples: NotRequired[list[Sample]]
+    samples: NotRequired[list[Sample] | list[Prompted]]
 
 
 class Timing(TypedDict):

@@ -23,7 +23,7 @@ def test_help_lists_the_commands_without_loading_torch():
     done = python("-X", "importtime", "-m", "regard", "--help")
     assert done.returncode == 0
     assert b"torch" not in done.stderr
-    for name in ("compare", "train", "evaluate", "translate", "data", "bench"):
+    for name in ("compare", "train", "evaluate", "translate", "generate", "data", "bench"):
         assert name in done.stdout.decode()
         assert f"Usage: regard {name}" in succeeds(name, "-h").out
 

@@ -2,8 +2,11 @@ from statistics import fmean, stdev
 
 import pytest
 
+from regard.results import METRICS
 from regard.studies.significance import differences, summarise
 from regard.tasks.translation.scores import Scores
+
+BLEU = METRICS["translation"]
 
 
 @pytest.fixture(scope="module")
@@ -22,14 +25,14 @@ def scores(pairs):
 
 
 def test_a_summary_is_the_mean_and_spread_over_seeds(scores):
-    poor, *_ = summarise(scores, [0, 1])
+    poor, *_ = summarise(scores, [0, 1], BLEU)
     values = [run.metrics["bleu"] for run in scores["poor"]]
     assert (poor["bleu"], poor["seed_sd"]) == pytest.approx((fmean(values), stdev(values)))
     assert poor["low"] < poor["bleu"] < poor["high"]
 
 
 def test_only_a_real_gap_is_significant(scores):
-    found = {frozenset((d["ahead"], d["behind"])): d for d in differences(scores)}
+    found = {frozenset((d["ahead"], d["behind"])): d for d in differences(scores, BLEU)}
     wide, narrow = found[frozenset(("good", "poor"))], found[frozenset(("even", "poor"))]
     assert len(found) == 3
     assert (wide["ahead"], wide["significant"], wide["seeds_ahead"]) == ("good", True, 2)

@@ -4,7 +4,7 @@ import json
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from rich.console import Console, RenderableType
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from regard.cli import flags
 from regard.errors import RegardError
@@ -21,7 +21,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_MODEL = "architecture[(settings)][:spec], such as gru:bahdanau or transformer(layers=2):rope."
+_MODEL = "architecture[(settings)][:spec], such as gru:bahdanau or gpt(layers=2):alibi."
 Models = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help=_MODEL)]
 
 
@@ -42,16 +42,22 @@ def compare(
     minutes: flags.Minutes = None,
     seed: flags.Seed = None,
     lr: flags.Rate = None,
-    batch_size: flags.Tokens = None,
+    batch_size: flags.Batch = None,
+    context: flags.Context = None,
+    tokens: flags.Tokens = None,
+    documents: flags.Documents = None,
     config: flags.Config = None,
     out: flags.Out = None,
+    plugin: flags.Plugin = None,
 ) -> None:
     """Train models on equal terms, and report how they differ.
 
-    With no -m: gru, gru:bahdanau, gru:luong-general and transformer. Repeat a command to resume
-    it; add a model, and only that one is trained.
+    With no -m: gru, gru:bahdanau, gru:luong-general and transformer; for language, gpt with three
+    position schemes, lstm, gru and conv. Repeat a command to resume it; add a model, and only that
+    one is trained.
     """
     settings: dict[str, Any] = dict(locals(), match_parameters=match_parameters or None)
+    del settings["plugin"]
     from regard.studies.compare import compare
 
     outcome = compare(**settings)
@@ -72,12 +78,17 @@ def train(
     minutes: flags.Minutes = None,
     seed: flags.Seed = None,
     lr: flags.Rate = None,
-    batch_size: flags.Tokens = None,
+    batch_size: flags.Batch = None,
+    context: flags.Context = None,
+    tokens: flags.Tokens = None,
+    documents: flags.Documents = None,
     config: flags.Config = None,
     out: flags.Out = None,
+    plugin: flags.Plugin = None,
 ) -> None:
-    """Train one model, a transformer by default, and score it. Repeat a command to resume it."""
+    """Train one model, by default a transformer or gpt, and score it. Repeat to resume."""
     settings = dict(locals())
+    del settings["plugin"]
     model, *others = settings.pop("models") or [None]
     if others:
         raise RegardError("train takes one model. For several, use regard compare.")
@@ -91,13 +102,16 @@ def train(
 @app.command()
 def evaluate(
     run: flags.Run,
-    data: flags.Pairs,
+    data: flags.Given,
     columns: flags.Columns = None,
-    beam: flags.Beam = 5,
-    batch_size: flags.Sentences = 64,
+    beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
+    batch_size: Annotated[
+        int | None, Option(metavar="N", help="Sentences or windows read at once.")
+    ] = None,
     as_json: flags.Json = False,
+    plugin: flags.Plugin = None,
 ) -> None:
-    """Score a trained model on sentence pairs, with BLEU and chrF."""
+    """Score a trained model: a translator by BLEU and chrF, a language model by its loss."""
     from regard.report import terminal
     from regard.studies.evaluate import evaluate
 
@@ -120,6 +134,7 @@ def translate(
     align: Annotated[
         str | None, Option(metavar="FILE", help="Gets word alignments, in Pharaoh format.")
     ] = None,
+    plugin: flags.Plugin = None,
 ) -> None:
     """Translate a file, or standard input, line for line."""
     from regard.studies.translate import translate_file
@@ -128,27 +143,46 @@ def translate(
 
 
 @app.command()
+def generate(
+    run: flags.Run,
+    prompt: Annotated[str, Argument(metavar="PROMPT", help="The text to continue.")] = "",
+    max_tokens: Annotated[int, Option(metavar="N", help="The most tokens to add.")] = 200,
+    temperature: Annotated[float, Option(metavar="T", help="0 takes the likeliest token.")] = 1.0,
+    top_k: Annotated[int | None, Option(metavar="K", help="Draw from the K likeliest.")] = None,
+    top_p: Annotated[
+        float | None, Option(metavar="P", help="Draw from the likeliest that hold this share.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="S", help="Makes the text repeatable.")] = None,
+    plugin: flags.Plugin = None,
+) -> None:
+    """Continue a prompt with a language model, printing the text as it comes."""
+    settings = dict(locals())
+    del settings["plugin"]
+    from regard.studies.generate import print_continuation
+
+    print_continuation(**settings)
+
+
+@app.command()
 def data(
     task: flags.Task = "translation",
     data: flags.Data = None,
     columns: flags.Columns = None,
+    documents: flags.Documents = None,
     dump: Annotated[bool, Option("--dump", help="Print the rows as JSON Lines.")] = False,
+    plugin: flags.Plugin = None,
 ) -> None:
     """Show what is read from a corpus, and what is dropped."""
-    from regard.report import corpus as views
-    from regard.studies.outcome import check_task
-    from regard.tasks.translation.dataset import read, warn_of_dropped
+    from regard.studies.data import data_lines
 
-    check_task(task)
-    corpus = read(data, columns)
-    if dump:
-        warn_of_dropped(corpus.dropped)
-    for line in views.dump(corpus) if dump else views.describe(corpus):
+    for line in data_lines(task, dump, data=data, columns=columns, documents=documents):
         print(line)
 
 
 @app.command()
-def bench(suite: flags.Suite = "attention", as_json: flags.Json = False) -> None:
+def bench(
+    suite: flags.Suite = "attention", as_json: flags.Json = False, plugin: flags.Plugin = None
+) -> None:
     """Time regard's attention beside PyTorch's. Run nothing else meanwhile."""
     from regard.report import terminal
     from regard.studies.bench import bench

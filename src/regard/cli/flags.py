@@ -10,24 +10,45 @@ def _flag(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, show_default=False)
 
 
-_PAIRS = "A TSV or CSV file of pairs; or give it twice for two aligned files, source first."
+def _load_plugins(files: list[str] | None) -> None:
+    """Runs as the flags are read, so the command itself has nothing to do with them."""
+    for file in files or []:
+        from regard.catalog import plugins
 
-Task = Annotated[str, Argument(metavar="TASK", help="The task: translation.")]
+        plugins.load(file)
+
+
+_DATA = (
+    "For translation, a TSV or CSV file of pairs, or twice for two aligned files, source first. "
+    "For language, a text file or a folder."
+)
+_PLUGIN = "A Python file that registers mechanisms of your own."
+
+Task = Annotated[str, Argument(metavar="TASK", help="The task: translation or language.")]
 Suite = Annotated[str, Argument(metavar="SUITE", help="The cases to time: attention.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
-Data = Annotated[list[str] | None, _flag("FILE", f"{_PAIRS} Default: the generated corpus.")]
-Pairs = Annotated[list[str], _flag("FILE", _PAIRS)]
-Valid = Annotated[list[str] | None, _flag("FILE", "Validation pairs. Default: held out of --data.")]
-Test = Annotated[list[str] | None, _flag("FILE", "Test pairs. Default: held out of --data.")]
+Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
+Given = Annotated[list[str], _flag("FILE", _DATA)]
+Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]
+Test = Annotated[list[str] | None, _flag("FILE", "Test data. Default: held out of --data.")]
 Columns = Annotated[str | None, _flag("SOURCE,TARGET", "A table's columns, by name or from 1.")]
-Split = Annotated[str | None, _flag("TRAIN,VALID,TEST", "Row counts or fractions.")]
+Split = Annotated[str | None, _flag("TRAIN,VALID,TEST", "Fractions, or rows or characters.")]
 Steps = Annotated[int | None, _flag("N", "Training steps for each model. Default: by the corpus.")]
 Minutes = Annotated[float | None, _flag("M", "Minutes of training for each model, not --steps.")]
 Seed = Annotated[int | None, _flag("S", "Seeds the weights, data order and dropout. Default: 0.")]
 Rate = Annotated[float | None, _flag("X", "Peak learning rate. Default: by model and width.")]
-Tokens = Annotated[int | None, _flag("N", "Tokens in a training batch. Default: by the corpus.")]
+Batch = Annotated[int | None, _flag("N", "Tokens in a training batch; for language, sequences.")]
+Context = Annotated[int | None, _flag("N", "For language: tokens in a training sequence.")]
+Tokens = Annotated[str | None, _flag("KIND", "For language: characters (default) or subwords.")]
+Documents = Annotated[
+    str | None, _flag("UNIT", "For language: files (default), paragraphs or lines.")
+]
 Config = Annotated[Path | None, _flag("FILE.toml", "Settings, which these flags override.")]
 Out = Annotated[Path | None, _flag("DIR", "The folder. Default: under runs/, named by settings.")]
 Beam = Annotated[int, Option(metavar="N", help="Hypotheses kept in search; 1 is greedy.")]
 Sentences = Annotated[int, Option(metavar="N", help="Sentences translated at once.")]
+Plugin = Annotated[
+    list[str] | None,
+    Option(metavar="FILE", help=_PLUGIN, show_default=False, callback=_load_plugins),
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]

@@ -27,6 +27,12 @@ def source_key(text: str) -> str:
     return _SPACING.sub("", unicodedata.normalize("NFC", text.casefold()))
 
 
+def source_hash(text: str) -> int:
+    """The same key in 64 bits."""
+    digest = hashlib.blake2b(source_key(text).encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
 def split(
     pairs: list[Pair],
     sizes: str | Sequence[float] | None = None,
@@ -45,7 +51,7 @@ def split(
         train_size = None
         valid_size, test_size = min(500, total // 20), min(1000, max(1, total // 10))
     else:
-        train_size, valid_size, test_size = _counts(sizes, total, valid, test)
+        train_size, valid_size, test_size = part_sizes(sizes, total, bool(valid), bool(test))
 
     by_source = defaultdict(list)
     for index, pair in enumerate(pairs):
@@ -90,43 +96,46 @@ def _take(groups: dict[str, list[int]], size: int, barred: set[str]) -> list[int
     return taken
 
 
-def _counts(
-    sizes: str | Sequence[float], total: int, valid: list[Pair] | None, test: list[Pair] | None
+def part_sizes(
+    sizes: str | Sequence[float], total: int, valid: bool, test: bool, unit: str = "pair"
 ) -> tuple[int | None, int, int]:
-    """The rows in each part; None for a training part that takes all that is left."""
+    """The units in each part; None for a training part that takes all that is left.
+
+    `valid` and `test` say whether that part is given apart from these `total` units.
+    """
     text = sizes if isinstance(sizes, str) else ",".join(map(str, sizes))
     values = [_number(size.strip()) for size in text.split(",")]
     are_counts = all(value.is_integer() for value in values) and sum(values) > 1
     if len(values) != 3 or not all(value >= 0 for value in values):
         raise RegardError(
             f"--split takes three sizes, TRAIN,VALID,TEST, but got {text!r}. "
-            "Give row counts, as in 8000,500,1000, or fractions, as in 0.8,0.1,0.1."
+            f"Give counts of {unit}s, as in 8000,500,1000, or fractions, as in 0.8,0.1,0.1."
         )
-    for flag, part, size in (("valid", valid, values[1]), ("test", test, values[2])):
-        if part is not None and size:
+    for flag, given, size in (("valid", valid, values[1]), ("test", test, values[2])):
+        if given and size:
             raise RegardError(
                 f"--split {text} sizes a part that --{flag} already gives. "
                 f"Make {flag.upper()} 0, or leave out --{flag}."
             )
     if not values[0]:
         raise RegardError(f"--split {text} leaves nothing to train on. Make TRAIN more than 0.")
-    if not values[2] and test is None:
+    if not values[2] and not test:
         raise RegardError(f"--split {text} leaves nothing to test on. Raise TEST or give --test.")
 
     if are_counts:
         if sum(values) > total:
             raise RegardError(
-                f"--split {text} asks for {sum(values):,.0f} pairs, but there are {total:,}. "
+                f"--split {text} asks for {sum(values):,.0f} {unit}s, but there are {total:,}. "
                 "Lower the counts, or give fractions such as 0.8,0.1,0.1."
             )
         if sum(values) == 100 < total:
-            warn(f"--split {text} counts rows, so it uses 100 pairs. For percentages, add %.")
+            warn(f"--split {text} gives counts, so it uses 100 {unit}s. For percentages, add %.")
         return int(values[0]), int(values[1]), int(values[2])
     whole = math.isclose(sum(values), 1)
     if sum(values) > 1 and not whole:
         raise RegardError(
             f"--split {text} adds up to {sum(values):g}. Give fractions that add up to 1 or "
-            "less, or three whole row counts."
+            f"less, or three whole counts of {unit}s."
         )
     counts = [max(1, round(value * total)) if value else 0 for value in values]
     return None if whole else counts[0], counts[1], counts[2]

@@ -1,16 +1,28 @@
-"""Subwords, learned from the training text by byte-pair encoding."""
+"""Characters, or subwords learned from the training text by byte-pair encoding."""
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 
 PAD, START, END = 0, 1, 2
 SMALLEST = 3 + 256
+_SPECIAL = ["<pad>", "<s>", "</s>"]
 
 # No subword crosses these cuts. Short words keep their apostrophe, as French elides them. Letters
 # and signs never join, so no text can merge into the name of a special token.
 _PIECES = r" ?\p{L}{1,2}['’]| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|\s+(?!\S)|\s+"
+
+# The library writes each byte as a character: itself if it is visible, else one from U+0100 up.
+_INVISIBLE = [*range(33), *range(127, 161), 173]
+_LETTERS = [chr(256 + _INVISIBLE.index(b) if b in _INVISIBLE else b) for b in range(256)]
+
+
+def suited_size(texts: Iterable[str]) -> int:
+    """Small enough that every subword is met often: Sennrich and Zhang (2019), section 3.2."""
+    words = sum(text.count(" ") + 1 for text in texts)
+    return min(max(int(round(4 * words**0.5, -3)), 1000), 32_000)
 
 
 class Vocabulary:
@@ -21,21 +33,27 @@ class Vocabulary:
         self._tokenizer = Tokenizer.from_str(serialised)
 
     @classmethod
-    def learn(cls, texts: Iterable[str], size: int) -> "Vocabulary":
-        """At most `size` entries; fewer if the text has no more pairs that occur twice."""
+    def learn(cls, texts: Iterable[str], size: int, sentences: bool = True) -> "Vocabulary":
+        """At most `size` entries; fewer if the text has no more pairs that occur twice.
+
+        `sentences` get a space in front, so that their first word is spelt like any other.
+        """
         tokenizer = Tokenizer(models.BPE())
-        tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Prepend(" ")])
+        tokenizer.decoder = decoders.ByteLevel()
+        if sentences:
+            opening = [normalizers.NFC(), normalizers.Prepend(" ")]
+            tokenizer.normalizer = normalizers.Sequence(opening)
+            tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", 1, 0)])
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
             [
                 pre_tokenizers.Split(Regex(_PIECES), "isolated"),
                 pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
             ]
         )
-        tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", 1, 0)])
         trainer = trainers.BpeTrainer(
             vocab_size=size,
             min_frequency=2,
-            special_tokens=["<pad>", "<s>", "</s>"],
+            special_tokens=_SPECIAL,
             initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
             show_progress=False,
         )
@@ -43,6 +61,25 @@ class Vocabulary:
         # The special tokens keep their ids, but are no longer looked for in the text.
         settings = json.loads(tokenizer.to_str()) | {"added_tokens": []}
         return cls(json.dumps(settings, ensure_ascii=False))
+
+    @classmethod
+    def of_characters(cls, texts: Iterable[str]) -> "Vocabulary":
+        """Each character of the texts is one token, into which its bytes merge."""
+        alphabet = sorted({character for text in texts for character in set(text)})
+        spelt = ("".join(_LETTERS[byte] for byte in c.encode()) for c in alphabet)
+        merges = list(dict.fromkeys((s[:n], s[n]) for s in spelt for n in range(1, len(s))))
+        names = [*_SPECIAL, *_LETTERS, *map("".join, merges)]
+        tokenizer = Tokenizer(models.BPE({name: n for n, name in enumerate(names)}, merges))
+        tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+        tokenizer.decoder = decoders.ByteLevel()
+        return cls(tokenizer.to_str())
+
+    @cached_property
+    def spellings(self) -> list[bytes]:
+        """The bytes of each token, which need not be whole characters. A special one has none."""
+        byte_of = {letter: byte for byte, letter in enumerate(_LETTERS)}
+        names = (self._tokenizer.id_to_token(n) or "" for n in range(len(_SPECIAL), len(self)))
+        return [b""] * len(_SPECIAL) + [bytes(byte_of[c] for c in name) for name in names]
 
     def __len__(self) -> int:
         return self._tokenizer.get_vocab_size()

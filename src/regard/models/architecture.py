@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from typing import ClassVar, Self
 
+from torch import nn
+
 from regard.core.parts import Spec, spell
-from regard.models.translator import Translator
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,7 @@ class Scale:
     dim: int = 128
     layers: int = 3
     dropout: float = 0.1
+    context: int | None = None  # Tokens in a language model's training sequence.
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,14 @@ class Architecture(ABC):
     """Settings, in which None stands for a default until `resolve` fills it in."""
 
     name: ClassVar[str]
+    task: ClassVar[str] = "translation"
 
     @abstractmethod
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         """These settings with nothing left open, and `spec` written into its sites."""
 
     @abstractmethod
-    def build(self, vocabulary: int) -> Translator:
+    def build(self, vocabulary: int) -> nn.Module:
         """A model with new weights, from resolved settings."""
 
     @abstractmethod
@@ -38,7 +41,12 @@ class Architecture(ABC):
     @property
     @abstractmethod
     def learning_rate(self) -> float:
-        """The peak rate for Adam at which the resolved model learns reliably."""
+        """The peak rate at which the resolved model learns reliably."""
+
+    @property
+    def vocabulary(self) -> int | None:
+        """The vocabulary of the published model, if these settings name one."""
+        return None
 
     def __str__(self) -> str:
         return spell(self.name, {field.name: getattr(self, field.name) for field in fields(self)})

@@ -9,10 +9,10 @@ from typing import Any, Self, final
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Role, Spec
+from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
@@ -86,8 +86,8 @@ class GPTSettings(LanguageSettings):
         return 0.4 / max(self.dim, 96)
 
     def _site(self, named: Spec, context: int) -> Spec:
-        if any(part != Causal() for part in named.parts if isinstance(part, Role)):
-            raise RegardError(f"gpt is causal, so it cannot take '{named}'.")
+        if reason := refusal(named, Causal()):
+            raise RegardError(f"gpt is causal, so it cannot take '{named}': {reason}")
         position = Learned(context) if self.preset else RoPE()
         mechanism = assemble(site_spec(named, MultiHead() + position, Causal()))
         limit = mechanism.embedded.limit if mechanism.embedded else None
@@ -116,7 +116,7 @@ class GPT(LanguageModel):
             dropout=s.dropout or 0.0,
             gpt2=True,
         )
-        self.limit = self.decoder.embed.limit
+        self.limit, self.prefix = self.decoder.embed.limit, assemble(s.attention).prefix
         self._initialise(s.layers)
 
     def new_past(self) -> Past:

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from regard.catalog.mechanism import assemble
-from regard.core.memory import Cache
+from regard.core.memory import Cache, Shared
 from regard.core.parts import Embedded, Role, Spec
 from regard.heads.multi_head import MultiHead
 from regard.layers.attention import Attention
@@ -44,8 +44,8 @@ class Stack(nn.Module):
         self.embed = Embedding(dim, assemble(own).embedded, dropout, scaled=not gpt2)
         self.blocks = nn.ModuleList(
             Block(
-                Attention(without(own, Embedded), dim, heads),
-                Attention(cross, dim, heads) if cross else None,
+                Attention(without(own, Embedded), dim, heads, depth=depth),
+                Attention(cross, dim, heads, depth=depth) if cross else None,
                 hidden,
                 norm,
                 dropout,
@@ -73,7 +73,7 @@ class Stack(nn.Module):
     ) -> Tensor:
         """From embedded tokens to features. `state` holds the caches, and any context."""
         state = state or State()
-        own: dict[str, Any] = {"key_mask": key_mask, "segments": segments}
+        own: dict[str, Any] = {"key_mask": key_mask, "segments": segments, "shared": Shared()}
         cross: dict[str, Any] = {"context": state.context, "key_mask": state.context_mask}
         for depth, block in enumerate(self.blocks):
             own["cache"] = state.caches.get(f"self {depth}")

@@ -3,27 +3,25 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
-from torch import Tensor, nn
+from torch import Tensor
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Embedded, Role, Spec
+from regard.core.parts import Role, Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
-from regard.layers.attention import Attention
-from regard.layers.block import Block, Norm
-from regard.layers.embedding import Embedding
-from regard.models.architecture import Architecture, Scale, without
+from regard.layers.block import Norm
+from regard.models.architecture import Architecture, Scale
+from regard.models.stack import Stack, site_spec
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
-from regard.scoring.parameter_free import ParameterFree
 
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
 }
-_ROLES = {"encoder": Full(), "decoder": Causal(), "cross": Cross()}
+_ROLES: dict[str, Role] = {"encoder": Full(), "decoder": Causal(), "cross": Cross()}
 
 
 @final
@@ -75,82 +73,63 @@ class TransformerSettings(Architecture):
 
     def _sites(self, spec: Spec | None) -> dict[str, Spec]:
         """The model's spec goes to the self-attention sites that accept it and have no other."""
-        open_sites = [
-            site
-            for site in ("encoder", "decoder")
-            if spec and getattr(self, site) is None and _accepts(site, spec)
-        ]
-        if spec and not open_sites:
+        free = [site for site in ("encoder", "decoder") if getattr(self, site) is None]
+        reasons = {site: _refusal(site, spec) for site in free} if spec else {}
+        if spec and all(reasons.values()):
             raise RegardError(
-                f"No self-attention site of this transformer can take '{spec}'. Set the sites "
-                "one by one: transformer(encoder=..., decoder=..., cross=...)."
+                f"No self-attention site of this transformer can take '{spec}'. "
+                + "".join(f"In the {site}, {reason} " for site, reason in reasons.items())
+                + "Set the sites one by one: transformer(encoder=..., decoder=..., cross=...)."
             )
         sites = {}
         for site, role in _ROLES.items():
-            named = (spec if site in open_sites else getattr(self, site)) or Spec()
-            if not _accepts(site, named):
-                raise RegardError(f"The {site} site is {role}, so it cannot take '{named}'.")
-            default = Spec() + MultiHead() if role == Cross() else MultiHead() + Sinusoidal()
-            if any(isinstance(part, ParameterFree) for part in named.parts):
-                default = without(default, MultiHead)  # Projections would give it parameters.
-            mechanism = assemble(without(named, Role), default + role)
-            if role == Cross():
-                mechanism.check_no_embedding()
-            sites[site] = mechanism.spec
+            named = (spec if site in free and spec and not reasons[site] else None) or Spec()
+            named = getattr(self, site) or named
+            if site == "cross":
+                assemble(named).check_cross()
+                assemble(named).check_no_embedding()
+            if reason := _refusal(site, named):
+                raise RegardError(f"The {site} site cannot take '{named}': {reason}")
+            default = Spec() + MultiHead() if site == "cross" else MultiHead() + Sinusoidal()
+            sites[site] = site_spec(named, default, role)
         return sites
 
 
-def _accepts(site: str, spec: Spec) -> bool:
-    return all(part == _ROLES[site] for part in spec.parts if isinstance(part, Role))
+def _refusal(site: str, spec: Spec) -> str | None:
+    if site == "decoder" and assemble(spec).prefix > 1:
+        return "a prefix would show the words that are still to be written; use it in a gpt."
+    return refusal(spec, _ROLES[site])
 
 
 class Transformer(Translator):
     def __init__(self, s: TransformerSettings, vocabulary: int) -> None:
-        assert s.dim
+        assert s.dim and s.encoder and s.decoder
         super().__init__(vocabulary, s.dim)
-        self.encoder = _Stack(s, s.encoder, None)
-        self.decoder = _Stack(s, s.decoder, s.cross)
+        names = "layers", "dim", "heads", "hidden", "norm", "dropout"
+        sizes = {name: getattr(s, name) for name in names}
+        self.encoder = Stack(s.encoder, None, **sizes)
+        self.decoder = Stack(s.decoder, s.cross, **sizes)
 
     def encode(self, source: Tensor, mask: Tensor) -> State:
-        x = self.encoder.embed(self.table, source)
-        for block in self.encoder.blocks:
-            x = block(x, mask)
-        state = State(context=self.encoder.norm(x), context_mask=mask)
-        for index, block in enumerate(self.decoder.blocks):
-            assert isinstance(block, Block) and block.cross
-            state.caches[f"self {index}"] = block.attention.new_cache()
-            state.caches[f"cross {index}"] = block.cross.new_cache()
+        state = self._read(source, mask)
+        state.caches = self.decoder.new_caches()
         return state
 
     def decode(self, tokens: Tensor, state: State) -> Tensor:
-        x = self.decoder.embed(self.table, tokens, state.seen)
-        for index, block in enumerate(self.decoder.blocks):
-            own, cross = state.caches[f"self {index}"], state.caches[f"cross {index}"]
-            x = block(x, None, own, state.context, state.context_mask, cross)
+        features = self.decoder(self.decoder.embed(self.table, tokens, state.seen), state=state)
         state.advance(tokens.shape[1])
-        return self.decoder.norm(x)
+        return features
+
+    def forward(self, source: Tensor, mask: Tensor, target: Tensor) -> Tensor:
+        """One pass needs no caches, some of which lose what they hold."""
+        return self.decode(target, self._read(source, mask))
+
+    def _read(self, source: Tensor, mask: Tensor) -> State:
+        context = self.encoder(self.encoder.embed(self.table, source), mask)
+        return State(context=context, context_mask=mask)
 
     @property
     def aligner(self) -> str:
         # A deep decoder aligns best in its last block but one: Garg et al., arXiv:1909.02074.
         blocks = len(self.decoder.blocks)
         return f"decoder.blocks.{blocks - 2 if blocks > 3 else blocks - 1}.cross"
-
-
-class _Stack(nn.Module):
-    def __init__(self, s: TransformerSettings, own: Spec | None, cross: Spec | None) -> None:
-        super().__init__()
-        assert own and s.layers and s.dim and s.heads and s.hidden and s.norm
-        dropout = s.dropout or 0.0
-        self.embed = Embedding(s.dim, assemble(own).embedded, dropout)
-        self.blocks = nn.ModuleList(
-            Block(
-                Attention(without(own, Embedded), s.dim, s.heads),
-                Attention(cross, s.dim, s.heads) if cross else None,
-                s.hidden,
-                s.norm,
-                dropout,
-            )
-            for _ in range(s.layers)
-        )
-        self.norm = nn.LayerNorm(s.dim) if s.norm == "pre" else nn.Identity()

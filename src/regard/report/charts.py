@@ -1,4 +1,4 @@
-"""The three charts of a comparison, each a standalone SVG document."""
+"""Charts of a comparison, each a standalone SVG document."""
 
 import math
 from collections.abc import Callable
@@ -7,9 +7,10 @@ from itertools import accumulate, pairwise
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from regard.report import formats
-from regard.report.entrants import Entrant, entrants
+from regard.report.entrants import entrants, seed_note
 from regard.report.palette import INK, MUTED, look
 from regard.report.sheet import MARGIN, Sheet, house_style, line_style, wrap
+from regard.report.wording import WORDINGS
 from regard.results import Point, Results
 
 
@@ -20,7 +21,7 @@ def length(results: Results) -> str:
     buckets = models[0].summary["by_length"]
     sheet = Sheet(
         f"BLEU by sentence length: {formats.corpus(results['data'])}",
-        f"{formats.budget(results['terms'])} of training for each model, {_seeds(models)}. "
+        f"{formats.budget(results['terms'])} of training for each model, {seed_note(models)}. "
         "Bars are 95% bootstrap intervals.",
     )
     sheet.key([model.name for model in models])
@@ -69,7 +70,7 @@ def learning(results: Results) -> str:
 
     sheet = Sheet(
         f"Learning curves: {formats.corpus(results['data'])}",
-        "Loss in nats per target token, without label smoothing"
+        f"Loss in {WORDINGS[results['task']].loss}"
         + (", on a logarithmic scale." if logarithmic else ".")
         + (" Each seed has a line." if len(results["runs"]) > len(models) else ""),
     )
@@ -108,16 +109,17 @@ def learning(results: Results) -> str:
 def cost(results: Results) -> str:
     """Speed, peak memory and cache size."""
     models, machine = entrants(results), results["machine"]
+    words = WORDINGS[results["task"]]
     measures = [
         ("Training", "tokens per second", [m.train_speed for m in models], formats.rate),
-        ("Translation", "sentences per second", [m.translate_speed for m in models], formats.rate),
+        (words.use, f"{words.output} per second", [m.speed for m in models], formats.rate),
         ("Peak memory", "in a training step", [m.memory for m in models], formats.size),
-        ("Cache", "after 50 + 50 tokens", [m.cache for m in models], formats.size),
+        ("Cache", words.cache, [m.cache for m in models], formats.size),
     ]
     sheet = Sheet(
         f"Speed and memory: {formats.corpus(results['data'])}",
         f"{machine['processor']}, {formats.count(machine['threads'], 'thread')}, "
-        f"device {machine['device']}; {_seeds(models)}.",
+        f"device {machine['device']}; {seed_note(models)}.",
     )
     names = [wrap(model.name, 26) for model in models]
     edges = [0, *accumulate(0.2 + 0.17 * len(lines) for lines in names)]  # In inches.
@@ -140,11 +142,6 @@ def cost(results: Results) -> str:
             drop = 12 * (row - (len(lines) - 1) / 2) + 3.5
             panels[0].annotate(line, (0, y), (-9, -drop), "data", "offset points", ha="right")
     return sheet.svg()
-
-
-def _seeds(models: list[Entrant]) -> str:
-    seeds = max(len(model.runs) for model in models)
-    return "one seed" if seeds == 1 else f"mean of {seeds} seeds"
 
 
 def _drawable(loss: float | None) -> bool:

@@ -1,9 +1,12 @@
 """The models of a comparison, each with its runs gathered and its costs averaged over seeds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
+from typing import Any
 
 from regard.errors import RegardError
+from regard.report.wording import WORDINGS
 from regard.results import Results, Run, Summary
 
 
@@ -17,7 +20,7 @@ class Entrant:
     steps: int
     seconds: float
     train_speed: float
-    translate_speed: float
+    speed: float  # Of translating or generating.
     memory: float
     cache: float
     backends: list[str]
@@ -26,12 +29,17 @@ class Entrant:
 def entrants(results: Results) -> list[Entrant]:
     if not results.get("models"):
         raise RegardError("These results hold no comparison. Make one with `regard compare`.")
-    return [_gather(i, summary, results["runs"]) for i, summary in enumerate(results["models"])]
+    return [_gather(i, summary, results) for i, summary in enumerate(results["models"])]
 
 
-def _gather(index: int, summary: Summary, every_run: list[Run]) -> Entrant:
-    runs = [run for run in every_run if run["model"] == summary["model"]]
-    costs = [run["cost"] for run in runs]
+def seed_note(models: list[Entrant]) -> str:
+    seeds = max(len(model.runs) for model in models)
+    return "one seed" if seeds == 1 else f"mean of {seeds} seeds"
+
+
+def _gather(index: int, summary: Summary, results: Results) -> Entrant:
+    runs = [run for run in results["runs"] if run["model"] == summary["model"]]
+    costs: list[Mapping[str, Any]] = [run["cost"] for run in runs]
     return Entrant(
         index=index,
         name=summary["model"],
@@ -41,7 +49,7 @@ def _gather(index: int, summary: Summary, every_run: list[Run]) -> Entrant:
         steps=round(fmean(run["steps"] for run in runs)),
         seconds=fmean(run["seconds"] for run in runs),
         train_speed=fmean(cost["train_tokens_per_second"] for cost in costs),
-        translate_speed=fmean(cost["translate_sentences_per_second"] for cost in costs),
+        speed=fmean(cost[WORDINGS[results["task"]].speed] for cost in costs),
         memory=fmean(cost["peak_memory_bytes"] for cost in costs),
         cache=fmean(cost["cache_bytes"] for cost in costs),
         backends=sorted({backend for run in runs for backend in run["backends"]}),

@@ -2,8 +2,9 @@
 
 import math
 
-from regard.report.formats import interval, listing, signed, span
-from regard.results import Bucket, Difference, Results, Summary
+from regard.report.formats import interval, listing, score, signed, span
+from regard.report.wording import WORDINGS
+from regard.results import METRICS, Bucket, Difference, Results, Summary
 
 
 def findings(results: Results) -> list[str]:
@@ -15,7 +16,8 @@ def cautions(results: Results) -> list[str]:
     notes = []
     if min(len(model["seeds"]) for model in results["models"]) == 1:
         notes.append(
-            "One seed only. Intervals and p-values cover the choice of test sentences, not the "
+            "One seed only. Intervals and p-values cover the choice of "
+            f"{WORDINGS[results['task']].items}, not the "
             "luck of training: another seed may give other scores, or another order."
         )
     disputed = sum(seeds_disagree(d, results) for d in results.get("differences", []))
@@ -43,24 +45,26 @@ def excludes_zero(bucket: Bucket) -> bool:
 
 def ranked_differences(results: Results) -> list[Difference]:
     """The best model's pairs first, and among them the closest."""
-    bleu = {model["model"]: model["bleu"] for model in results["models"]}
-    pairs = results.get("differences", [])
-    return sorted(pairs, key=lambda d: (-bleu[d["ahead"]], d["ahead"], d["bleu"]))
+    metric, pairs = METRICS[results["task"]], results.get("differences", [])
+    merit = {model["model"]: metric.sign * metric.of(model) for model in results["models"]}
+    return sorted(pairs, key=lambda d: (-merit[d["ahead"]], d["ahead"], abs(metric.of(d))))
 
 
 def _leader(results: Results) -> str:
-    models = results["models"]
-    best = max(models, key=lambda model: model["bleu"])
-    score = f"{best['bleu']:.1f} (95% interval {interval(best['low'], best['high'])})"
+    models, metric = results["models"], METRICS[results["task"]]
+    best = max(models, key=lambda model: metric.sign * metric.of(model))
+    value, key = score(metric.of(best), metric.key), metric.key
+    figures = f"{value} (95% interval {interval(best['low'], best['high'], key)})"
     if len(models) == 1:
-        return f"{best['model']} has a BLEU of {score}."
-    tied = [model["model"] for model in models if math.isclose(model["bleu"], best["bleu"])]
+        return f"{best['model']} has a {metric.name} of {figures}."
+    merit = f"the {'highest' if metric.sign > 0 else 'lowest'} {metric.name}"
+    tied = [model["model"] for model in models if math.isclose(metric.of(model), metric.of(best))]
     if len(tied) > 1:
-        return f"{listing(tied)} share the highest BLEU, {best['bleu']:.1f}."
+        return f"{listing(tied)} share {merit}, {value}."
 
     leads = [d for d in ranked_differences(results) if d["ahead"] == best["model"]]
-    text = f"{best['model']} has the highest BLEU, {score}."
-    clear = [f"{d['behind']} ({signed(d['bleu'])})" for d in leads if d["significant"]]
+    text = f"{best['model']} has {merit}, {figures}."
+    clear = [f"{d['behind']} ({signed(metric.of(d), key)})" for d in leads if d["significant"]]
     if len(clear) > 3:
         text += f" Its lead is significant over {len(clear)} of the {len(leads)} other models."
     elif clear:
@@ -73,7 +77,7 @@ def _leader(results: Results) -> str:
 
 
 def _lengths(models: list[Summary]) -> list[str]:
-    buckets = models[0]["by_length"]
+    buckets = models[0].get("by_length", [])
     if len(buckets) < 2:
         return []
     ends = [(m["model"], m["by_length"][0], m["by_length"][-1]) for m in models]

@@ -7,6 +7,14 @@ from regard.results import Bucket, Data, Evaluation, Terms
 
 # These would break an SVG file or a UTF-8 encoder, or command a terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_METRICS = {  # The heading, and the decimals.
+    "bleu": ("BLEU", 1),
+    "chrf": ("chrF", 1),
+    "loss": ("Loss", 3),
+    "perplexity": ("Perplexity", 2),
+    "bits_per_character": ("Bits/char", 3),
+    "bits_per_byte": ("Bits/byte", 3),
+}
 
 
 def printable(text: str) -> str:
@@ -23,7 +31,12 @@ def listing(items: Sequence[str], word: str = "and") -> str:
 
 
 def metric(key: str) -> str:
-    return {"bleu": "BLEU", "chrf": "chrF"}.get(key, key)
+    return _METRICS[key][0]
+
+
+def score(value: float, key: str = "bleu") -> str:
+    """A value of the metric `key`."""
+    return f"{value:.{_METRICS[key][1]}f}" if abs(value) < 1e6 else f"{value:.2e}"
 
 
 def rate(value: float) -> str:
@@ -45,17 +58,19 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
-def signed(value: float) -> str:
-    """A difference. One too small for a decimal gets a second, so that it need not read as 0."""
-    return f"{value:+.{2 if abs(value) < 0.05 else 1}f}".replace("-", "−") if value else "0.0"
+def signed(value: float, key: str = "bleu") -> str:
+    """A difference. One too small for its decimals gets one more, so that it need not read as 0."""
+    decimals = _METRICS[key][1]
+    decimals += abs(value) < 0.5 / 10**decimals
+    return f"{value:+.{decimals}f}".replace("-", "−") if value else score(0, key)
 
 
-def interval(low: float, high: float) -> str:
-    return f"{low:.1f}–{high:.1f}"
+def interval(low: float, high: float, key: str = "bleu") -> str:
+    return f"{score(low, key)}–{score(high, key)}"
 
 
-def signed_interval(low: float, high: float) -> str:
-    return f"{signed(low)} to {signed(high)}"
+def signed_interval(low: float, high: float, key: str = "bleu") -> str:
+    return f"{signed(low, key)} to {signed(high, key)}"
 
 
 def p_value(p: float) -> str:
@@ -80,6 +95,11 @@ def budget(terms: Terms) -> str:
 
 
 def overlap(evaluation: Evaluation) -> str:
+    if "lines" in evaluation:
+        return (
+            "Long test lines that are also in the training text: "
+            f"{evaluation['overlap']:,} of {evaluation['lines']:,}."
+        )
     return (
         "Test sentences whose source is also in the training data: "
         f"{evaluation['overlap']:,} of {evaluation['sentences']:,}."

@@ -6,20 +6,23 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from regard.report import charts, findings, formats, heatmap, palette
+from regard.report import charts, findings, formats, heatmap, palette, reach
 from regard.report.entrants import entrants
 from regard.report.sheet import inline
-from regard.results import Results, Sample
+from regard.report.wording import WORDINGS
+from regard.results import METRICS, Results, Sample
+
+_OWN_CHARTS = {
+    "translation": {"length.svg": charts.length},
+    "language": {"position.svg": reach.position, "influence.svg": reach.influence},
+}
 
 
 def render(results: Results) -> dict[str, str]:
-    """File name to text: "report.html", "length.svg", "learning.svg" and "cost.svg"."""
-    models = entrants(results)
-    svgs = {
-        "length.svg": charts.length(results),
-        "learning.svg": charts.learning(results),
-        "cost.svg": charts.cost(results),
-    }
+    """File name to text: "report.html", the task's own charts, "learning.svg" and "cost.svg"."""
+    models, task = entrants(results), results["task"]
+    drawn = _OWN_CHARTS[task] | {"learning.svg": charts.learning, "cost.svg": charts.cost}
+    svgs = {name: draw(results) for name, draw in drawn.items()}
     environment = Environment(
         loader=FunctionLoader(_asset),
         autoescape=True,
@@ -28,19 +31,22 @@ def render(results: Results) -> dict[str, str]:
         lstrip_blocks=True,
         finalize=lambda value: formats.printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"thousands": "{:,}".format, "score": "{:.1f}".format}
-    html = environment.get_template("report.html").render(
+    environment.filters |= {"thousands": "{:,}".format, "score": formats.score}
+    html = environment.get_template(f"{task}.html").render(
+        metric=METRICS[task],
+        words=WORDINGS[task],
         results=results,
         models=models,
         place={model.name: model.index for model in models},
         charts={name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()},
         asset=lambda name: Markup(_asset(name)),
-        negative=_has_negative_weights(results),
+        has_negative_weights=_has_negative_weights,
         true_links=_true_links,
         findings=findings,
         formats=formats,
         heatmap=heatmap,
         palette=palette,
+        reach=reach,
     )
     return {"report.html": html + "\n", **svgs}
 
@@ -53,8 +59,8 @@ def _address(svg: str) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
 
 
-def _has_negative_weights(results: Results) -> bool:
-    outputs = (output for sample in results.get("samples", []) for output in sample["outputs"])
+def _has_negative_weights(samples: list[Sample]) -> bool:
+    outputs = (output for sample in samples for output in sample["outputs"])
     return any(min(row, default=0) < 0 for output in outputs for row in output["alignment"] or [])
 
 

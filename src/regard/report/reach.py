@@ -39,6 +39,13 @@ def ends(model: Entrant) -> tuple[float | None, float | None]:
     return fmean(inside) if inside else None, fmean(outside) if outside else None
 
 
+def cells(model: Entrant) -> list[str]:
+    """The same two losses, for a table."""
+    found = ["–" if loss is None else formats.score(loss, "loss") for loss in ends(model)]
+    run = model.runs[0]
+    return [found[0], "table ends"] if run["limit"] == run["context"] else found
+
+
 def findings(results: Results) -> list[str]:
     rises, holds, stops = [], [], []
     for model in entrants(results):

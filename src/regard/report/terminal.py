@@ -1,15 +1,17 @@
 """Results as tables for a terminal. Everything is `Text`, so that no name is read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from regard.report import findings, formats
+from regard.report import findings, formats, reach
 from regard.report.entrants import entrants
-from regard.results import Benchmark, Evaluation, Results, Summary
+from regard.report.wording import WORDINGS
+from regard.results import METRICS, Benchmark, Evaluation, Results, Summary
 
 
 def tables(results: Results) -> RenderableType:
@@ -21,18 +23,20 @@ def tables(results: Results) -> RenderableType:
 
     first = results["runs"][0]
     parts: list[RenderableType] = [heading, Group(_scores(results), _overlap(first))]
-    parts.append(_lengths(results["models"]))
+    parts.append(_lengths(results["models"]) if "by_length" in first else _reach(results))
     if results.get("differences"):
         parts.append(_differences(results))
     parts += [_line(caution, "yellow") for caution in findings.cautions(results)]
-    return _stack(*parts, _signatures(first))
+    return _stack(*parts, _method(first))
 
 
 def evaluation(e: Evaluation) -> RenderableType:
     """The scores of one model on one test set."""
     header = ["Model", "Parameters", "Steps", "Time", *map(formats.metric, e["metrics"])]
     row = [e["model"], f"{e['parameters']:,}", f"{e['steps']:,}", formats.duration(e["seconds"])]
-    row += [f"{value:.1f}" for value in e["metrics"].values()]
+    row += [formats.score(value, key) for key, value in e["metrics"].items()]
+    if "by_length" not in e:
+        return _stack(Group(_Table(header, [row]), _overlap(e)), _method(e))
     buckets = [
         [
             formats.span(b),
@@ -45,7 +49,7 @@ def evaluation(e: Evaluation) -> RenderableType:
     return _stack(
         Group(_Table(header, [row]), _overlap(e)),
         _Table(["Source words", "Sentences", "BLEU", "95% interval"], buckets),
-        _signatures(e),
+        _method(e),
     )
 
 
@@ -98,14 +102,17 @@ class _Table:
 def _scores(results: Results) -> RenderableType:
     models = entrants(results)
     spread = any(model.summary["seed_sd"] is not None for model in models)
-    rows = []
+    metric, other = METRICS[results["task"]], WORDINGS[results["task"]].metrics[0]
+    key, rows = metric.key, []
     for model in models:
-        s = model.summary
-        bleu = f"{s['bleu']:.1f}" + ("" if s["seed_sd"] is None else f" ±{s['seed_sd']:.1f}")
+        s: Mapping[str, Any] = model.summary
+        value = formats.score(s[key], key)
+        value += "" if s["seed_sd"] is None else f" ±{formats.score(s['seed_sd'], key)}"
         sizes = [f"{model.parameters:,}", f"{model.steps:,}", formats.duration(model.seconds)]
-        scores = [bleu, formats.interval(s["low"], s["high"]), f"{s['chrf']:.1f}"]
+        scores = [value, formats.interval(s["low"], s["high"], key), formats.score(s[other], other)]
         rows.append([model.name, *sizes, *scores])
-    table = _Table(["Model", "Parameters", "Steps", "Time", "BLEU", "95% interval", "chrF"], rows)
+    headings = [formats.metric(key), "95% interval", formats.metric(other)]
+    table = _Table(["Model", "Parameters", "Steps", "Time", *headings], rows)
     seeds = max(len(model.runs) for model in models)
     note = _line(f"Means over {seeds} seeds; ± is the standard deviation across them.", "dim")
     return Group(table, note) if spread else table
@@ -118,17 +125,23 @@ def _lengths(models: list[Summary]) -> RenderableType:
     return _Table(["BLEU by source words", *map(formats.span, buckets)], rows)
 
 
+def _reach(results: Results) -> RenderableType:
+    rows = [[m.name, f"{m.runs[0]['context']:,}", *reach.cells(m)] for m in entrants(results)]
+    return _Table(["Loss by position", "Context", "In its later half", "Past it"], rows)
+
+
 def _differences(results: Results) -> RenderableType:
+    metric = METRICS[results["task"]]
     several = any(d["seed_sd"] is not None for d in results["differences"])
     rows: list[list[str]] = []
     for d in findings.ranked_differences(results):
         if (subheading := [f"{d['ahead']} minus"]) not in rows:
             rows.append(subheading)
-        row = [f"  {d['behind']}", formats.signed(d["bleu"])]
-        row += [formats.signed_interval(d["low"], d["high"]), formats.p_value(d["p"])]
+        row = [f"  {d['behind']}", formats.signed(metric.of(d), metric.key)]
+        row += [formats.signed_interval(d["low"], d["high"], metric.key), formats.p_value(d["p"])]
         row.append("yes" if d["significant"] else "no")
         rows.append(row + [f"{d['seeds_ahead']} of {findings.seed_count(d, results)}"] * several)
-    header = ["Paired bootstrap", "BLEU", "95% interval", "p", "Significant"]
+    header = ["Paired bootstrap", formats.metric(metric.key), "95% interval", "p", "Significant"]
     return _Table(header + ["Seeds won"] * several, rows)
 
 
@@ -136,7 +149,10 @@ def _overlap(e: Evaluation) -> Text:
     return _line(formats.overlap(e), "yellow" if e["overlap"] else "dim")
 
 
-def _signatures(e: Evaluation) -> RenderableType:
+def _method(e: Evaluation) -> RenderableType:
+    if "signatures" not in e:
+        tokens = formats.count(e["tokens"], "token")
+        return _line(f"Loss in nats, over {tokens} in windows of {e['context']:,}.", "dim")
     lines = [f"Beam {e['beam']}, scored by sacrebleu:"]
     lines += [f"{formats.metric(metric)} {text}" for metric, text in e["signatures"].items()]
     return Group(*(_line(line, "dim") for line in lines))

@@ -9,21 +9,17 @@ from typing import Any
 from regard.core.arguments import check_choice, check_count
 from regard.errors import RegardError, warn
 from regard.models import names
-from regard.report import page
+from regard.report import formats, page
 from regard.report.progress import hide_progress, show_progress
-from regard.results import Run
-from regard.studies.outcome import Outcome, check_task, folder_name, tell
-from regard.studies.samples import samples
+from regard.results import METRICS, Run
+from regard.studies.outcome import Outcome, folder_name, tell
 from regard.studies.significance import differences, summarise
 from regard.studies.train import check_model
+from regard.tasks.job import Job
+from regard.tasks.names import check_settings, task_named
 from regard.tasks.options import as_options, gather
-from regard.tasks.translation.dataset import Dataset, prepare
-from regard.tasks.translation.run import Job
-from regard.tasks.translation.scores import Scores
-from regard.tasks.translation.terms import Terms
+from regard.tasks.task import Scores, Task
 from regard.training import files, folder
-
-DEFAULT_MODELS = ("gru", "gru:bahdanau", "gru:luong-general", "transformer")
 
 
 def compare(
@@ -42,28 +38,28 @@ def compare(
     reused. `seeds` is how many each model gets, counting up from `seed`. `match_parameters`
     sets each model's width to give it the first one's size. `settings` are as for `train`.
     """
-    check_task(task)
+    kind, metric = task_named(task), METRICS[task]
     own = {"models": models, "seeds": seeds, "match_parameters": match_parameters}
     settings = gather(config, settings | own)
-    models = _check_models(settings.pop("models", DEFAULT_MODELS))
+    models = _check_models(settings.pop("models", kind.default_models()), task)
     count, matched = settings.pop("seeds", 1), settings.pop("match_parameters", False)
     check_count("compare", seeds=count)
     check_choice("compare", (True, False), match_parameters=matched)
+    check_settings(kind, settings)
     options = as_options(settings, also=list(own))
 
-    dataset = prepare(options)
-    terms = Terms.settle(options, dataset)
-    jobs = _jobs(models, range(options.seed, options.seed + count), dataset, terms, matched)
+    prepared = kind(options, models)
+    jobs = _jobs(models, range(options.seed, options.seed + count), prepared, matched)
     notices = _notices(jobs[::count])
     shared = {
         "kind": "comparison",
         "task": task,
-        "data": dataset.fingerprint,
-        "terms": asdict(terms),
+        "data": prepared.fingerprint,
+        "terms": asdict(prepared.terms),
         "seed": options.seed,
         "match_parameters": matched,
     }
-    default = folder_name(f"compare {dataset.summary['name']}", shared)
+    default = folder_name(f"compare {prepared.summary['name']}", shared)
     out = Path(options.out or Path("runs", default))
     tell(f"Comparison folder: {out}", progress)
 
@@ -73,41 +69,42 @@ def compare(
         for job in jobs:
             place = folder_name(f"{job.name[:36]} seed {job.seed}", job.settings)
             display = show_progress if progress else hide_progress
-            single, outputs = job.complete(out / place, options.beam, display)
+            single, scored = job.complete(out / place, display)
             runs.append(single["runs"][0])
             runs[-1]["folder"] = place
-            scores[job.name].append(Scores(outputs, dataset.splits.test))
-            tell(f"{job.name}, seed {job.seed}: BLEU {runs[-1]['metrics']['bleu']:.1f}", progress)
+            scores[job.name].append(scored)
+            figure = formats.score(scored.metrics[metric.key], metric.key)
+            tell(f"{job.name}, seed {job.seed}: {metric.name} {figure}", progress)
 
         results = jobs[0].results(runs, notices, matched)
-        results["models"] = summarise(scores, [job.seed for job in jobs[:count]])
-        results["differences"] = differences(scores)
+        results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
+        results["differences"] = differences(scores, metric)
         firsts = {run["model"]: out / run["folder"] for run in runs[::count]}
-        results["samples"] = samples(firsts, dataset.splits.test, options.beam)
+        results["samples"] = prepared.samples(firsts)
         files.write_json(out / folder.RESULTS, results)
         for name, text in page.render(results).items():
             files.write(out / name, text)
     return Outcome(results, out)
 
 
-def _check_models(models: object) -> list[str]:
+def _check_models(models: object, task: str) -> list[str]:
     if not isinstance(models, list | tuple) or not models:
         raise RegardError(f"models takes a list, such as ['gru', 'gru:bahdanau'], not {models!r}.")
-    checked = [check_model(name) for name in models]
+    checked = [check_model(name, task) for name in models]
     for name in checked:
         if checked.count(name) > 1:
             raise RegardError(f"{name} is named twice. To train it again, use --seeds 2.")
     return checked
 
 
-def _jobs(models: list[str], seeds: range, data: Dataset, terms: Terms, matched: bool) -> list[Job]:
-    architectures = [names.resolve(name, terms.scale) for name in models]
+def _jobs(models: list[str], seeds: range, task: Task, matched: bool) -> list[Job]:
+    architectures = [names.resolve(name, task.terms.scale, task.name) for name in models]
     if matched:
-        vocabulary = len(data.vocabulary)
+        vocabulary = task.summary["vocabulary"]
         wanted = names.count_parameters(architectures[0], vocabulary)
         architectures = [names.match_parameters(a, vocabulary, wanted) for a in architectures]
     return [
-        Job(name, architecture, seed, data, terms)
+        Job(name, architecture, seed, task)
         for name, architecture in zip(models, architectures, strict=True)
         for seed in seeds
     ]
@@ -119,7 +116,9 @@ def _notices(jobs: list[Job]) -> list[str]:
     for job in jobs:
         if (twin := first_named.setdefault(str(job.architecture), job.name)) != job.name:
             notices.append(f"{twin} and {job.name} are the same model: {job.architecture}.")
-    if jobs[0].terms.minutes and len(jobs) > 1:
+    task = jobs[0].task
+    notices += task.review_together({job.name: job.architecture for job in jobs})
+    if task.terms.minutes and len(jobs) > 1:
         notices.append("With --minutes the models get equal time, so faster ones take more steps.")
     for notice in notices:
         warn(notice)

@@ -1,4 +1,4 @@
-"""What `train` and `compare` share: the task's name, the default folder, and what they return."""
+"""What `train` and `compare` share: the default folder, and what they return."""
 
 import hashlib
 import json
@@ -8,9 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
-from regard.errors import RegardError, unknown
 from regard.results import Results
-from regard.tasks.translation.run import TASK
 
 
 class Outcome(dict[str, Any]):
@@ -19,12 +17,6 @@ class Outcome(dict[str, Any]):
     def __init__(self, results: Results, folder: Path) -> None:
         super().__init__(results)
         self.folder = folder
-
-
-def check_task(task: str) -> None:
-    if task != TASK:
-        error = unknown("task", task, [TASK])
-        raise RegardError(f"{error} A corpus goes after --data, and a model after -m.")
 
 
 def folder_name(label: str, settings: object) -> str:

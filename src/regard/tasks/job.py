@@ -10,6 +10,7 @@ from typing import Any, cast
 import torch
 from torch import nn
 
+from regard.catalog import plugins
 from regard.machine import describe_machine
 from regard.models.architecture import Architecture
 from regard.results import FORMAT, Cost, Results, Run
@@ -33,6 +34,7 @@ class Job:
 
     @property
     def settings(self) -> dict[str, Any]:
+        stamps = plugins.stamps(str(self.architecture))
         return {
             "kind": "run",
             "task": self.task.name,
@@ -41,6 +43,7 @@ class Job:
             "terms": asdict(self.task.terms),
             "resolved": str(self.architecture),
             "recipe": asdict(self._recipe),
+            **({"plugins": stamps} if stamps else {}),
         }
 
     def review(self) -> list[str]:

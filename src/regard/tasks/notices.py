@@ -8,5 +8,5 @@ from regard.layers.attention import Attention
 def idle_parts(network: nn.Module, length: int) -> list[str]:
     """The sparse parts that prune nothing in a sequence of `length` tokens."""
     layers = [layer for layer in network.modules() if isinstance(layer, Attention)]
-    patterns = {str(p): p.horizon() for a in layers for p in a.mechanism.mixer.patterns}
-    return [p for p, horizon in patterns.items() if horizon is not None and horizon + 1 >= length]
+    idle = (part for layer in layers for part in layer.mechanism.idle_parts(length))
+    return list(dict.fromkeys(map(str, idle)))

@@ -5,11 +5,12 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
+from regard.data.documents import Unit
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown
@@ -17,6 +18,7 @@ from regard.training.precision import Precision
 from regard.training.recipe import OptimizerName
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+Tokens = Literal["characters", "subwords"]
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Options:
     precision: Precision = "auto"
     optimizer: OptimizerName = "muon"
     beam: int = 5
+    context: int | None = None
+    tokens: Tokens | None = None
+    documents: Unit = "files"
 
     def __post_init__(self) -> None:
         def named(*names: str) -> dict[str, Any]:
@@ -56,12 +61,15 @@ class Options:
         check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
         check_count(owner, beam=self.beam)
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
+        check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)
         check_count(owner, SMALLEST, vocabulary=self.vocabulary)
         check_positive(owner, **named("minutes", "lr", "clip"))
         check_fraction(owner, **named("label_smoothing", "weight_decay"))
         check_choice(owner, get_args(Precision), precision=self.precision)
         check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
+        check_choice(owner, get_args(Tokens), tokens=self.tokens)
+        check_choice(owner, get_args(Unit), documents=self.documents)
         if self.steps is not None and self.minutes is not None:
             raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
         if self.seed >= 2**32:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from regard.catalog import plugins
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError, warn
 from regard.models.names import resolve
@@ -42,6 +43,10 @@ def read_vocabulary(path: Path) -> Vocabulary:
 def read_network(path: Path, vocabulary: int) -> nn.Module:
     """A run's network: as finished, or else as of its last checkpoint."""
     settings = run_settings(path)
+    try:
+        plugins.demand(settings.get("plugins", []))
+    except (TypeError, KeyError) as error:
+        raise files.damaged(path / folder.SETTINGS, "its plugins cannot be read") from error
     with torch.random.fork_rng(devices=[]):
         network = resolve(settings["resolved"], task=settings["task"]).build(vocabulary)
     saved = read_weights(path)

@@ -33,7 +33,12 @@ def test_loss_by_position_stops_where_a_learned_table_does(stream, name, last):
 
 @pytest.mark.parametrize(
     ("name", "reach"),
-    [("conv(layers=2, kernel=3)", 5), ("gpt:rope + sliding-window(4)", 7), ("gpt", 16), ("gru", 16)],
+    [
+        ("conv(layers=2, kernel=3)", 5),
+        ("gpt:rope + sliding-window(4)", 7),
+        ("gpt", 16),
+        ("gru", 16),
+    ],
 )
 def test_influence_ends_at_a_models_reach(stream, name, reach):
     found = influence(language_model(name, 16, SMALLEST), stream)

@@ -45,7 +45,9 @@ def prepare(options: Options) -> Dataset:
     parts = split_in_order(text.documents, options.split, **given)
     warn_of_dropped(dropped)
 
-    tokens = options.tokens or ("subwords" if options.vocabulary or text.generated else "characters")
+    tokens = options.tokens or (
+        "subwords" if options.vocabulary or text.generated else "characters"
+    )
     if tokens == "subwords":
         size = _GENERATED_SUBWORDS if text.generated else suited_size(parts.train)
         texts = (piece for document in parts.train for piece in pieces(document))

@@ -1,10 +1,12 @@
 """Windows of running text, and their loss."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 import torch
 from torch import Tensor
 
+from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
 from regard.data.vocabulary import PAD
 from regard.models.language_model import LanguageModel
@@ -43,10 +45,17 @@ class LanguageObjective:
         return self.valid.in_order(self.context, rows_at_once(self.context))
 
     def loss(self, model: LanguageModel, batch: Windows) -> Loss:
-        features, counted = model(batch.inputs, None, batch.segments), scored(model, batch)
-        rows = counted.flatten().nonzero().squeeze(1)
-        features = features.flatten(0, 1).index_select(0, rows)
-        return vocabulary_loss(features, model.table, batch.targets[counted], 0.0)
+        with extra_losses() if model.training else nullcontext() as extras:
+            features = model(batch.inputs, None, batch.segments)
+        counted = scored(model, batch)
+        features = features.flatten(0, 1).index_select(0, counted.flatten().nonzero().squeeze(1))
+        loss = vocabulary_loss(features, model.table, batch.targets[counted], 0.0)
+        if extras is None:
+            return loss
+        extra = extras.total()
+        objective = loss.objective if extra is None else loss.objective + extra[counted].sum()
+        # A batch of documents that all fit in a prefix has nothing to predict.
+        return Loss(objective, loss.plain, max(loss.count, 1))
 
 
 @torch.no_grad()

@@ -7,7 +7,6 @@ from typing import Any, final
 import torch
 
 from regard.backends.dispatch import watch_backends
-from regard.catalog.entries import CATALOGUE
 from regard.core.arguments import check_count
 from regard.data.documents import Text, read_documents
 from regard.data.stream import Stream
@@ -42,8 +41,7 @@ class Language(Task):
 
     @staticmethod
     def default_models() -> list[str]:
-        schemes = [name for name in ("learned", "rope", "alibi") if name in CATALOGUE]
-        return [*(f"gpt:{name}" for name in schemes), "lstm", "gru", "conv"]
+        return ["gpt:learned", "gpt:rope", "gpt:alibi", "lstm", "gru", "conv"]
 
     @staticmethod
     def read(options: Options) -> Text:

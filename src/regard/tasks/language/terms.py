@@ -12,7 +12,7 @@ from regard.models.names import settings_of
 from regard.tasks.language.dataset import Dataset
 from regard.tasks.options import Options
 from regard.training.precision import Precision
-from regard.training.recipe import Recipe
+from regard.training.recipe import OptimizerName, Recipe
 
 _TOKENS_PER_MINUTE = 1_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
@@ -30,6 +30,7 @@ class Terms:
     average: int
     patience: int | None
     precision: Precision
+    optimizer: OptimizerName
     documents: Unit
     scale: Scale
 
@@ -56,6 +57,7 @@ class Terms:
             average=options.average,
             patience=options.patience,
             precision=options.precision,
+            optimizer=options.optimizer,
             documents=options.documents,
             scale=Scale(96, 2, dropout, context) if small else Scale(128, 4, dropout, context),
         )

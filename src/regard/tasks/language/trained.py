@@ -63,7 +63,10 @@ class TextModel(nn.Module):
         """The same for one prompt, in pieces as they come. No piece ends inside a character."""
         if not isinstance(prompt, str):
             raise RegardError("stream takes one prompt, as in stream('Once upon').")
-        sampling, rows = Sampling(temperature, top_k, top_p), self._encode([prompt], max_tokens, seed)
+        sampling, rows = (
+            Sampling(temperature, top_k, top_p),
+            self._encode([prompt], max_tokens, seed),
+        )
         steps = continue_tokens(self.network, rows, max_tokens, sampling, seed)
         spelt = (self.vocabulary.spellings[token] for (token,) in steps)
         return codecs.iterdecode(spelt, "utf-8", "replace")

@@ -1,26 +1,11 @@
-"""The memory that a model needs to train and to decode."""
-
-import copy
+"""The memory that a model needs to decode."""
 
 import torch
 
 from regard.data.vocabulary import START
 from regard.models.translator import Translator
-from regard.tasks.translation.objective import TranslationObjective
-from regard.training.memory import PeakMemory
-from regard.training.recipe import Recipe
-from regard.training.trainer import backpropagate
 
 _CACHED_TOKENS = 50
-
-
-def peak_memory(network: Translator, objective: TranslationObjective, recipe: Recipe) -> int:
-    """Bytes of live tensors in a step on the batch of median length, with Adam's two moments."""
-    network = copy.deepcopy(network).train()
-    network.zero_grad()
-    with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
-        backpropagate(network, objective, objective.median_batch(), recipe)
-    return memory.peak + 3 * sum(weight.nbytes for weight in network.parameters())
 
 
 @torch.no_grad()

@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
 from regard.data.corpus import Corpus, Pair
 from regard.data.grammar import generate
 from regard.data.pairs import read_pairs
-from regard.data.split import Splits, source_key, split
-from regard.data.vocabulary import Vocabulary
+from regard.data.split import Splits, source_hash, split
+from regard.data.vocabulary import Vocabulary, suited_size
 from regard.errors import RegardError, warn
 from regard.results import Data
 from regard.tasks.options import Files, Options, paths
@@ -52,7 +50,7 @@ def prepare(options: Options) -> Dataset:
     splits = split(corpus.pairs, sizes, **given)
 
     texts = [text for pair in splits.train for text in (pair.source, pair.target)]
-    vocabulary = Vocabulary.learn(texts, options.vocabulary or vocabulary_size(texts))
+    vocabulary = Vocabulary.learn(texts, options.vocabulary or suited_size(texts))
     train, valid = (
         _encode(part, vocabulary, options.max_length) for part in (splits.train, splits.valid)
     )
@@ -81,16 +79,8 @@ def warn_of_dropped(dropped: dict[str, int]) -> None:
         warn(f"Pairs left out: {'; '.join(f'{n:,} ({why})' for why, n in dropped.items())}.")
 
 
-def vocabulary_size(texts: list[str]) -> int:
-    """Small enough that every subword is met often: Sennrich and Zhang (2019), section 3.2."""
-    words = sum(text.count(" ") + 1 for text in texts)
-    return int(np.clip(round(4 * words**0.5, -3), 1000, 32_000))
-
-
 def source_hashes(pairs: Iterable[Pair]) -> list[int]:
-    """With these a run can tell a test sentence that it trained on, without keeping its corpus."""
-    digests = (hashlib.blake2b(source_key(p.source).encode(), digest_size=8) for p in pairs)
-    return [int.from_bytes(digest.digest(), "little", signed=True) for digest in digests]
+    return [source_hash(pair.source) for pair in pairs]
 
 
 def _encode(pairs: list[Pair], vocabulary: Vocabulary, longest: int) -> list[Example]:

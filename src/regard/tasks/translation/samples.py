@@ -1,5 +1,6 @@
 """Test sentences of each length, with every model's translation and alignment."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from regard.data.corpus import Pair
@@ -10,7 +11,7 @@ from regard.tasks.translation.trained import load
 _PER_BUCKET = 2
 
 
-def samples(runs: dict[str, Path], test: list[Pair], beam: int) -> list[Sample]:
+def samples(runs: Mapping[str, Path], test: list[Pair], beam: int) -> list[Sample]:
     """Picks by length alone, evenly through each bucket, so that no model is flattered."""
     chosen: list[Sample] = []
     for span in spans(test):

@@ -1,21 +1,15 @@
 """A trained model with its vocabulary: text in, text out."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from regard.data.vocabulary import PAD, Vocabulary
-from regard.errors import RegardError, warn
-from regard.models.names import resolve
 from regard.models.translator import Translator
+from regard.tasks import saved
 from regard.tasks.translation.objective import collate
 from regard.tasks.translation.search import Searcher
-from regard.training import files, folder
-from regard.training.checkpoint import read_weights
 
 
 class TranslationModel(nn.Module):
@@ -46,32 +40,9 @@ class TranslationModel(nn.Module):
         return self.network.logits(self.network(x, x != PAD, y[:, :-1]))[0]
 
 
-def load(run: str | os.PathLike[str]) -> TranslationModel:
-    """The model in a run folder: as finished, or else as of its last checkpoint."""
-    path = Path(run)
-    settings = run_settings(path)
-    serialised = files.read_text(path / folder.TOKENIZER)
-    try:
-        vocabulary = Vocabulary(serialised)
-    except Exception as error:  # The library raises nothing narrower.
-        raise files.damaged(path / folder.TOKENIZER, error) from error
-    with torch.random.fork_rng(devices=[]):
-        network = resolve(settings["resolved"]).build(len(vocabulary))
-    saved = read_weights(path)
-    if saved.file.name != folder.WEIGHTS:
-        warn(f"Training in {path} has not finished, so this is its last checkpoint.")
-    try:
-        network.load_state_dict(saved.weights)
-    except RuntimeError as error:
-        raise files.damaged(saved.file, error) from error
+def load(run: Path) -> TranslationModel:
+    settings = saved.run_settings(run, "translation")
+    vocabulary = saved.read_vocabulary(run)
+    network = saved.read_network(run, len(vocabulary))
+    assert isinstance(network, Translator)
     return TranslationModel(network, vocabulary, settings["terms"]["max_length"])
-
-
-def run_settings(path: Path) -> dict[str, Any]:
-    settings = folder.read_settings(path)
-    if settings.get("kind") == "comparison":
-        runs = sorted(str(file.parent) for file in path.glob(f"*/{folder.SETTINGS}"))
-        raise RegardError(f"{path} holds a comparison. Give one of its runs: {', '.join(runs)}")
-    if missing := {"model", "resolved", "terms", "recipe"} - settings.keys():
-        raise files.damaged(path / folder.SETTINGS, f"it has no {min(missing)}")
-    return settings
