@@ -37,6 +37,7 @@ MODELS = [
     "transformer(norm=post)",
     "transformer:rope + sliding-window(4)",
     "transformer(cross=bahdanau):cosine",
+    "transformer(cross=cross-layer):cross-layer + rope",
 ]
 each_model = pytest.mark.parametrize("name", MODELS)
 
@@ -120,6 +121,7 @@ GPT = "gpt(layers=1, dim=16, heads=2, context=16)"
 LANGUAGE_MODELS = [
     *(f"gpt:{spec}" for spec in ("rope", "learned", "sinusoidal", "none")),
     "gpt:rope + sliding-window(4)",
+    "gpt:cross-layer + alibi",
     *("rnn", "gru", "lstm", "conv"),
 ]
 each_language_model = pytest.mark.parametrize("name", LANGUAGE_MODELS)

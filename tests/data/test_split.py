@@ -88,7 +88,7 @@ def test_a_size_that_would_part_a_source_gets_a_notice():
 
 
 def test_counts_that_look_like_percentages_get_a_notice():
-    with pytest.warns(RegardWarning, match="counts rows"):
+    with pytest.warns(RegardWarning, match="gives counts"):
         assert sizes_of(split(REPEATS, "80,10,10")) == (80, 10, 10)
 
 

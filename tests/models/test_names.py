@@ -14,15 +14,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is its position scheme")
 NAMES = [entry.name for entry in regard.mechanisms()]
 CROSS = [entry.name for entry in regard.mechanisms() if entry.cross]
 EMBEDDED = ["sinusoidal", "learned"]
+NO_SITE = ["prefix-lm", *(e.name for e in regard.mechanisms() if e.part.uses == "cross")]
 ACCEPTED = [
     *(f"{cell}:{name}" for cell in ("rnn", "gru", "lstm") for name in CROSS),
-    *(f"transformer:{name}" for name in NAMES if name != "cross"),
+    *(f"transformer:{name}" for name in NAMES if name not in NO_SITE),
     *(f"transformer(cross={name})" for name in CROSS if name not in EMBEDDED),
 ]
 REFUSED = [
     *((f"gru:{name}", name) for name in NAMES if name not in CROSS),
     *((f"transformer(cross={n})", n) for n in NAMES if n not in CROSS or n in EMBEDDED),
-    ("transformer:cross", "cross"),
+    *((f"transformer:{name}", name) for name in NO_SITE),
 ]
 
 

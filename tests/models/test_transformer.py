@@ -70,11 +70,24 @@ def test_a_spec_goes_to_the_self_attention_sites_that_accept_it():
     assert "sinusoidal" not in str(one.decoder)
 
 
+@pytest.mark.parametrize(("part", "site"), [("forgetting", "decoder"), ("deberta", "encoder")])
+def test_a_part_with_a_role_of_its_own_goes_to_that_site_alone(part, site):
+    settings = resolve(f"transformer:{part}")
+    assert [s for s in ("encoder", "decoder", "cross") if part in str(vars(settings)[s])] == [site]
+
+
+def test_layers_know_their_depth():
+    """The second of two layers borrows its keys and values, and so has no projections for them."""
+    plain, sharing = (resolve(n, TINY) for n in ("transformer", "transformer:cross-layer"))
+    assert count_parameters(plain, 30) - count_parameters(sharing, 30) == 2 * 2 * 17 * 16
+
+
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
         ("transformer(encoder=causal)", "encoder site"),
         ("transformer(decoder=full)", "decoder site"),
+        ("transformer(decoder=prefix-lm)", "use it in a gpt"),
         ("transformer(cross=rope)", "cross-attention"),
         ("transformer(cross=learned)", "embeddings"),
         ("transformer(encoder=rope, decoder=rope):cosine", "No self-attention site"),

@@ -75,6 +75,7 @@ class Stack(nn.Module):
         state = state or State()
         own: dict[str, Any] = {"key_mask": key_mask, "segments": segments, "shared": Shared()}
         cross: dict[str, Any] = {"context": state.context, "key_mask": state.context_mask}
+        cross["shared"] = Shared()
         for depth, block in enumerate(self.blocks):
             own["cache"] = state.caches.get(f"self {depth}")
             cross["cache"] = state.caches.get(f"cross {depth}")

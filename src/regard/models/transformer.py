@@ -78,13 +78,13 @@ class TransformerSettings(Architecture):
         if spec and all(reasons.values()):
             raise RegardError(
                 f"No self-attention site of this transformer can take '{spec}'. "
-                + "".join(f"In the {site}, {reason} " for site, reason in reasons.items())
+                + "".join(f"In the {site}: {reason} " for site, reason in reasons.items())
                 + "Set the sites one by one: transformer(encoder=..., decoder=..., cross=...)."
             )
         sites = {}
         for site, role in _ROLES.items():
-            named = (spec if site in free and spec and not reasons[site] else None) or Spec()
-            named = getattr(self, site) or named
+            takes_spec = site in reasons and not reasons[site]
+            named = (spec if takes_spec else getattr(self, site)) or Spec()
             if site == "cross":
                 assemble(named).check_cross()
                 assemble(named).check_no_embedding()

@@ -22,7 +22,10 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def stretches(model: Entrant) -> list[Stretch]:
     """The loss at each position, averaged over seeds."""
     columns = zip(*(run["by_position"] for run in model.runs), strict=True)
-    means: list[Stretch] = [{**c[0], "loss": fmean(s["loss"] for s in c)} for c in columns]
+    means: list[Stretch] = []
+    for column in columns:
+        means.append(column[0].copy())
+        means[-1]["loss"] = fmean(stretch["loss"] for stretch in column)
     return [stretch for stretch in means if stretch["count"] >= _FEWEST] or means
 
 
@@ -47,7 +50,9 @@ def cells(model: Entrant) -> list[str]:
 
 
 def findings(results: Results) -> list[str]:
-    rises, holds, stops = [], [], []
+    rises: list[str] = []
+    holds: list[str] = []
+    stops = []
     for model in entrants(results):
         (inside, outside), run = ends(model), model.runs[0]
         if inside is not None and outside is not None:

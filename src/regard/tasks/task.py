@@ -49,6 +49,11 @@ class Scores(Protocol):
         """The keys of results.json that hold an estimate for each slice."""
 
 
+class Batches(Objective, Protocol):
+    def median_batch(self) -> Any:
+        """A training batch of typical size, on which memory is measured."""
+
+
 class Task(ABC):
     """A task on one corpus. Making one reads, splits and encodes the corpus, and settles terms."""
 
@@ -92,7 +97,7 @@ class Task(ABC):
         return []
 
     @abstractmethod
-    def objective(self, network: Any) -> Objective: ...
+    def objective(self, network: Any) -> Batches: ...
 
     @abstractmethod
     def furnish(self, out: Path) -> None:

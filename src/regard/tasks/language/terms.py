@@ -65,7 +65,8 @@ class Terms:
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
         names = {field.name for field in fields(Recipe)}
         shared = {name: value for name, value in vars(self).items() if name in names}
-        return Recipe(**shared | {"seed": seed, "lr": self.lr or architecture.learning_rate})
+        shared["lr"] = self.lr or architecture.learning_rate
+        return Recipe(**shared, seed=seed)
 
 
 def _shared_context(given: int | None, models: Sequence[str]) -> int | None:
