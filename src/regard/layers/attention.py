@@ -100,8 +100,8 @@ class Attention(nn.Module):
         """
         checks.check_sequence("x", x, self.dim)
         lent = self._lent(shared)
-        has_source = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
-        if context is not None or has_source:
+        held = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
+        if context is not None or held:
             self._check_cross(cache, segments, placed=positions is not None)
             place = places.given(x, positions, cache is not None)
             new = lent or self._read_context(x, context, key_mask, context_positions, place, cache)
