@@ -39,8 +39,7 @@ def test_the_guides_commands_run_and_a_run_asks_for_its_very_plugin(corpus):
     brief = ["--data", corpus, "--steps", 2, "--context", 16, "--batch-size", 2]
     brief += ["--split", "4000,100,100"]
     for line in examples("sh")[0].splitlines():
-        words = shlex.split(line.replace("gpt", "gpt\\(layers=1,dim=16\\)", line.count("-m gpt")))
-        words = [word.replace("gpt:", "gpt(layers=1, dim=16):") for word in words[1:]]
+        words = [word.replace("gpt", "gpt(layers=1, dim=16)") for word in shlex.split(line)[1:]]
         succeeds(*words, *(brief if "-m" in words else []))
         forget()
 
@@ -79,13 +78,13 @@ def test_a_stamp_names_only_the_parts_in_use_and_ignores_line_ends():
 @pytest.mark.parametrize(
     ("kind", "body", "message"),
     [
-        ("regard.Score", ["def __call__(self, q, k) return q"], "line 5. SyntaxError"),
-        ("regard.Scorer", [DOT], "line 4. AttributeError"),
+        ("regard.Score", ["def __call__(self, q, k) return q"], "line 5 (SyntaxError)"),
+        ("regard.Scorer", [DOT], "line 4 (AttributeError)"),
         ("object", [DOT], "extends regard.Score, Pattern, Bias or Normalizer"),
         ("regard.Score", ["def forward(self, q, k): ..."], "odd must define __call__."),
         ("regard.Score", ["def __call__(q, k): ..."], "must define __call__(self, q, k)"),
-        ("regard.Score", ["def __call__(self, q, k): return q @ kk"], "line 5. NameError"),
-        ("regard.Score", ["def __call__(self, q, k): return q @ k"], "line 5. RuntimeError"),
+        ("regard.Score", ["def __call__(self, q, k): return q @ kk"], "line 5 (NameError)"),
+        ("regard.Score", ["def __call__(self, q, k): return q @ k"], "line 5 (RuntimeError)"),
         ("regard.Score", ["def __call__(self, q, k): return k @ q.mT"], "float32 [2, 4, 5, 3]"),
         ("regard.Score", ["def __call__(self, q, k): q @ k.mT"], "it returned nothing"),
         ("regard.Score", ["width: int", DOT], "give width a default"),
@@ -94,7 +93,7 @@ def test_a_stamp_names_only_the_parts_in_use_and_ignores_line_ends():
         ("regard.Score", ["uses = 'causal'", DOT], "Choose from: all, cross, decoder"),
         ("regard.Score", ["def __init__(self): self.w = 1", DOT], "neither __init__ nor weights"),
         ("regard.Score, torch.nn.Module", [DOT], "neither __init__ nor weights"),
-        ("regard.Score", ["raise SystemExit(0)"], "line 5. SystemExit"),
+        ("regard.Score", ["raise SystemExit(0)"], "line 5 (SystemExit)"),
         ("regard.Pattern", ["def allows(self, q, k): return q - k"], "True or False"),
         (
             "regard.Pattern",
@@ -124,7 +123,7 @@ def test_a_missing_or_idle_file_is_refused():
 
 def test_a_plugin_that_fails_later_gets_one_message_too():
     message = refusal("show", "strided(wide)", "--plugin", "mine.py")
-    assert message.startswith("Error: The plugin mine.py failed at line 21. TypeError")
+    assert message.startswith("Error: The plugin mine.py failed at line 21 (TypeError)")
 
 
 def test_a_name_that_two_files_register_gets_a_notice():

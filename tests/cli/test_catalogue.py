@@ -89,7 +89,7 @@ def test_check_explains_a_leak_of_the_future():
     body = "def __call__(self, q, k): return q @ (k - k.mean(2, keepdim=True)).tanh().mT"
     failures = explained("causal + odd", "--plugin", plugin("regard.Score", body))
     text = failures["the future cannot change the past"]
-    assert "before token 1" in text and "lets later tokens reach earlier ones" in text
+    assert "a change from there on" in text and "lets later tokens reach earlier ones" in text
 
 
 def test_check_explains_a_wrong_cache_offset():

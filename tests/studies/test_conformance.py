@@ -26,6 +26,7 @@ COMBINATIONS = [
     "sliding-window(5) + sliding-window(9) + rope(layout=interleaved, channels=8)",
     "cosine(learned=true) + rope + sliding-window(12)",
     "bahdanau(hidden=5) + multi-head + sliding-window(7)",
+    "causal + rope(channels=32)",
     "luong-general + rope(base=50) + sliding-window(3)",
     "parameter-free + sliding-window(4)",
     "cross-layer(3) + grouped-query + rope + longformer(6, 2) + learned",
@@ -89,7 +90,7 @@ def test_a_property_that_does_not_apply_gives_the_reason():
 
 @pytest.mark.parametrize(
     ("spec", "heads"),
-    [("scaled-dot", 4), ("multi-query", 4), ("grouped-query", 8), ("grouped-query(3)", 12)],
+    [("scaled-dot", 4), ("multi-query", 4), ("grouped-query", 8), ("grouped-query(7)", 14)],
 )
 def test_heads_share_kv_heads_in_several_groups_where_they_can(spec, heads):
     assert sizes.widths(assemble(as_spec(spec)), None, None)[1] == heads
@@ -106,7 +107,7 @@ def test_a_part_too_wide_to_prune_is_checked_in_small_with_a_notice(spec):
     assert 0 < 2 * extent(mechanism.spec.parts[-1]) < time == sizes.SHORTEST
 
 
-@pytest.mark.parametrize("spec", ["learned(32)", "grouped-query(7)"])
+@pytest.mark.parametrize("spec", ["learned(32)", "grouped-query(77)"])
 def test_a_spec_that_the_sizes_cannot_suit_is_refused(spec):
     with pytest.raises(regard.RegardError, match=r"Check|Choose"):
         check(spec)

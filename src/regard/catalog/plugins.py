@@ -121,9 +121,9 @@ def _failure(file: str, line: int | None, error: BaseException) -> RegardError:
     text = str(error)
     if isinstance(error, SyntaxError) and error.filename == file:
         line, text = error.lineno, error.msg
-    kind = "" if isinstance(error, RegardError) else f"{type(error).__name__}: "
+    kind = "" if isinstance(error, RegardError) else f" ({type(error).__name__})"
     where = f" at line {line}" if line else ""
-    return RegardError(f"The plugin {file} failed{where}. {kind}{' '.join(text.split())}")
+    return RegardError(f"The plugin {file} failed{where}{kind}: {' '.join(text.split())}")
 
 
 def _check_kind(name: str, part: object) -> None:

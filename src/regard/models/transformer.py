@@ -21,6 +21,7 @@ from regard.position.sinusoidal import Sinusoidal
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
 }
+_PRESET_VOCABULARY = 37_000
 _ROLES: dict[str, Role] = {"encoder": Full(), "decoder": Causal(), "cross": Cross()}
 
 
@@ -45,6 +46,10 @@ class TransformerSettings(Architecture):
         check_choice(self.name, ("pre", "post"), norm=self.norm)
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
+
+    @property
+    def vocabulary(self) -> int | None:
+        return _PRESET_VOCABULARY if self.preset else None
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "norm": "pre"}

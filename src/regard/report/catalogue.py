@@ -12,7 +12,7 @@ from regard.report.layout import columns, line
 
 _SHADES = ((0.7, "██"), (0.35, "▓▓"), (0.1, "▒▒"), (0.0, "░░"))
 _UNSEEN = " ·"
-LEGEND = "Queries run down and keys across. █ is a row's largest weight, ░ under a tenth, · none."
+LEGEND = "Queries down, keys across. █ is a row's largest weight, ░ under a tenth, · none."
 
 
 def listing(entries: Sequence[About]) -> RenderableType:

@@ -14,7 +14,7 @@ def test_gpt3_has_175_billion_parameters():
 
 
 def test_the_base_transformer_has_its_published_shape():
-    facts = describe_model("transformer(preset=base)", vocabulary=37_000)
+    facts = describe_model("transformer(preset=base)")
     assert facts.parameters == 63_082_496
     assert [(s.name, s.role, s.layers) for s in facts.sites] == [
         ("encoder", "full", 6),

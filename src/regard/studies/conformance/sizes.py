@@ -1,8 +1,11 @@
 """Sizes at which a mechanism shows what it does."""
 
+import torch
+
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.core.arguments import check_count
 from regard.core.parts import Part, Spec
+from regard.core.place import Place
 from regard.errors import RegardError, warn
 from regard.studies.miniature import extent, shrunk
 from regard.studies.stack import Stack
@@ -10,7 +13,8 @@ from regard.studies.stack import Stack
 # The shortest input ends in a partial tile. The longest bounds the reference's memory.
 SHORTEST, LONGEST = 70, 600
 _ROOM = 20  # For the padding, and for some tokens beyond a part's extent.
-_HEADS, _HEAD_DIM = (4, 8, 12, 16), 12
+# A head's width and the numbers of heads to try with it. The later ones are for unusual arguments.
+_SIZES = ((12, (4, 8, 12, 16)), (12, range(5, 33)), (64, (4, 8)), (256, (4,)))
 
 
 def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
@@ -44,17 +48,27 @@ def _needs(part: Part) -> int:
 def widths(mechanism: Mechanism, dim: int | None, heads: int | None) -> tuple[int, int]:
     """The width and the heads. Only 1 < G < H shows whether a head reads the right KV head."""
     check_count("check", dim=dim, heads=heads)
-    fitting, refusals = [], []
-    for count in [heads] if heads else _HEADS:
-        sizes = dim or count * _HEAD_DIM, count
-        try:
-            layer = Stack(mechanism, mechanism.roles()[0], *sizes).layers[0]
-        except RegardError as error:
-            refusals.append(error)
-            continue
-        if 1 < layer.projections.kv_heads < count:
-            return sizes
-        fitting.append(sizes)
-    if not fitting:
-        raise refusals[0]
-    return fitting[0]
+    refusals: list[RegardError] = []
+    for head_dim, counts in _SIZES:
+        fitting = []
+        for count in [heads] if heads else counts:
+            sizes = dim or count * head_dim, count
+            try:
+                if 1 < _kv_heads(mechanism, *sizes) < count:
+                    return sizes
+                fitting.append(sizes)
+            except RegardError as error:
+                refusals.append(error)
+        if fitting:
+            return fitting[0]
+    raise refusals[0]
+
+
+def _kv_heads(mechanism: Mechanism, dim: int, heads: int) -> int:
+    """Raises if a part refuses these sizes, which a rotation does only when it is called."""
+    layer = Stack(mechanism, mechanism.roles()[0], dim, heads).layers[0]
+    place = Place(torch.zeros(1, 1, dtype=torch.long))
+    for transform in mechanism.transforms:
+        width = mechanism.mixer.score.mapped_width(layer.projections.query_dim)
+        transform(torch.zeros(1, 1, 1, width), place)
+    return layer.projections.kv_heads
