@@ -20,7 +20,7 @@ def about(part: Part) -> About:
         text = ""
     formula, _, notes = text.partition("\n\n")
     values = {field.name: getattr(part, field.name) for field in fields(part)}
-    roles = [role for role in ("causal", "full", "cross") if role in rules.roles(part)]
+    roles: list[str] = [role for role in ("causal", "full", "cross") if role in rules.roles(part)]
     return About(
         name=part.name,
         spelled=str(part),
