@@ -253,6 +253,10 @@ class Storage(Part, ABC):
         """If the cache is lossy: the most tokens for which cached steps still equal one pass."""
         return None
 
+    def tolerance(self) -> float:
+        """If the cache rounds: its step, for numbers from -1 to 1. By default, that of two bits."""
+        return 2 / 3
+
 
 class Position(Part):
     axis = "position"
