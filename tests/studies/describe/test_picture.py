@@ -45,6 +45,9 @@ def test_a_cache_that_drops_keys_is_drawn_by_the_tokens_that_it_holds():
         def new_cache(self, horizon, pinned):
             return RollingCache(2)
 
+        def exact_for(self):
+            return 3
+
     seen = drawn(Forgetful()) > 0
     assert seen[(BEHIND >= 0) & (BEHIND <= 2)].all() and not seen[(BEHIND < 0) | (BEHIND > 4)].any()
 

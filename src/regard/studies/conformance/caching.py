@@ -8,11 +8,10 @@ from regard.backends.dispatch import use_backend
 from regard.cache.rolling import RollingCache
 from regard.core.memory import Memory
 from regard.core.packed import dense
-from regard.studies.conformance.outcome import Comparison
+from regard.studies.conformance.outcome import TOLERANCE, Comparison
 from regard.studies.conformance.trial import Trial
 
 _ROWS = [2, 0, 0]
-_HALF_A_STEP = 0.17  # Two bits cut a range into three steps.
 _FED = {"steps": "one token at a time", "chunks": "in chunks"}
 
 
@@ -62,6 +61,7 @@ def rounds(trial: Trial) -> bool:
 
 def keeps_nearly(trial: Trial) -> Iterator[Comparison]:
     assert trial.storage
+    half_a_step = trial.storage.tolerance() / 4 + TOLERANCE  # As a share of the range, which is 2.
     given = torch.rand(2, len(trial.x), 1, trial.time, trial.x.shape[2]) * 2 - 1
     for name, sizes in trial.splits().items():
         cache = trial.storage.new_cache(None, 0)
@@ -69,7 +69,7 @@ def keeps_nearly(trial: Trial) -> Iterator[Comparison]:
             held = cache.extend(Memory(k, v))
         for of, found, expected in zip(("keys", "values"), (held.k, held.v), given, strict=True):
             what = f"the {of} read from a cache that was fed {_FED[name]}, against those written"
-            yield Comparison(of, what, dense(found)[:, 0], expected[:, 0], _HALF_A_STEP)
+            yield Comparison(of, what, dense(found)[:, 0], expected[:, 0], half_a_step)
 
     sizes = trial.splits()["steps"]
     with use_backend("reference"):

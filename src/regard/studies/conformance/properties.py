@@ -144,7 +144,7 @@ PROPERTIES = (
     Property(
         "a rounding cache keeps every key nearly",
         caching.keeps_nearly,
-        "What the cache gives back is further from what it was given than even two bits allow, or "
+        "What the cache gives back is further from what it was given than half its step, or "
         "a kernel reads its packed keys otherwise than the reference does.",
         caching.rounds,
         "a cache that rounds its keys",

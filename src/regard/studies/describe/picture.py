@@ -40,7 +40,9 @@ def draw(spec: Spec, role: str) -> Picture:
 
 
 def _drops_keys(mechanism: Mechanism) -> bool:
-    return mechanism.mixer.storage is not None and mechanism.mixer.storage.drops_keys
+    """Whether the cache drops keys that a pass would read."""
+    storage = mechanism.mixer.storage
+    return storage is not None and storage.drops_keys and storage.exact_for() is not None
 
 
 def _pass(layer: Attention, x: Tensor, context: Tensor, role: str) -> Tensor:
