@@ -75,7 +75,7 @@ class RecurrentSettings(Architecture):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        return (0.2 if self.name == "rnn" else 0.4) / max(self.dim, 96)
+        return (0.25 if self.name == "rnn" else 0.5) / max(self.dim, 96)
 
 
 @final

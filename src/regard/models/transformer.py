@@ -68,8 +68,8 @@ class TransformerSettings(Architecture):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        # Adam moves every weight alike, so a wider layer's output moves further at one rate.
-        return (0.4 if self.norm == "pre" else 0.25) / max(self.dim, 96)
+        # A step moves every weight alike, so a wider layer's output moves further at one rate.
+        return (0.5 if self.norm == "pre" else 0.3) / max(self.dim, 96)
 
     def _sites(self, spec: Spec | None) -> dict[str, Spec]:
         """The model's spec goes to the self-attention sites that accept it and have no other."""

@@ -48,16 +48,17 @@ class Terms:
         if options.minutes:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / batch_size)
         else:
-            steps = options.steps or (1000 if small else 3000)
+            steps = options.steps or (700 if small else 3000)
         passes = steps * min(batch_size / tokens, 1)
         dropout = 0.0 if passes < 2 else 0.1 if passes < 20 else 0.3
+        width = 128 if tokens < _LARGE_CORPUS else 192
         return cls(
             steps=None if options.minutes else steps,
             minutes=options.minutes,
             lr=options.lr,
             batch_size=batch_size,
             warmup=min(steps // 10, 400) if options.warmup is None else options.warmup,
-            easy_steps=min(steps // 3, 300) if options.easy_steps is None else options.easy_steps,
+            easy_steps=min(steps // 2, 300) if options.easy_steps is None else options.easy_steps,
             label_smoothing=options.label_smoothing,
             weight_decay=options.weight_decay,
             clip=options.clip,
@@ -67,7 +68,7 @@ class Terms:
             max_length=options.max_length,
             precision=options.precision,
             optimizer=options.optimizer,
-            scale=Scale(128 if tokens < _LARGE_CORPUS else 192, 2 if small else 3, dropout),
+            scale=Scale(96, 2, dropout) if small else Scale(width, 3, dropout),
         )
 
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
