@@ -25,7 +25,8 @@ def test_the_sizes_of_every_entry_are_those_of_the_real_layers(name):
         assert facts.site.cache_bytes is None
     else:
         cache = stack.new_cache()
-        stack(x, x if facts.site.role == "cross" else None, cache)
+        stack(x[:, :-1], x if facts.site.role == "cross" else None, cache)
+        stack(x[:, -1:], cache=cache)
         held = sum(each.nbytes for each in cache.layers)
         assert facts.site.cache_bytes == pytest.approx(held, rel=0.02)
 

@@ -53,7 +53,7 @@ def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: i
             few, per_token, step = _decode(narrow, x, context)
             dispatched.append(_dispatch("a cached step", step))
             lenders = sum(not layer.borrows for layer in layers)
-            factor = lenders * _token_bytes(wide) / _token_bytes(narrow)
+            factor = lenders * _token_bytes(wide, role) / _token_bytes(narrow, role)
             held, growth = round(few * factor), per_token * factor
 
     p, queries = wide.projections, narrow.projections.heads * x.shape[1]
@@ -81,12 +81,12 @@ def _narrowed(wide: Attention) -> Attention:
     return build(heads)
 
 
-def _token_bytes(layer: Attention) -> int:
+def _token_bytes(layer: Attention, role: str) -> int:
     """The keys, values and extras that one token leaves, before a cache packs or drops them."""
     device = next((weight.device for weight in layer.parameters()), None)
     x = torch.zeros(1, 1, layer.dim, device=device)
-    place, cache = Place(x.new_zeros(1, 1, dtype=torch.long), cached=True), GrowingCache()
-    cache.extend(layer._remember(x, place))
+    at, cache = None if role == "cross" else x.new_zeros(1, 1, dtype=torch.long), GrowingCache()
+    cache.extend(layer._remember(x, Place(at, cached=True)))
     return cache.nbytes
 
 
