@@ -98,7 +98,7 @@ def _decode(layer: Attention, x: Tensor, context: Tensor | None) -> tuple[int, f
     layer(x[:, -last:-1], cache=cache)
     with dispatch.watch_calls() as calls:
         layer(x[:, -1:], cache=cache)
-    growth = (cache.nbytes - before) / last if context is None else before / context.shape[1]
+    growth = (cache.nbytes - before) / last if context is None else cache.nbytes / context.shape[1]
     return cache.nbytes, growth, calls
 
 
