@@ -112,6 +112,10 @@ class Scorer(ABC):
     def key(self, k: Tensor) -> Tensor:
         return k
 
+    def key_at(self, k: Tensor, place: Place) -> Tensor:
+        """What a layer calls, so that a score may also read where its keys stand."""
+        return self.key(k)
+
     @abstractmethod
     def form(self, dim: int) -> Form:
         """The form for heads whose queries were this wide before they were mapped."""

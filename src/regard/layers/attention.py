@@ -152,7 +152,7 @@ class Attention(nn.Module):
     def _remember(self, x: Tensor, place: Place) -> Memory:
         """The keys and values of these tokens, and what the stages keep beside them."""
         k, v = self.projections.keys_and_values(x, place)
-        k = self._transform(self.scorer.key(self._mapped(self.key_maps, k)), place)
+        k = self._transform(self.scorer.key_at(self._mapped(self.key_maps, k), place), place)
         extras = {n: kept for s in self.chain for n, kept in s.remember(x, place).items()}
         return Memory(k, v, place.key_mask, place.positions, extras)
 
