@@ -92,10 +92,15 @@ def choose(call: Call) -> str:
     return name
 
 
-def run(call: Call) -> Result:
+def admit(call: Call) -> str:
+    """Chooses the backend, and tells those who watch."""
     name = choose(call)
     if _settings.used is not None:
         _settings.used.add(name)
     if _settings.calls is not None:
         _settings.calls.append(call)
-    return BACKENDS[name].run(call)
+    return name
+
+
+def run(call: Call) -> Result:
+    return BACKENDS[admit(call)].run(call)
