@@ -34,12 +34,16 @@ class Dropout:
         return 1 / (1 - self.rate) if self.rate < 1 else 0.0
 
     def __call__(self, weights: Tensor, tile: Tile) -> Tensor:
-        batch, heads = weights.shape[:2]
-        head, (query, key) = torch.arange(batch * heads, device=weights.device), tile.indices()
-        of_head = _scramble((_scramble(self.seed) + head) & _LOW_32).view(batch, heads, 1, 1)
-        of_row = _scramble(of_head ^ query)
-        kept = _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32)) >= self.threshold
+        kept = hash_pairs(self.seed, len(weights), weights.shape[1], tile) >= self.threshold
         return weights * kept * self.keep_scale
+
+
+def hash_pairs(seed: Tensor, batch: int, heads: int, tile: Tile) -> Tensor:
+    """A whole number below 2^32 for each of [batch, head, query, key]."""
+    head, (query, key) = torch.arange(batch * heads, device=tile.device), tile.indices()
+    of_head = _scramble((_scramble(seed) + head) & _LOW_32).view(batch, heads, 1, 1)
+    of_row = _scramble(of_head ^ query)
+    return _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32))
 
 
 def _scramble(x: Tensor) -> Tensor:
