@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from regard.backends import dispatch, reference
+import torch
+from torch import Tensor
+
+from regard.backends import dispatch, reference, tiled
 from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
 from regard.core.call import Call
@@ -36,4 +39,12 @@ def mix(stages: Sequence[Stage], scene: Scene, call: Call) -> Mixed:
     if stages:
         return stages[0].mix(call, scene, partial(mix, stages[1:], scene))
     out, lse = dispatch.run(call)
-    return Mixed(out, partial(reference.weights, call), partial(reference.gather, call), lse)
+    return Mixed(out, partial(_weights, call), partial(reference.gather, call), lse)
+
+
+def _weights(call: Call) -> Tensor:
+    """By blocks of queries, since an additive score takes a vector for each pair."""
+    if tiled.declines(call):
+        return reference.weights(call)
+    rows = tiled.each_tile(call, lambda tile: reference.weights(call, call.tile(tile.queries)))
+    return torch.cat(rows, dim=2)
