@@ -2,7 +2,9 @@
 
 from regard.connectivity.chunked import Chunked
 from regard.connectivity.dilated import Dilated
+from regard.connectivity.local import LocalM, LocalP
 from regard.connectivity.longformer import Longformer
+from regard.connectivity.monotonic import Monotonic
 from regard.connectivity.prefix_lm import PrefixLM
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.connectivity.sliding_window import SlidingWindow
@@ -28,12 +30,16 @@ from regard.position.t5_bias import T5Bias
 from regard.position.transformer_xl import TransformerXL
 from regard.scoring.additive import Bahdanau, LuongConcat
 from regard.scoring.cosine import Cosine
+from regard.scoring.coverage import Coverage
 from regard.scoring.differential import Differential
 from regard.scoring.forgetting import Forgetting
 from regard.scoring.gated_output import GatedOutput
 from regard.scoring.learned_sinks import LearnedSinks
+from regard.scoring.location_based import LocationBased
+from regard.scoring.location_sensitive import LocationSensitive
 from regard.scoring.multiplicative import LuongDot, LuongGeneral
 from regard.scoring.parameter_free import ParameterFree
+from regard.scoring.pointer import Pointer
 from regard.scoring.qk_norm import QKNorm
 from regard.scoring.scaled_dot import ScaledDot
 from regard.scoring.sigmoid import Sigmoid
@@ -48,6 +54,7 @@ __all__ = [
     "Causal",
     "Chunked",
     "Cosine",
+    "Coverage",
     "Cross",
     "CrossLayer",
     "DeBERTa",
@@ -62,14 +69,20 @@ __all__ = [
     "Latent",
     "Learned",
     "LearnedSinks",
+    "LocalM",
+    "LocalP",
+    "LocationBased",
+    "LocationSensitive",
     "Longformer",
     "LuongConcat",
     "LuongDot",
     "LuongGeneral",
+    "Monotonic",
     "MultiHead",
     "MultiQuery",
     "NoPosition",
     "ParameterFree",
+    "Pointer",
     "PrefixLM",
     "QKNorm",
     "RoPE",

@@ -1,0 +1,75 @@
+"""A score that reads no key, only its position."""
+
+from dataclasses import dataclass
+from typing import final
+
+import torch
+from torch import Tensor, nn
+
+from regard.core.arguments import check_count
+from regard.core.forms import Dot
+from regard.core.parts import Conditioning, Heads, Part, Scorer, Scoring
+from regard.core.place import Place
+from regard.errors import RegardError
+from regard.heads.split import split_heads
+from regard.heads.unprojected import Unprojected
+from regard.position.counting import count_positions
+
+
+@final
+@dataclass(frozen=True)
+class LocationBased(Scoring):
+    """s = W z, where W has a row for each of `positions` source positions. Padding is skipped.
+
+    Luong, Pham and Manning (2015), "Effective Approaches to Attention-based Neural Machine
+    Translation", section 3.1, arXiv:1508.04025.
+    """
+
+    name = "location-based"
+    paper = "Luong et al. 2015"
+    uses = "cross"
+    own_memory = "the rows of its own table of positions"
+    positions: int = 1024
+
+    def __post_init__(self) -> None:
+        check_count(self.name, positions=self.positions)
+
+    def implies(self) -> tuple[Part, ...]:
+        return (Unprojected(),)
+
+    def conflict(self, other: Part) -> str | None:
+        if isinstance(other, Heads | Conditioning) and not isinstance(other, Unprojected):
+            return f"{self.name} reads no key, so the weights that map the keys would never train"
+        return None
+
+    def needs_layer(self) -> str:
+        return "has weights"
+
+    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+        return Locations(self.positions, heads, query_dim)
+
+
+class Locations(nn.Module, Scorer):
+    """The rows of W stand in for the keys, which makes the score a dot product."""
+
+    def __init__(self, positions: int, heads: int, query_dim: int) -> None:
+        super().__init__()
+        self.limit, self.heads = positions, heads
+        self.weight = nn.Parameter(torch.randn(positions, heads * query_dim) * query_dim**-0.5)
+
+    def key_at(self, k: Tensor, place: Place) -> Tensor:
+        counted = place.positions is None
+        at = count_positions(k[:, 0], place.key_mask, None) if counted else place.at
+        if place.key_mask is not None:
+            at = at * place.key_mask
+        may_pass = at.numel() and (not counted or k.shape[2] > self.limit)
+        if may_pass and (length := int(at.max()) + 1) > self.limit:
+            raise RegardError(
+                f"location-based has {self.limit} positions, and the source has {length}. "
+                f"Use location-based(positions={length}) or more."
+            )
+        rows = nn.functional.embedding(at.expand(len(k), -1), self.weight)
+        return split_heads(rows.to(k.dtype), self.heads)
+
+    def form(self, dim: int) -> Dot:
+        return Dot(1.0)
