@@ -1,6 +1,8 @@
 """Recurrent encoder-decoders, with one context vector or with attention."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, final
 
 import torch
@@ -18,8 +20,13 @@ from regard.layers.dropout import Dropout
 from regard.layers.embedding import Embedding
 from regard.models.architecture import Architecture, Scale, without
 from regard.models.cells import BidirectionalEncoder, Cells
+from regard.models.copies import Copies
 from regard.models.translator import State, Translator
 from regard.position.none import NoPosition
+from regard.scoring.pointer import Pointer
+
+# From the decoder's states to their contexts.
+_Ask = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -125,6 +132,7 @@ class Recurrent(Translator):
         self.readout = nn.Linear(2 * dim, dim)
         self.norm = nn.LayerNorm(dim)
         self.dropout = Dropout(dropout)
+        self.gate = nn.Linear(3 * dim, 1) if s.cross and Pointer() in s.cross.parts else None
 
     def encode(self, source: Tensor, mask: Tensor) -> State:
         states, summary = self.encoder(self.embed_source(self.table, source), mask)
@@ -136,19 +144,26 @@ class Recurrent(Translator):
             state.caches["cross"] = self.attention.new_cache()
         if self.input_feeding:
             state.tensors["fed"] = torch.zeros_like(summary[:, None])
+        if self.gate is not None:
+            state.tensors["source"] = source
         return state
 
     def decode(self, tokens: Tensor, state: State) -> Tensor:
         x = self.embed_target(self.table, tokens, state.seen)
+        pointed: list[Tensor] = []
+        ask = partial(self._ask, state, pointed)
         if self.attention is None:
-            features = self._with_summary(x, state)
+            joined, features = self._with_summary(x, state)
         elif self.asks_first:
-            features = self._asking_before(x, state)
+            joined, features = self._asking_before(x, state, ask)
         elif self.input_feeding:
-            features = self._feeding(x, state)
+            joined, features = self._feeding(x, state, ask)
         else:  # No step waits for attention, so all of them run in one call.
             z = self.decoder(x, state.tensors)
-            features = self._read_out(self._ask(z, state), z)
+            joined, features = self._read_out(ask(z), z)
+        if self.gate is not None:
+            gate = self.gate(torch.cat([joined, x], -1))
+            state.copies = Copies.of(state.tensors["source"], torch.cat(pointed, 1), gate)
         state.advance(tokens.shape[1])
         return self.dropout(self.norm(features))
 
@@ -156,29 +171,35 @@ class Recurrent(Translator):
     def aligner(self) -> str | None:
         return None if self.attention is None else "attention"
 
-    def _with_summary(self, x: Tensor, state: State) -> Tensor:
+    def _with_summary(self, x: Tensor, state: State) -> tuple[Tensor, Tensor]:
         context = state.tensors["summary"].expand_as(x)
         return self._read_out(context, self.decoder(torch.cat([x, context], -1), state.tensors))
 
-    def _asking_before(self, x: Tensor, state: State) -> Tensor:
+    def _asking_before(self, x: Tensor, state: State, ask: _Ask) -> tuple[Tensor, Tensor]:
         contexts, outputs = [], []
         for word in x.split(1, dim=1):
-            contexts.append(self._ask(self.decoder.output(state.tensors), state))
+            contexts.append(ask(self.decoder.output(state.tensors)))
             outputs.append(self.decoder(torch.cat([word, contexts[-1]], -1), state.tensors))
         return self._read_out(torch.cat(contexts, 1), torch.cat(outputs, 1))
 
-    def _feeding(self, x: Tensor, state: State) -> Tensor:
-        features = [state.tensors["fed"]]
+    def _feeding(self, x: Tensor, state: State, ask: _Ask) -> tuple[Tensor, Tensor]:
+        steps = []
         for word in x.split(1, dim=1):
-            z = self.decoder(torch.cat([word, features[-1]], -1), state.tensors)
-            features.append(self._read_out(self._ask(z, state), z))
-        state.tensors["fed"] = features[-1]
-        return torch.cat(features[1:], 1)
+            z = self.decoder(torch.cat([word, state.tensors["fed"]], -1), state.tensors)
+            steps.append(self._read_out(ask(z), z))
+            state.tensors["fed"] = steps[-1][1]
+        joined, features = zip(*steps, strict=True)
+        return torch.cat(joined, 1), torch.cat(features, 1)
 
-    def _ask(self, z: Tensor, state: State) -> Tensor:
+    def _ask(self, state: State, pointed: list[Tensor], z: Tensor) -> Tensor:
         assert self.attention is not None
         cache = state.caches["cross"]
-        return self.attention(z, state.context, key_mask=state.context_mask, cache=cache)
+        context = self.attention(z, state.context, key_mask=state.context_mask, cache=cache)
+        if Pointer.name in cache.state:
+            pointed.append(cache.state.pop(Pointer.name))
+        return context
 
-    def _read_out(self, context: Tensor, z: Tensor) -> Tensor:
-        return torch.tanh(self.readout(torch.cat([context, z], -1)))
+    def _read_out(self, context: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
+        """[c; z], and tanh(W [c; z])."""
+        joined = torch.cat([context, z], -1)
+        return joined, torch.tanh(self.readout(joined))

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from regard.core.memory import Cache
 from regard.layers.embedding import Embedding
+from regard.models.copies import Copies
+from regard.scoring.location_based import Locations
 
 
 @dataclass
@@ -20,6 +22,7 @@ class State:
     context: Tensor | None = None
     context_mask: Tensor | None = None
     seen: int = 0
+    copies: Copies | None = None  # With `pointer`: what the tokens that were last fed point at.
 
     def advance(self, tokens: int) -> None:
         self.context = self.context_mask = None
@@ -28,7 +31,7 @@ class State:
     def reorder(self, rows: Tensor) -> None:
         for cache in self.caches.values():
             cache.reorder(rows)
-        self.tensors = {name: x[rows] for name, x in self.tensors.items()}
+        self.tensors, self.copies = {name: x[rows] for name, x in self.tensors.items()}, None
         if self.context is not None and self.context_mask is not None:
             self.context, self.context_mask = self.context[rows], self.context_mask[rows]
 
@@ -61,12 +64,18 @@ class Translator(nn.Module, ABC):
 
     @property
     def longest(self) -> int | None:
-        """The most tokens that a sentence may have, if the position scheme sets a limit."""
-        limits = [m.limit for m in self.modules() if isinstance(m, Embedding) and m.limit]
-        return min(limits, default=None)
+        """The most tokens that a sentence may have, if a table of positions sets a limit."""
+        tables = [m for m in self.modules() if isinstance(m, Embedding | Locations)]
+        return min((table.limit for table in tables if table.limit), default=None)
 
     def logits(self, features: Tensor) -> Tensor:
+        """The vocabulary's scores, before any copying."""
         return nn.functional.linear(features, self.table)
+
+    def predict(self, tokens: Tensor, state: State) -> Tensor:
+        """Feeds target tokens, and gives the logits of each next one, copying included."""
+        logits = self.logits(self.decode(tokens, state))
+        return logits if state.copies is None else state.copies.mixed_with(logits)
 
     def forward(self, source: Tensor, mask: Tensor, target: Tensor) -> Tensor:
         return self.decode(target, self.encode(source, mask))

@@ -1,11 +1,12 @@
 """Batches of sentence pairs, and their loss."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from torch import Tensor
 
+from regard.core.losses import extra_losses
 from regard.data.batches import Batches, pad
 from regard.data.vocabulary import END, PAD, START
 from regard.models.translator import Translator
@@ -49,11 +50,28 @@ class TranslationObjective:
         return (collate(self.valid[i] for i in batch) for batch in self._valid_batches)
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
-        features = model(batch.source, batch.source != PAD, batch.target[:, :-1]).flatten(0, 1)
-        labels = batch.target[:, 1:].flatten()
-        real = (labels != PAD).nonzero().squeeze(1)
-        features = features.index_select(0, real)
-        return vocabulary_loss(features, model.table, labels[real], self.label_smoothing)
+        """The mechanisms' own losses are minimised too, but are no part of the likelihood."""
+        state = model.encode(batch.source, batch.source != PAD)
+        with extra_losses() as extra:
+            features = model.decode(batch.target[:, :-1], state)
+        real = batch.target[:, 1:] != PAD
+        rows, labels = real.flatten().nonzero().squeeze(1), batch.target[:, 1:][real]
+        features = features.flatten(0, 1).index_select(0, rows)
+        if state.copies is None:
+            loss = vocabulary_loss(features, model.table, labels, self.label_smoothing)
+        else:
+            log_probs = state.copies[real].mixed_with(model.logits(features))
+            loss = _smoothed(log_probs, labels, self.label_smoothing)
+        if (more := extra.total()) is None:
+            return loss
+        return replace(loss, objective=loss.objective + more[real].sum(dtype=loss.objective.dtype))
+
+
+def _smoothed(log_probs: Tensor, labels: Tensor, smoothing: float) -> Loss:
+    """What `vocabulary_loss` gives, for any distribution over the words."""
+    plain = -log_probs.gather(1, labels[:, None]).sum()
+    objective = (1 - smoothing) * plain - smoothing * log_probs.mean(1).sum()
+    return Loss(objective, plain.detach(), len(labels))
 
 
 def _lengths(examples: list[Example]) -> np.typing.NDArray[np.int64]:
