@@ -131,8 +131,8 @@ class _Decoder:
 
     def step(self, tokens: Tensor) -> Tensor:
         barred = [PAD, START] if self.state.seen else [PAD, START, END]
-        features = self.network.decode(tokens[:, None].to(self.device), self.state)
-        log_probs = self.network.logits(features[:, 0]).float().log_softmax(-1)
+        logits = self.network.predict(tokens[:, None].to(self.device), self.state)
+        log_probs = logits[:, 0].float().log_softmax(-1)
         log_probs[:, barred] = -torch.inf
         return log_probs
 
