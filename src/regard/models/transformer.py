@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
+import torch
 from torch import Tensor, nn
 
 from regard.catalog.mechanism import assemble
@@ -16,9 +17,11 @@ from regard.layers.attention import Attention
 from regard.layers.block import Block, Norm
 from regard.layers.embedding import Embedding
 from regard.models.architecture import Architecture, Scale, without
+from regard.models.copies import Copies
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.parameter_free import ParameterFree
+from regard.scoring.pointer import Pointer
 
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
@@ -110,6 +113,8 @@ class Transformer(Translator):
         super().__init__(vocabulary, s.dim)
         self.encoder = _Stack(s, s.encoder, None)
         self.decoder = _Stack(s, s.decoder, s.cross)
+        # The last block's output holds its context and its state, so the gate reads that.
+        self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
 
     def encode(self, source: Tensor, mask: Tensor) -> State:
         x = self.encoder.embed(self.table, source)
@@ -120,15 +125,22 @@ class Transformer(Translator):
             assert isinstance(block, Block) and block.cross
             state.caches[f"self {index}"] = block.attention.new_cache()
             state.caches[f"cross {index}"] = block.cross.new_cache()
+        if self.gate is not None:
+            state.tensors["source"] = source
         return state
 
     def decode(self, tokens: Tensor, state: State) -> Tensor:
-        x = self.decoder.embed(self.table, tokens, state.seen)
+        x = words = self.decoder.embed(self.table, tokens, state.seen)
         for index, block in enumerate(self.decoder.blocks):
             own, cross = state.caches[f"self {index}"], state.caches[f"cross {index}"]
             x = block(x, None, own, state.context, state.context_mask, cross)
         state.advance(tokens.shape[1])
-        return self.decoder.norm(x)
+        x = self.decoder.norm(x)
+        if self.gate is not None:
+            pointed = state.caches[f"cross {len(self.decoder.blocks) - 1}"].state.pop(Pointer.name)
+            gate = self.gate(torch.cat([x, words], -1))
+            state.copies = Copies.of(state.tensors["source"], pointed, gate)
+        return x
 
     @property
     def aligner(self) -> str:
@@ -143,6 +155,8 @@ class _Stack(nn.Module):
         assert own and s.layers and s.dim and s.heads and s.hidden and s.norm
         dropout = s.dropout or 0.0
         self.embed = Embedding(s.dim, assemble(own).embedded, dropout)
+        # Only the last block points.
+        crosses = [cross and without(cross, Pointer)] * (s.layers - 1) + [cross]
         self.blocks = nn.ModuleList(
             Block(
                 Attention(without(own, Embedded), s.dim, s.heads),
@@ -151,6 +165,6 @@ class _Stack(nn.Module):
                 s.norm,
                 dropout,
             )
-            for _ in range(s.layers)
+            for cross in crosses
         )
         self.norm = nn.LayerNorm(s.dim) if s.norm == "pre" else nn.Identity()
