@@ -31,6 +31,8 @@ MODELS = [
     "gru:luong-concat",
     "lstm:luong-general",
     "lstm(layers=2, input_feeding=true):luong-general",
+    "gru:coverage",
+    "lstm:luong-general + local-m(2)",
     "gru:scaled-dot + sinusoidal",
     "gru:bahdanau + learned",
     *(f"transformer:{position}" for position in ("sinusoidal", "learned", "rope", "none")),

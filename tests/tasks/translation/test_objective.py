@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
+import regard
 from regard.data.vocabulary import END, START
 from regard.tasks.translation.objective import TranslationObjective, collate
 from regard.training.trainer import validate
@@ -21,7 +22,23 @@ def test_each_token_and_the_end_are_predicted_from_those_before():
     equal(loss.objective / loss.count, cross_entropy(logits, target[0, 1:], label_smoothing=0.2))
 
 
-@pytest.mark.parametrize("name", ["gru", "lstm:bahdanau", "transformer"])
+@pytest.mark.parametrize("model", ["gru:coverage({})", "transformer(cross=coverage({}))"])
+def test_a_mechanisms_own_loss_is_minimised_but_is_no_part_of_the_likelihood(model):
+    network, free = (network_of(model.format(weight)) for weight in (1, 0))
+    free.load_state_dict(network.state_dict())
+    batch = collate(examples := [example(4, 2), example(3, 5)])
+    objective = TranslationObjective(examples, [], 9, 0, 0.1)
+    with regard.extra_losses() as extra:
+        network(batch.source, batch.source > 0, batch.target[:, :-1])
+    own = extra.total()[0, :3].sum() + extra.total()[1].sum()
+    found, without = objective.loss(network, batch), objective.loss(free, batch)
+    assert own > 1
+    equal([found.objective, found.plain], [without.objective + own, without.plain])
+    gradient = torch.autograd.grad(found.objective - own, network.table)
+    equal(gradient, torch.autograd.grad(without.objective, free.table))
+
+
+@pytest.mark.parametrize("name", ["gru", "lstm:bahdanau", "transformer", "gru:coverage + pointer"])
 def test_batches_of_2_and_50_tokens_add_up_to_one_of_52(name):
     """K6"""
     network, examples = network_of(name), [example(9, 1), example(3, 49)]
