@@ -101,10 +101,13 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     rules.check(parts)
     if default is not None:
         parts += _inherited(parts, default.parts)
-    # An implied part may imply more. Of two for one slot, one that suits the others wins.
-    while implied := _unfilled(parts, [other for part in parts for other in part.implies()]):
-        parts.append(min(implied, key=lambda new: any(rules.conflict(new, p) for p in parts)))
-    parts += _unfilled(parts, [ScaledDot(), MultiHead()])
+    for named in parts:  # The list grows, so an implied part brings its own.
+        for part in named.implies():
+            if not any(rules.conflict(part, other) for other in parts):
+                parts.append(part)
+    for part in [ScaledDot(), MultiHead()]:
+        if all(part.slot != other.slot for other in parts):
+            parts.append(part)
     rules.check(parts)
 
     (score,), (heads,) = _of_kind(parts, Scoring), _of_kind(parts, Heads)
@@ -144,10 +147,6 @@ def _inherited(named: list[Part], defaults: tuple[Part, ...]) -> list[Part]:
         fitting = [c for c in choices if not any(rules.conflict(c, other) for other in named)]
         kept += [part] if isinstance(part, Role) else fitting[:1]
     return kept
-
-
-def _unfilled(parts: list[Part], offered: list[Part]) -> list[Part]:
-    return [new for new in offered if all(new.slot != part.slot for part in parts)]
 
 
 def _kind(part: Part) -> str:

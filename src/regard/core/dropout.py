@@ -41,12 +41,13 @@ class Dropout:
 def hash_pairs(seed: Tensor, batch: int, heads: int, tile: Tile) -> Tensor:
     """A whole number below 2^32 for each of [batch, head, query, key]."""
     head, (query, key) = torch.arange(batch * heads, device=tile.device), tile.indices()
-    of_head = _scramble((_scramble(seed) + head) & _LOW_32).view(batch, heads, 1, 1)
-    of_row = _scramble(of_head ^ query)
-    return _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32))
+    of_head = scramble((scramble(seed) + head) & _LOW_32).view(batch, heads, 1, 1)
+    of_row = scramble(of_head ^ query)
+    return scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32))
 
 
-def _scramble(x: Tensor) -> Tensor:
+def scramble(x: Tensor) -> Tensor:
+    """A hash from 32 bits to 32 bits, held in int64."""
     x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_32
     x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_32
     return x ^ (x >> 15)
