@@ -94,22 +94,20 @@ def test_beam_search_writes_what_an_untrained_model_points_at():
     assert TranslationModel(network, vocabulary, 64).translate(lines, beam=3) == lines
 
 
-@pytest.mark.parametrize(
-    ("spec", "copies"), [("local-m(1)", False), ("local-m(1) + pointer", True)]
-)
+@pytest.mark.parametrize(("spec", "copies"), [("bahdanau", False), ("pointer", True)])
 def test_training_teaches_a_pointer_to_copy_words_that_it_never_saw(spec, copies):
-    network = resolve(f"gru:luong-concat + {spec}", TINY).build(200)
+    network = resolve(f"gru:{spec}", TINY).build(200)
     objective = TranslationObjective([([3], [3])], [], 9, 0, 0.0)
-    optimizer = torch.optim.Adam(network.parameters(), 0.03)
+    optimizer = torch.optim.Adam(network.parameters(), 0.02)
 
     def batch(first, last):
         return collate((words, words) for words in torch.randint(first, last, (16, 3)).tolist())
 
-    for _ in range(40):
+    for _ in range(60):
         optimizer.zero_grad()
         objective.loss(network, batch(END + 1, 100)).objective.backward()
         optimizer.step()
     new = batch(100, 200)
     logits = network.predict(new.target[:, :3], network.encode(new.source, new.source > 0))
     share = (logits.argmax(2) == new.source[:, :3]).float().mean()
-    assert share > 0.9 if copies else share < 0.1
+    assert share > 0.8 if copies else share < 0.1

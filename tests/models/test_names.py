@@ -14,15 +14,16 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*is its position scheme")
 NAMES = [entry.name for entry in regard.mechanisms()]
 CROSS = [entry.name for entry in regard.mechanisms() if entry.cross]
 EMBEDDED = ["sinusoidal", "learned"]
+NO_SITE = ["prefix-lm", *(e.name for e in regard.mechanisms() if e.part.uses == "cross")]
 ACCEPTED = [
     *(f"{cell}:{name}" for cell in ("rnn", "gru", "lstm") for name in CROSS),
-    *(f"transformer:{name}" for name in NAMES if name != "cross"),
+    *(f"transformer:{name}" for name in NAMES if name not in NO_SITE),
     *(f"transformer(cross={name})" for name in CROSS if name not in EMBEDDED),
 ]
 REFUSED = [
     *((f"gru:{name}", name) for name in NAMES if name not in CROSS),
     *((f"transformer(cross={n})", n) for n in NAMES if n not in CROSS or n in EMBEDDED),
-    ("transformer:cross", "cross"),
+    *((f"transformer:{name}", name) for name in NO_SITE),
 ]
 
 
@@ -31,11 +32,15 @@ def test_a_step_with_any_catalogue_name_reaches_every_weight_and_lowers_the_loss
     network = resolve(name, TINY).build(VOCABULARY)
     examples = [([3, 4, 5, 6], [7, 8]), ([9, 10], [11, 12, 13])]
     objective = TranslationObjective(examples, [], 64, 0, 0.1)
-    before = objective.loss(network, objective.batch(0, 0)).objective
-    before.backward()
+
+    def loss():
+        torch.manual_seed(1)  # Some mechanisms add noise in training.
+        return objective.loss(network, objective.batch(0, 0)).objective
+
+    (before := loss()).backward()
     assert [n for n, x in network.named_parameters() if x.grad is None] == []
     torch.optim.SGD(network.parameters(), 1e-4).step()
-    assert objective.loss(network, objective.batch(0, 0)).objective < before
+    assert loss() < before
 
 
 @pytest.mark.parametrize(("name", "part"), REFUSED)
