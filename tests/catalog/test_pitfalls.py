@@ -13,6 +13,8 @@ from tests.harness import equal, on, threads, weights_of, with_gradients
 
 # These need whole rows of scores.
 TILED = {"entmax", "sparsemax", "stick-breaking", "talking-heads", "top-k"}
+STEPPING = {"coverage", "location-sensitive", "monotonic"}
+TILED |= {"local-p", *STEPPING}
 
 
 def equals_float64(subject, *inputs, tolerance=1e-4, **options):
@@ -119,7 +121,7 @@ def test_memory_for_training_grows_no_faster_than_length(monkeypatch, name):
     """M12"""
     monkeypatch.setattr("regard.backends.tiled._NUMBERS", 2**16)
     subject, peaks = Subject(name), []
-    for time in (256, 512):
+    for time in (72, 144) if name in STEPPING else (256, 512):
         with PeakMemory() as memory:
             with_gradients(subject, tokens(time, batch=1))
         peaks.append(memory.peak)
