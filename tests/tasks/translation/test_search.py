@@ -128,7 +128,8 @@ def test_pharaoh_links_are_source_then_target():
 )
 def test_an_alignment_has_a_row_for_each_word_even_at_the_length_cap(name):
     network = network_of(name, len(WORDS))
-    network.logits = lambda x: one_hot(torch.tensor(WORDS.encode(["cat"])[0] * len(x)), len(WORDS))
+    cat = torch.tensor(WORDS.encode(["cat"])[0])
+    network.logits = lambda x: one_hot(cat.expand(x.shape[:2]), len(WORDS))
     (found,) = Searcher(network, WORDS, 256).run(["The dog ran!"], beam=1, align=True)
     assert found.capped
     assert found.alignment.shape == (len(found.text.split()), 3)
