@@ -53,6 +53,10 @@ class Translator(nn.Module, ABC):
     def encode(self, source: Tensor, mask: Tensor) -> State:
         """Reads [batch, time] tokens, padded on the right. `mask` is True for the real ones."""
 
+    def read(self, source: Tensor, mask: Tensor) -> State:
+        """As `encode`, for a target that is fed whole: the state need serve only one `decode`."""
+        return self.encode(source, mask)
+
     @abstractmethod
     def decode(self, tokens: Tensor, state: State) -> Tensor:
         """Feeds any number of target tokens, and gives the features that predict each next one."""
@@ -78,4 +82,4 @@ class Translator(nn.Module, ABC):
         return logits if state.copies is None else state.copies.mixed_with(logits)
 
     def forward(self, source: Tensor, mask: Tensor, target: Tensor) -> Tensor:
-        return self.decode(target, self.encode(source, mask))
+        return self.decode(target, self.read(source, mask))

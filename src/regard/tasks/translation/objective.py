@@ -51,7 +51,7 @@ class TranslationObjective:
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
         """The mechanisms' own losses are minimised too, but are no part of the likelihood."""
-        state = model.encode(batch.source, batch.source != PAD)
+        state = model.read(batch.source, batch.source != PAD)
         with extra_losses() as extra:
             features = model.decode(batch.target[:, :-1], state)
         real = batch.target[:, 1:] != PAD

@@ -43,7 +43,7 @@ class TranslationModel(nn.Module):
         source_tokens, target_tokens = self.searcher.vocabulary.encode([source, target])
         batch = collate([(source_tokens, target_tokens)])
         x, y = (tokens.to(self.network.table.device) for tokens in (batch.source, batch.target))
-        return self.network.predict(y[:, :-1], self.network.encode(x, x != PAD))[0]
+        return self.network.predict(y[:, :-1], self.network.read(x, x != PAD))[0]
 
 
 def load(run: str | os.PathLike[str]) -> TranslationModel:
