@@ -6,27 +6,26 @@ from typing import Any, Self, final
 import torch
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.cache.source import SourceCache
+from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Embedded, Role, Spec
+from regard.core.parts import Role, Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
-from regard.layers.attention import Attention
-from regard.layers.block import Block, Norm
-from regard.layers.embedding import Embedding
-from regard.models.architecture import Architecture, Scale, without
+from regard.layers.block import Norm
+from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
+from regard.models.stack import Stack, site_spec
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
-from regard.scoring.parameter_free import ParameterFree
 from regard.scoring.pointer import Pointer
 
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
 }
-_ROLES = {"encoder": Full(), "decoder": Causal(), "cross": Cross()}
+_ROLES: dict[str, Role] = {"encoder": Full(), "decoder": Causal(), "cross": Cross()}
 
 
 @final
@@ -78,93 +77,71 @@ class TransformerSettings(Architecture):
 
     def _sites(self, spec: Spec | None) -> dict[str, Spec]:
         """The model's spec goes to the self-attention sites that accept it and have no other."""
-        open_sites = [
-            site
-            for site in ("encoder", "decoder")
-            if spec and getattr(self, site) is None and _accepts(site, spec)
-        ]
-        if spec and not open_sites:
+        free = [site for site in ("encoder", "decoder") if getattr(self, site) is None]
+        reasons = {site: _refusal(site, spec) for site in free} if spec else {}
+        if spec and all(reasons.values()):
             raise RegardError(
-                f"No self-attention site of this transformer can take '{spec}'. Set the sites "
-                "one by one: transformer(encoder=..., decoder=..., cross=...)."
+                f"No self-attention site of this transformer can take '{spec}'. "
+                + "".join(f"In the {site}: {reason} " for site, reason in reasons.items())
+                + "Set the sites one by one: transformer(encoder=..., decoder=..., cross=...)."
             )
         sites = {}
         for site, role in _ROLES.items():
-            named = (spec if site in open_sites else getattr(self, site)) or Spec()
-            if not _accepts(site, named):
-                raise RegardError(f"The {site} site is {role}, so it cannot take '{named}'.")
-            default = Spec() + MultiHead() if role == Cross() else MultiHead() + Sinusoidal()
-            if any(isinstance(part, ParameterFree) for part in named.parts):
-                default = without(default, MultiHead)  # Projections would give it parameters.
-            mechanism = assemble(without(named, Role), default + role)
-            if role == Cross():
-                mechanism.check_no_embedding()
-            sites[site] = mechanism.spec
+            takes_spec = site in reasons and not reasons[site]
+            named = (spec if takes_spec else getattr(self, site)) or Spec()
+            if site == "cross":
+                assemble(named).check_cross()
+                assemble(named).check_no_embedding()
+            if reason := _refusal(site, named):
+                raise RegardError(f"The {site} site cannot take '{named}': {reason}")
+            default = Spec() + MultiHead() if site == "cross" else MultiHead() + Sinusoidal()
+            sites[site] = site_spec(named, default, role)
         return sites
 
 
-def _accepts(site: str, spec: Spec) -> bool:
-    return all(part == _ROLES[site] for part in spec.parts if isinstance(part, Role))
+def _refusal(site: str, spec: Spec) -> str | None:
+    if site == "decoder" and assemble(spec).prefix > 1:
+        return "a prefix would show the words that are still to be written; use it in a gpt."
+    return refusal(spec, _ROLES[site])
 
 
 class Transformer(Translator):
     def __init__(self, s: TransformerSettings, vocabulary: int) -> None:
-        assert s.dim
+        assert s.dim and s.encoder and s.decoder
         super().__init__(vocabulary, s.dim)
-        self.encoder = _Stack(s, s.encoder, None)
-        self.decoder = _Stack(s, s.decoder, s.cross)
+        names = "layers", "dim", "heads", "hidden", "norm", "dropout"
+        sizes = {name: getattr(s, name) for name in names}
+        self.encoder = Stack(s.encoder, None, **sizes)
+        self.decoder = Stack(s.decoder, s.cross, **sizes)
         # The last block's output holds its context and its state, so the gate reads that.
         self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
+        self._pointing = f"cross {len(self.decoder.blocks) - 1}"
 
     def encode(self, source: Tensor, mask: Tensor) -> State:
-        x = self.encoder.embed(self.table, source)
-        for block in self.encoder.blocks:
-            x = block(x, mask)
-        state = State(context=self.encoder.norm(x), context_mask=mask)
-        for index, block in enumerate(self.decoder.blocks):
-            assert isinstance(block, Block) and block.cross
-            state.caches[f"self {index}"] = block.attention.new_cache()
-            state.caches[f"cross {index}"] = block.cross.new_cache()
+        state = self.read(source, mask)
+        state.caches = self.decoder.new_caches()
+        return state
+
+    def read(self, source: Tensor, mask: Tensor) -> State:
+        """One pass does without the layers' caches, some of which lose what they hold."""
+        context = self.encoder(self.encoder.embed(self.table, source), mask)
+        state = State(context=context, context_mask=mask)
         if self.gate is not None:
-            state.tensors["source"] = source
+            state.tensors["source"], state.caches[self._pointing] = source, SourceCache()
         return state
 
     def decode(self, tokens: Tensor, state: State) -> Tensor:
-        x = words = self.decoder.embed(self.table, tokens, state.seen)
-        for index, block in enumerate(self.decoder.blocks):
-            own, cross = state.caches[f"self {index}"], state.caches[f"cross {index}"]
-            x = block(x, None, own, state.context, state.context_mask, cross)
-        state.advance(tokens.shape[1])
-        x = self.decoder.norm(x)
+        words = self.decoder.embed(self.table, tokens, state.seen)
+        features = self.decoder(words, state=state)
         if self.gate is not None:
-            pointed = state.caches[f"cross {len(self.decoder.blocks) - 1}"].state.pop(Pointer.name)
-            gate = self.gate(torch.cat([x, words], -1))
+            pointed = state.caches[self._pointing].state.pop(Pointer.name)
+            gate = self.gate(torch.cat([features, words], -1))
             state.copies = Copies.of(state.tensors["source"], pointed, gate)
-        return x
+        state.advance(tokens.shape[1])
+        return features
 
     @property
     def aligner(self) -> str:
         # A deep decoder aligns best in its last block but one: Garg et al., arXiv:1909.02074.
         blocks = len(self.decoder.blocks)
         return f"decoder.blocks.{blocks - 2 if blocks > 3 else blocks - 1}.cross"
-
-
-class _Stack(nn.Module):
-    def __init__(self, s: TransformerSettings, own: Spec | None, cross: Spec | None) -> None:
-        super().__init__()
-        assert own and s.layers and s.dim and s.heads and s.hidden and s.norm
-        dropout = s.dropout or 0.0
-        self.embed = Embedding(s.dim, assemble(own).embedded, dropout)
-        # Only the last block points.
-        crosses = [cross and without(cross, Pointer)] * (s.layers - 1) + [cross]
-        self.blocks = nn.ModuleList(
-            Block(
-                Attention(without(own, Embedded), s.dim, s.heads),
-                Attention(cross, s.dim, s.heads) if cross else None,
-                s.hidden,
-                s.norm,
-                dropout,
-            )
-            for cross in crosses
-        )
-        self.norm = nn.LayerNorm(s.dim) if s.norm == "pre" else nn.Identity()
