@@ -128,7 +128,7 @@ class Scoring(Part, ABC):
     asks_before_step: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
         """A scorer for heads of these widths: a module, if the score has weights."""
 
     def mapped_width(self, query_dim: int) -> int:
@@ -139,7 +139,7 @@ class Scoring(Part, ABC):
 class Weightless(Scoring, Scorer, ABC):
     """A score with nothing to learn is its own scorer."""
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Self:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Self:
         return self
 
 

@@ -82,7 +82,7 @@ def attend(
     q, keys, values = checks.one_dtype(q, k, v)
     k, mixer = dense(keys), mechanism.mixer
 
-    scorer = mixer.score.build(q.shape[1], q.shape[3], k.shape[3])
+    scorer = mixer.score.build(q.shape[1], k.shape[1], q.shape[3], k.shape[3])
     score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
     q, k = scorer.query(q), scorer.key(k)
     of_q = of_k = Place()

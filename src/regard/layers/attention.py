@@ -61,7 +61,7 @@ class Attention(nn.Module):
         maps = [part.build(p.query_dim, p.key_dim) for part in m.conditionings]
         self.query_maps = nn.Sequential(*(of_query for of_query, _ in maps))
         self.key_maps = nn.Sequential(*(of_key for _, of_key in maps if own))
-        self.scorer = m.mixer.score.build(p.heads, p.query_dim, p.key_dim)
+        self.scorer = m.mixer.score.build(p.heads, p.kv_heads, p.query_dim, p.key_dim)
         head_dim = m.mixer.score.mapped_width(p.query_dim)
         site = Site(widths, p.heads, p.kv_heads, head_dim, p.value_dim, depth)
         built = [(part.name, part.build(site)) for part in m.mixer.staged]

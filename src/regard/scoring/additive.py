@@ -44,8 +44,8 @@ class Bahdanau(_HiddenLayerScore):
     paper = "Bahdanau et al. 2014"
     asks_before_step = True
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
-        return HiddenLayer(heads, query_dim, key_dim, self.hidden or query_dim, bias=True)
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
+        return HiddenLayer(heads, kv_heads, query_dim, key_dim, self.hidden or query_dim, bias=True)
 
 
 @final
@@ -60,16 +60,20 @@ class LuongConcat(_HiddenLayerScore):
     name = "luong-concat"
     paper = "Luong et al. 2015"
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
-        return HiddenLayer(heads, query_dim, key_dim, self.hidden or query_dim, bias=False)
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
+        return HiddenLayer(
+            heads, kv_heads, query_dim, key_dim, self.hidden or query_dim, bias=False
+        )
 
 
 class HiddenLayer(nn.Module, Scorer):
-    def __init__(self, heads: int, query_dim: int, key_dim: int, hidden: int, bias: bool) -> None:
+    def __init__(
+        self, heads: int, kv_heads: int, query_dim: int, key_dim: int, hidden: int, bias: bool
+    ) -> None:
         super().__init__()
         self.query_weight = per_head_weights(heads, hidden, query_dim)
-        self.key_weight = per_head_weights(heads, hidden, key_dim)
-        self.bias = nn.Parameter(torch.zeros(heads, 1, hidden)) if bias else None
+        self.key_weight = per_head_weights(kv_heads, hidden, key_dim)
+        self.bias = nn.Parameter(torch.zeros(kv_heads, 1, hidden)) if bias else None
         self.vector = per_head_weights(heads, hidden)
 
     def query(self, q: Tensor) -> Tensor:

@@ -34,7 +34,7 @@ class Cosine(Scoring):
     def needs_layer(self) -> str | None:
         return "has weights" if self.learned else None
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
         return _Learned(heads, self.scale) if self.learned else _Fixed(float(self.scale))
 
 

@@ -45,7 +45,7 @@ class LocationBased(Scoring):
     def needs_layer(self) -> str:
         return "has weights"
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
         return Locations(self.positions, heads, query_dim)
 
 

@@ -45,14 +45,14 @@ class LuongGeneral(Scoring):
     def needs_layer(self) -> str:
         return "has weights"
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
-        return Bilinear(heads, query_dim, key_dim)
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
+        return Bilinear(kv_heads, query_dim, key_dim)
 
 
 class Bilinear(nn.Module, Scorer):
-    def __init__(self, heads: int, query_dim: int, key_dim: int) -> None:
+    def __init__(self, kv_heads: int, query_dim: int, key_dim: int) -> None:
         super().__init__()
-        self.weight = per_head_weights(heads, query_dim, key_dim)
+        self.weight = per_head_weights(kv_heads, query_dim, key_dim)
 
     def key(self, k: Tensor) -> Tensor:
         return per_head(k, self.weight)
