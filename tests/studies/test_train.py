@@ -115,7 +115,8 @@ def test_two_pairs_are_enough(tmp_path):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        ("transformer(dim=16):learned(8)", r"Use learned\(positions=\d+\)"),
+        ("transformer(dim=16):learned(8)", r"positions=\d+"),
+        ("gru(dim=16):location-based(8)", r"positions=\d+"),
         ("transformer(dim=16):rope(channels=64)", "cannot rotate"),
         ("transformer(dim=16):unprojected(heads=3)", "heads"),
     ],

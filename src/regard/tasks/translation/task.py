@@ -66,7 +66,7 @@ class Translation(Task):
         if network.longest and network.longest < longest:
             raise RegardError(
                 f"{name} has {network.longest} positions, and the longest training sentence "
-                f"has {longest} tokens. Use learned(positions={longest}), or lower max_length."
+                f"has {longest} tokens. Give its table positions={longest}, or lower max_length."
             )
         return [
             f"In {name}, {part} covers every training sentence (the longest has {longest} "
