@@ -46,7 +46,7 @@ def test_each_head_has_weights_of_its_own():
 
 
 def test_only_bahdanau_asks_with_the_state_before_the_step():
-    scores = [entry for entry in regard.mechanisms() if entry.axis == "scoring"]
+    scores = [entry for entry in regard.mechanisms() if entry.part.slot == "score"]
     assert [entry.name for entry in scores if entry.part.asks_before_step] == ["bahdanau"]
 
 
