@@ -32,11 +32,15 @@ def test_a_step_with_any_catalogue_name_reaches_every_weight_and_lowers_the_loss
     network = resolve(name, TINY).build(VOCABULARY)
     examples = [([3, 4, 5, 6], [7, 8]), ([9, 10], [11, 12, 13])]
     objective = TranslationObjective(examples, [], 64, 0, 0.1)
-    before = objective.loss(network, objective.batch(0, 0)).objective
-    before.backward()
+
+    def loss():
+        torch.manual_seed(1)  # Some mechanisms add noise in training.
+        return objective.loss(network, objective.batch(0, 0)).objective
+
+    (before := loss()).backward()
     assert [n for n, x in network.named_parameters() if x.grad is None] == []
     torch.optim.SGD(network.parameters(), 1e-4).step()
-    assert objective.loss(network, objective.batch(0, 0)).objective < before
+    assert loss() < before
 
 
 @pytest.mark.parametrize(("name", "part"), REFUSED)

@@ -46,7 +46,7 @@ class Part:
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
 
     def implies(self) -> tuple["Part", ...]:
-        """Parts that come with this one, unless the spec names others for their slots."""
+        """Parts that come with this one, unless they cannot combine with the spec's others."""
         return ()
 
     def conflict(self, other: "Part") -> str | None:
@@ -113,6 +113,10 @@ class Scorer(ABC):
     def key(self, k: Tensor) -> Tensor:
         return k
 
+    def key_at(self, k: Tensor, place: Place) -> Tensor:
+        """What a layer calls, so that a score may also read where its keys stand."""
+        return self.key(k)
+
     @abstractmethod
     def form(self, dim: int) -> Form:
         """The form for heads whose queries were this wide before they were mapped."""
@@ -125,7 +129,7 @@ class Scoring(Part, ABC):
     asks_before_step: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
         """A scorer for heads of these widths: a module, if the score has weights."""
 
     def mapped_width(self, query_dim: int) -> int:
@@ -136,7 +140,7 @@ class Scoring(Part, ABC):
 class Weightless(Scoring, Scorer, ABC):
     """A score with nothing to learn is its own scorer."""
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Self:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Self:
         return self
 
 

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
+from regard.cache.source import SourceCache
 from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
@@ -14,9 +16,11 @@ from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
 from regard.layers.block import Norm
 from regard.models.architecture import Architecture, Scale
+from regard.models.copies import Copies
 from regard.models.stack import Stack, site_spec
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
+from regard.scoring.pointer import Pointer
 
 PRESETS: dict[str, dict[str, Any]] = {
     "base": {"layers": 6, "dim": 512, "heads": 8, "hidden": 2048, "norm": "post", "dropout": 0.1},
@@ -114,24 +118,32 @@ class Transformer(Translator):
         sizes = {name: getattr(s, name) for name in names}
         self.encoder = Stack(s.encoder, None, **sizes)
         self.decoder = Stack(s.decoder, s.cross, **sizes)
+        # The last block's output holds its context and its state, so the gate reads that.
+        self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
+        self._pointing = f"cross {len(self.decoder.blocks) - 1}"
 
     def encode(self, source: Tensor, mask: Tensor) -> State:
-        state = self._read(source, mask)
+        state = self.read(source, mask)
         state.caches = self.decoder.new_caches()
         return state
 
+    def read(self, source: Tensor, mask: Tensor) -> State:
+        """One pass does without the layers' caches, some of which lose what they hold."""
+        context = self.encoder(self.encoder.embed(self.table, source), mask)
+        state = State(context=context, context_mask=mask)
+        if self.gate is not None:
+            state.tensors["source"], state.caches[self._pointing] = source, SourceCache()
+        return state
+
     def decode(self, tokens: Tensor, state: State) -> Tensor:
-        features = self.decoder(self.decoder.embed(self.table, tokens, state.seen), state=state)
+        words = self.decoder.embed(self.table, tokens, state.seen)
+        features = self.decoder(words, state=state)
+        if self.gate is not None:
+            pointed = state.caches[self._pointing].state.pop(Pointer.name)
+            gate = self.gate(torch.cat([features, words], -1))
+            state.copies = Copies.of(state.tensors["source"], pointed, gate)
         state.advance(tokens.shape[1])
         return features
-
-    def forward(self, source: Tensor, mask: Tensor, target: Tensor) -> Tensor:
-        """One pass needs no caches, some of which lose what they hold."""
-        return self.decode(target, self._read(source, mask))
-
-    def _read(self, source: Tensor, mask: Tensor) -> State:
-        context = self.encoder(self.encoder.embed(self.table, source), mask)
-        return State(context=context, context_mask=mask)
 
     @property
     def aligner(self) -> str:
