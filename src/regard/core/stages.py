@@ -40,6 +40,8 @@ class Scene:
     memory: Memory
     cache: Cache | None = None
     training: bool = False
+    # The call's queries as they would be at another place. None if they are the same everywhere.
+    queries_at: Callable[[Place], Tensor] | None = None
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from torch import Tensor, nn
 
@@ -111,8 +112,7 @@ class Attention(nn.Module):
             if lent and shared and shared.positions is not None:
                 place = replace(place, positions=shared.positions)
             new = lent or self._remember(x, place)
-        q = self.scorer.query(self._mapped(self.query_maps, self.projections.queries(x, place)))
-        q = self._transform(q, place)
+        q = self._queries(x, place)
 
         checks.check_widths(self.mechanism.mixer.score.name, q, new.k)
         grows = isinstance(cache, SelfCache) and not lent
@@ -124,7 +124,9 @@ class Attention(nn.Module):
             shared.memory, shared.positions = memory, place.positions
 
         call = self._call(q, memory, place, mask, bias)
-        mixed = mix(self.chain, Scene(x, place, memory, cache, self.training), call)
+        turns = self.mechanism.transforms or self.mechanism.heads.needs_positions
+        queries_at = partial(self._queries, x) if turns else None
+        mixed = mix(self.chain, Scene(x, place, memory, cache, self.training, queries_at), call)
         for observe in self.observers:
             observe(mixed, cache)
         return self.projections.merge(mixed.out)
@@ -148,6 +150,10 @@ class Attention(nn.Module):
         )
         dropout = Dropout.draw(self.dropout if self.training else 0.0)
         return Call(q, k, v, self.scorer.form(self.projections.query_dim), sight, bias, dropout)
+
+    def _queries(self, x: Tensor, place: Place) -> Tensor:
+        q = self.scorer.query(self._mapped(self.query_maps, self.projections.queries(x, place)))
+        return self._transform(q, place)
 
     def _remember(self, x: Tensor, place: Place) -> Memory:
         """The keys and values of these tokens, and what the stages keep beside them."""
