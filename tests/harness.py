@@ -131,3 +131,10 @@ def equals_loop(layer, score):
     leaves, dout = [z, h, *layer.parameters()], torch.randn_like(found)
     equal(found, expected)
     equal(torch.autograd.grad(found, leaves, dout), torch.autograd.grad(expected, leaves, dout))
+
+
+def twin_of(layer, spec):
+    """A layer of another spec with the same weights."""
+    twin = layer_of(spec, layer.dim, layer.projections.heads, causal=layer.causal)
+    twin.load_state_dict(layer.state_dict())
+    return twin

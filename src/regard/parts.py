@@ -9,11 +9,15 @@ from regard.connectivity.sliding_window import SlidingWindow
 from regard.connectivity.top_k import TopK
 from regard.heads.cross_layer import CrossLayer
 from regard.heads.grouped_query import GroupedQuery, MultiQuery
+from regard.heads.h2o import H2O
 from regard.heads.latent import Latent
 from regard.heads.multi_head import MultiHead
+from regard.heads.quantized_kv import QuantizedKV
+from regard.heads.streaming_llm import StreamingLLM
 from regard.heads.talking_heads import TalkingHeads
 from regard.heads.unprojected import Unprojected
 from regard.implementation.flash import Flash
+from regard.implementation.paged import PagedKV
 from regard.implementation.split_kv import SplitKV
 from regard.position.alibi import ALiBi
 from regard.position.deberta import DeBERTa
@@ -43,6 +47,7 @@ from regard.scoring.sparse_normalizers import Entmax, Sparsemax
 from regard.scoring.stick_breaking import StickBreaking
 
 __all__ = [
+    "H2O",
     "ALiBi",
     "Bahdanau",
     "Causal",
@@ -69,9 +74,11 @@ __all__ = [
     "MultiHead",
     "MultiQuery",
     "NoPosition",
+    "PagedKV",
     "ParameterFree",
     "PrefixLM",
     "QKNorm",
+    "QuantizedKV",
     "RoPE",
     "RoPEND",
     "RoPEScaling",
@@ -85,6 +92,7 @@ __all__ = [
     "Sparsemax",
     "SplitKV",
     "StickBreaking",
+    "StreamingLLM",
     "T5Bias",
     "TalkingHeads",
     "TopK",

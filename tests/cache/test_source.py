@@ -19,22 +19,26 @@ def filled(spec):
 )
 def test_the_source_is_projected_once_and_never_appended_to(spec, per_token):
     layer, h, cache = filled(spec)
-    memory, x = cache.memory, torch.randn(3, 2, 16)
-    equal(layer(x, cache=cache), layer(x, h, key_mask=REAL))
-    equal(layer(x, h, key_mask=REAL, cache=cache), layer(x, h, key_mask=REAL))
-    assert cache.memory is memory
+    x = torch.randn(3, 2, 16)
+    expected = layer(x, h, key_mask=REAL)
+    equal(layer(x, cache=cache), expected)
+    equal(layer(x, torch.full_like(h, torch.nan), key_mask=REAL, cache=cache), expected)
     assert cache.nbytes == 3 * 7 * per_token * 4
 
 
-@pytest.mark.parametrize("spec", ["cross", "bahdanau", "luong-dot"])
-def test_reordering_follows_each_row_to_its_source(spec):
+@pytest.mark.parametrize(
+    "spec", ["cross", "bahdanau", "luong-dot", "paged(2)", "paged + luong-dot"]
+)
+@pytest.mark.parametrize("grad", [False, True])
+def test_reordering_follows_each_row_to_its_source(spec, grad):
     """C4"""
-    layer, h, cache = filled(spec)
-    origins = torch.arange(3)
-    for rows in ([2, 0, 0], [0, 2, 1], [1, 0, 2], [0, 0, 1, 1], [3]):
-        cache.reorder(rows)
-        origins, x = origins[rows], torch.randn(len(rows), 1, 16)
-        equal(layer(x, cache=cache), layer(x, h[origins], key_mask=REAL[origins]))
+    with torch.set_grad_enabled(grad):
+        layer, h, cache = filled(spec)
+        origins = torch.arange(3)
+        for rows in ([2, 0, 0], [0, 2, 1], [1, 0, 2], [0, 0, 1, 1], [3]):
+            cache.reorder(rows)
+            origins, x = origins[rows], torch.randn(len(rows), 1, 16)
+            equal(layer(x, cache=cache), layer(x, h[origins], key_mask=REAL[origins]))
 
 
 def test_a_failed_reordering_changes_nothing():

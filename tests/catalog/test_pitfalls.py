@@ -140,7 +140,9 @@ def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(na
     found = torch.cat([subject.layer(step, cache=cache) for step in new.split(1, 1)], 1)
     for n, row in enumerate(rows):
         queries = torch.cat([x[row] if subject.cross else x[row, real[row]], new[n]])
-        equal(found[n], subject(queries[None], x[row, real[row]][None])[0, -3:])
+        # A cache that drops keys is held to the row alone in a cache of its own.
+        alone = subject.layer.new_cache() if name == "h2o" else None
+        equal(found[n], subject(queries[None], x[row, real[row]][None], cache=alone)[0, -3:])
 
 
 @each_entry

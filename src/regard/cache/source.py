@@ -25,8 +25,11 @@ class SourceCache(Cache):
         return self._memory is not None
 
     def write(self, memory: Memory) -> Memory:
-        self._memory = memory if self._store is None else self._store.extend(memory)
-        return self._memory
+        """Returns what this call reads. Later ones read what the store has made of it."""
+        self._memory = memory
+        if self._store is not None:
+            memory, self._memory = self._store.extend(memory), self._store.read()
+        return memory
 
     def read(self, x: Tensor, context: Tensor | None, key_mask: Tensor | None) -> Memory:
         """What is held. A call may repeat its context and padding, but not bring others."""
