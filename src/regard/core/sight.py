@@ -89,7 +89,7 @@ class Sight:
         if self.segments is not None:  # Laid end to end, the segments' positions are sorted.
             start = self.segments * POSITIONS
             bounds, key = bounds + start[:, None, :, None, None], key + start
-        rows = max(len(bounds), len(key))
+        rows = len(key) if len(bounds) == 1 else len(bounds)
         found = torch.searchsorted(
             key.expand(rows, -1).contiguous(),
             bounds.flatten(1).expand(rows, -1).contiguous(),
