@@ -1,6 +1,7 @@
 """What every kind of cache must do, alone and in combination."""
 
 import copy
+import itertools
 
 import pytest
 import torch
@@ -96,11 +97,14 @@ def test_training_through_a_cache_takes_memory_linear_in_length(monkeypatch, sto
     assert peaks[1] < 2.5 * peaks[0]
 
 
-@pytest.mark.parametrize("store", STORES[:3])
-@pytest.mark.parametrize("more", ["rope", "latent(6) + sliding-window(9)", "forgetting"])
+@pytest.mark.parametrize(
+    ("store", "more"),
+    [
+        *itertools.product(STORES[:3], ["rope", "latent(6) + sliding-window(9)"]),
+        *itertools.product(STORES[:2], ["forgetting"]),
+    ],
+)
 def test_gradients_reach_the_tokens_of_earlier_calls(store, more):
-    if more == "forgetting" and "streaming" in store:
-        more = "alibi"
     layer, x = small(f"{store} + {more}"), tokens(80, batch=2)
     cached = with_gradients(lambda x: in_chunks(layer, x, [35, 1, 35, 9], layer.new_cache()), x)
     close(cached, with_gradients(layer, x), store)

@@ -34,7 +34,3 @@ class QuantizedKV(Storage):
 
     def exact_for(self) -> int:
         return self.exact + GROUP - 1
-
-    def tolerance(self) -> float:
-        """A step, for numbers from -1 to 1: about how far rounding moves outputs of that size."""
-        return 2 / (2**self.bits - 1)
