@@ -106,8 +106,11 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     rules.check(parts)
     if default is not None:
         parts += _inherited(parts, default.parts)
-    implied = [other for part in parts for other in part.implies()]
-    for part in [*implied, ScaledDot(), MultiHead()]:
+    for named in parts:  # The list grows, so an implied part brings its own.
+        for part in named.implies():
+            if not any(rules.conflict(part, other) for other in parts):
+                parts.append(part)
+    for part in [ScaledDot(), MultiHead()]:
         if all(part.slot != other.slot for other in parts):
             parts.append(part)
     rules.check(parts)

@@ -62,7 +62,7 @@ class Attention(nn.Module):
         maps = [part.build(p.query_dim, p.key_dim) for part in m.conditionings]
         self.query_maps = nn.Sequential(*(of_query for of_query, _ in maps))
         self.key_maps = nn.Sequential(*(of_key for _, of_key in maps if own))
-        self.scorer = m.mixer.score.build(p.heads, p.query_dim, p.key_dim)
+        self.scorer = m.mixer.score.build(p.heads, p.kv_heads, p.query_dim, p.key_dim)
         head_dim = m.mixer.score.mapped_width(p.query_dim)
         site = Site(widths, p.heads, p.kv_heads, head_dim, p.value_dim, depth)
         built = [(part.name, part.build(site)) for part in m.mixer.staged]
@@ -158,7 +158,7 @@ class Attention(nn.Module):
     def _remember(self, x: Tensor, place: Place) -> Memory:
         """The keys and values of these tokens, and what the stages keep beside them."""
         k, v = self.projections.keys_and_values(x, place)
-        k = self._transform(self.scorer.key(self._mapped(self.key_maps, k)), place)
+        k = self._transform(self.scorer.key_at(self._mapped(self.key_maps, k), place), place)
         extras = {n: kept for s in self.chain for n, kept in s.remember(x, place).items()}
         return Memory(k, v, place.key_mask, place.positions, extras)
 
