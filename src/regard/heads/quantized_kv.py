@@ -34,3 +34,6 @@ class QuantizedKV(Storage):
 
     def exact_for(self) -> int:
         return self.exact + GROUP - 1
+
+    def tolerance(self) -> float:
+        return 2 / (2**self.bits - 1)
