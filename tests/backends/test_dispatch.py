@@ -74,3 +74,11 @@ def test_a_compiled_function_follows_use_backend():
         with use_backend(name), watch_backends() as used:
             compiled(*x)
         assert used == {name}
+
+
+@pytest.mark.parametrize(("time", "backend"), [(100, "sdpa"), (5000, "tiled")])
+def test_off_the_cpu_a_long_pattern_is_never_written_out_as_a_mask(time, backend):
+    x = torch.empty(1, 1, time, 4, device="meta")
+    with watch_backends() as used:
+        attend(x, x, x, "sliding-window(8)")
+    assert used == {backend}

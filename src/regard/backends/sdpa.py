@@ -8,13 +8,16 @@ from regard.core.call import Call, Result
 from regard.core.forms import Dot
 from regard.core.sight import Sight
 
+_LARGEST_PATTERN = 2**22  # Pairs in a pattern that is still worth writing out as a mask.
+
 
 def declines(call: Call) -> str | None:
     if not isinstance(call.score, Dot):
         return "it has only the dot-product score"
     if call.cap or call.terms or call.normalize or call.sinks is not None or call.edits:
         return "it has only softmax, with a dense mask or bias"
-    if call.sight.selections or call.sight.unlowered():
+    large = call.shape[2] * call.shape[3] > _LARGEST_PATTERN
+    if call.sight.selections or call.sight.unlowered() or (call.sight.patterns and large):
         return "this choice of keys would need a mask of time x time"
     if call.wants_lse:
         return "it does not give the rows' sums"

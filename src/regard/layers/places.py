@@ -36,7 +36,7 @@ def of_self(
     if counted is None and (mechanism.needs_positions or segments is not None):
         seen = cache.seen_before(x) if isinstance(cache, SelfCache) else 0
         counted = count_positions(x, key_mask, segments, seen)
-        if mechanism.prefix:
+        if mechanism.prefix and cache is not None:
             _check_prefix(mechanism.prefix, seen)
     return Place(counted, key_mask, segments, place.coordinates, place.cached)
 
