@@ -17,7 +17,7 @@ def run(call: Call, tile: Tile | None = None) -> Result:
     """With a tile: the results of its queries, which must see no key outside it."""
     tile = tile or call.tile()
     with _without_autocast(call):
-        allowed = _allowed(call, tile)
+        allowed = allowed_keys(call, tile)
         applied, lse = _weights(call, tile, allowed)
         return Result(_gather(call, tile, allowed, applied), lse)
 
@@ -26,7 +26,14 @@ def weights(call: Call, tile: Tile | None = None) -> Tensor:
     """The weights that any backend applies to v, dropout included: [batch, head, query, key]."""
     tile = tile or call.tile()
     with _without_autocast(call):
-        return _weights(call, tile, _allowed(call, tile))[0].to(call.q.dtype)
+        return _weights(call, tile, allowed_keys(call, tile))[0].to(call.q.dtype)
+
+
+def masked_scores(call: Call, tile: Tile) -> Tensor:
+    """The scores with their biases, and -inf where a key is not allowed."""
+    with _without_autocast(call):
+        allowed = allowed_keys(call, tile)
+        return torch.where(allowed, _scores(call, tile, allowed), -torch.inf)
 
 
 def gather(call: Call, applied: Tensor) -> Tensor:
@@ -85,7 +92,8 @@ def _gather(call: Call, tile: Tile, allowed: Tensor, applied: Tensor) -> Tensor:
     return out.to(call.q.dtype)
 
 
-def _allowed(call: Call, tile: Tile) -> Tensor:
+def allowed_keys(call: Call, tile: Tile) -> Tensor:
+    """What the sight allows and no bias of -inf forbids: [batch or 1, head or 1, query, key]."""
     allowed = call.allowed(tile)
     if allowed is None:
         allowed = call.q.new_ones(1, 1, 1, 1, dtype=torch.bool)

@@ -36,13 +36,14 @@ class Dropout:
     def __call__(self, weights: Tensor, tile: Tile) -> Tensor:
         batch, heads = weights.shape[:2]
         head, (query, key) = torch.arange(batch * heads, device=weights.device), tile.indices()
-        of_head = _scramble((_scramble(self.seed) + head) & _LOW_32).view(batch, heads, 1, 1)
-        of_row = _scramble(of_head ^ query)
-        kept = _scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32)) >= self.threshold
+        of_head = scramble((scramble(self.seed) + head) & _LOW_32).view(batch, heads, 1, 1)
+        of_row = scramble(of_head ^ query)
+        kept = scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32)) >= self.threshold
         return weights * kept * self.keep_scale
 
 
-def _scramble(x: Tensor) -> Tensor:
+def scramble(x: Tensor) -> Tensor:
+    """A hash from 32 bits to 32 bits, held in int64."""
     x = (x ^ (x >> 16)) * 0x21F0AAAD & _LOW_32
     x = (x ^ (x >> 15)) * 0x735A2D97 & _LOW_32
     return x ^ (x >> 15)

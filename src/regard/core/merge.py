@@ -10,17 +10,19 @@ from regard.core.call import Call
 from regard.core.stages import Attend, Mixed
 
 
-def attend_together(calls: Sequence[Call], attend: Attend) -> Mixed:
+def attend_together(calls: Sequence[Call], attend: Attend | Sequence[Attend]) -> Mixed:
     """What one call over the keys of all of these would give. A key in two sets counts twice.
 
-    The calls share their queries' rows, values, normaliser and sinks, and have no edits.
+    The calls share their queries' rows, values, normaliser and sinks, and have no edits. Each
+    may have an `attend` of its own.
     """
     first = calls[0]
+    ways = zip(calls, [attend] * len(calls) if callable(attend) else attend, strict=True)
     if first.normalize is not None:  # Weights that are not normalised simply add up.
-        pieces = [attend(call) for call in calls]
+        pieces = [way(call) for call, way in ways]
         shares, lse = first.q.new_ones(len(calls), 1, 1, 1, 1), None
     else:
-        pieces = [attend(replace(call, sinks=None, wants_lse=True)) for call in calls]
+        pieces = [way(replace(call, sinks=None, wants_lse=True)) for call, way in ways]
         shares, lse = _shares([p.lse for p in pieces if p.lse is not None], first.sinks)
 
     def join(tensors: Sequence[Tensor]) -> Tensor:
