@@ -101,8 +101,10 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     rules.check(parts)
     if default is not None:
         parts += _inherited(parts, default.parts)
-    implied = [other for part in parts for other in part.implies()]
-    for part in [*implied, ScaledDot(), MultiHead()]:
+    for part in [implied for named in parts for implied in named.implies()]:
+        if not any(rules.conflict(part, other) for other in parts):
+            parts.append(part)
+    for part in [ScaledDot(), MultiHead()]:
         if all(part.slot != other.slot for other in parts):
             parts.append(part)
     rules.check(parts)

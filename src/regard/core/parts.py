@@ -46,7 +46,7 @@ class Part:
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
 
     def implies(self) -> tuple["Part", ...]:
-        """Parts that come with this one, unless the spec names others for their slots."""
+        """Parts that come with this one, unless they cannot combine with the spec's others."""
         return ()
 
     def conflict(self, other: "Part") -> str | None:
