@@ -8,11 +8,16 @@ from regard.catalog.specs import as_spec
 from tests.harness import LAYER_NAMES, layer_of
 
 SMALL = {
+    "bigbird": "bigbird(2, 1)",
     "chunked": "chunked(6)",
     "deberta": "deberta(5)",
+    "deepseek-sparse": "deepseek-sparse(4)",
     "dilated": "dilated(3, 2)",
     "grouped-query": "grouped-query(2)",
     "longformer": "longformer(4, 2)",
+    "lsh": "lsh(3, 4)",
+    "moba": "moba(3, 2)",
+    "native-sparse": "native-sparse(2, 4, 5)",
     "prefix-lm": "prefix-lm(1)",
     "shaw": "shaw(3)",
     "sigmoid": "sigmoid(4)",

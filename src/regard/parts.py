@@ -1,8 +1,13 @@
 """The typed twins of the names in a spec: `RoPE() + SlidingWindow(256)`."""
 
+from regard.connectivity.bigbird import BigBird
 from regard.connectivity.chunked import Chunked
+from regard.connectivity.deepseek_sparse import DeepSeekSparse
 from regard.connectivity.dilated import Dilated
 from regard.connectivity.longformer import Longformer
+from regard.connectivity.lsh import LSH
+from regard.connectivity.moba import MoBA
+from regard.connectivity.native_sparse import NativeSparse
 from regard.connectivity.prefix_lm import PrefixLM
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.connectivity.sliding_window import SlidingWindow
@@ -43,14 +48,17 @@ from regard.scoring.sparse_normalizers import Entmax, Sparsemax
 from regard.scoring.stick_breaking import StickBreaking
 
 __all__ = [
+    "LSH",
     "ALiBi",
     "Bahdanau",
+    "BigBird",
     "Causal",
     "Chunked",
     "Cosine",
     "Cross",
     "CrossLayer",
     "DeBERTa",
+    "DeepSeekSparse",
     "Differential",
     "Dilated",
     "Entmax",
@@ -66,8 +74,10 @@ __all__ = [
     "LuongConcat",
     "LuongDot",
     "LuongGeneral",
+    "MoBA",
     "MultiHead",
     "MultiQuery",
+    "NativeSparse",
     "NoPosition",
     "ParameterFree",
     "PrefixLM",

@@ -1,0 +1,65 @@
+"""What the parts that choose each query's keys have in common."""
+
+from abc import ABC
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from regard.core.call import Call
+from regard.core.stages import Order, Staged
+from regard.position.counting import count_positions
+
+_ROWS = 128  # The queries that are rated at once.
+
+
+class Choosing(Staged, ABC):
+    """A part that chooses keys by more than a pair's two positions, as a pattern does."""
+
+    axis = "connectivity"
+    slot = "choice of keys"
+    order = Order.SELECT
+
+
+def count_keys(call: Call) -> Tensor:
+    """How many real tokens of its sequence precede each key: [batch or 1, key]."""
+    sight = call.sight
+    return count_positions(call.q.new_empty(0, call.shape[3]), sight.key_mask, sight.segments)
+
+
+def own_keys(call: Call) -> Tensor:
+    """The index of the key at which each query stands. Surplus queries stand at the first."""
+    _, _, queries, keys = call.shape
+    return torch.arange(keys - queries, keys, device=call.q.device).clamp(min=0)
+
+
+def in_rows(call: Call) -> Iterator[slice]:
+    """The queries a few at a time, so that no rating is time x time. Never empty."""
+    queries = call.shape[2]
+    for start in range(0, max(queries, 1), _ROWS):
+        yield slice(start, min(start + _ROWS, queries))
+
+
+def best(ratings: Tensor, count: int) -> Tensor:
+    """The indices of the `count` highest ratings on the last axis. The later of two equals wins.
+
+    topk alone would break ties by the row's length, which padding and caching change. So each
+    rating becomes an integer of the same rank, with its index in the low bits.
+    """
+    bits = ratings.detach().float().view(torch.int32).long()
+    ranks = torch.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
+    index = torch.arange(ratings.shape[-1], device=ratings.device)
+    return index.add(ranks, alpha=2**32).topk(min(count, len(index)), sorted=False).indices
+
+
+def single_keys(index: Tensor, keys: int) -> Tensor:
+    """A span for each index. An index of `keys` stands for no key."""
+    index = index.int()
+    return torch.stack([index, (index + 1).clamp(max=keys)], dim=-1)
+
+
+def take(x: Tensor, axis: int, index: Tensor) -> Tensor:
+    """A gather that broadcasts. `index` has the axes of x up to `axis`, and none after it."""
+    before, after = torch.broadcast_shapes(x.shape[:axis], index.shape[:axis]), x.shape[axis + 1 :]
+    index = index.reshape(*index.shape, *[1] * len(after))
+    return x.expand(*before, *x.shape[axis:]).gather(axis, index.expand(*before, -1, *after))
