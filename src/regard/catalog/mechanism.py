@@ -77,7 +77,8 @@ class Mechanism:
 
     def check_cross(self, placed: bool = False) -> None:
         """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
-        for part in self.spec.parts:
+        # The head layout comes last, so that no part is blamed that the spec only implies.
+        for part in sorted(self.spec.parts, key=lambda part: part is self.heads):
             relative = part.uses == "self" and not isinstance(part, Heads)
             if isinstance(part, Cross) or (placed and relative):
                 continue
