@@ -30,7 +30,8 @@ def loss_of(layer, x, **options):
     return extra.total()
 
 
-def test_it_equals_flash_linear_attention():
+@pytest.mark.parametrize("time", [30, 50], ids=["as a mask", "as spans"])
+def test_it_equals_flash_linear_attention(time):
     """Many index heads make ties, which the oracle leaves to chance, unlikely."""
     layer = layer_of(f"{NAME}(5, heads=32, width=8) + grouped-query(2)", 32, 4)
     indexer = layer.stages[NAME].requires_grad_(False)
@@ -41,7 +42,7 @@ def test_it_equals_flash_linear_attention():
         out = fla("dsa").naive_dsa(q, k, v, *index_inputs(layer, x), topk=indexer.k)
         return merged(layer, out.transpose(1, 2))
 
-    layer_equals(layer, oracle, 40)
+    layer_equals(layer, oracle, time)
 
 
 def test_it_chooses_the_keys_that_transformers_indexer_does():

@@ -2,6 +2,7 @@
 
 from abc import ABC
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,6 +12,7 @@ from regard.core.stages import Order, Staged
 from regard.position.counting import count_positions
 
 _ROWS = 128  # The queries that are rated at once.
+_SPAN_BYTES = 8
 
 
 class Choosing(Staged, ABC):
@@ -52,10 +54,20 @@ def best(ratings: Tensor, count: int) -> Tensor:
     return index.add(ranks, alpha=2**32).topk(min(count, len(index)), sorted=False).indices
 
 
-def single_keys(index: Tensor, keys: int) -> Tensor:
-    """A span for each index. An index of `keys` stands for no key."""
-    index = index.int()
-    return torch.stack([index, (index + 1).clamp(max=keys)], dim=-1)
+def only_keys(call: Call, index: Tensor) -> Call:
+    """The call with only the keys that `index`, [batch, head or 1, query, n], names one by one.
+
+    An index just past the last key names none. A mask is quicker for a backend to read than n
+    spans, so it is used for one query, and wherever it takes no more memory than they would.
+    """
+    _, _, queries, keys = call.shape
+    if queries > 1 and keys > _SPAN_BYTES * index.shape[3]:
+        first = index.int()
+        return call.selecting(torch.stack([first, (first + 1).clamp(max=keys)], dim=-1))
+    mask = index.new_zeros(*index.shape[:3], keys + 1, dtype=torch.bool)
+    mask = mask.scatter_(3, index.long(), True)[..., :keys]
+    given = call.sight.mask
+    return replace(call, sight=replace(call.sight, mask=mask if given is None else mask & given))
 
 
 def take(x: Tensor, axis: int, index: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from regard.backends import reference
-from regard.connectivity.choosing import Choosing, best, in_rows, single_keys
+from regard.connectivity.choosing import Choosing, best, in_rows, only_keys
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.losses import report_loss
@@ -90,7 +90,7 @@ class _Indexer(LearnedStage):
             with torch.no_grad():
                 index = self._index(scene)
                 chosen = [self._choose(call, index, rows) for rows in in_rows(call)]
-            call = call.selecting(torch.cat(chosen, dim=2))
+            call = only_keys(call, torch.cat(chosen, dim=2))
         report_loss(self, lambda: self._loss(replace(call, dropout=None), scene))
         return attend(call)
 
@@ -104,7 +104,7 @@ class _Indexer(LearnedStage):
     def _choose(self, call: Call, index: "_Index", rows: slice) -> Tensor:
         tile = self._tile(call, rows)
         ratings = torch.where(_allowed(call, tile), index(tile), -torch.inf)
-        return single_keys(best(ratings, self.k).sort().values, call.shape[3])
+        return best(ratings, self.k).int()
 
     def _loss(self, call: Call, scene: Scene) -> Tensor:
         """For each query, [batch, time]. It is 0 for padding."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.connectivity.choosing import Choosing, count_keys, own_keys, single_keys, take
+from regard.connectivity.choosing import Choosing, count_keys, only_keys, own_keys, take
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.merge import attend_together
@@ -105,8 +105,9 @@ class _Hashing(LearnedStage):
         others = attend_together([call] * len(rounds), rounds)
         if others.lse is None:  # Weights that do not compete never force a token onto itself.
             return others
-        alone = torch.where(others.lse == -torch.inf, own_keys(call), call.shape[3])
-        own = attend(call.selecting(single_keys(alone[..., None], call.shape[3])))
+        alone = others.lse == -torch.inf
+        first = own_keys(call).int().expand_as(alone)
+        own = attend(call.selecting(torch.stack([first, first + alone], dim=-1)[:, :, :, None]))
         return Mixed(others.out + own.out, lambda: others.weights() + own.weights(), own.explain)
 
     def _orders(self, call: Call) -> tuple[Tensor, ...]:
@@ -161,7 +162,7 @@ def _in_place(attend: Attend, listed: Tensor, order: Tensor, call: Call) -> Mixe
     """The same round with the tokens where they stand, and each query's keys named one by one."""
     time = call.shape[3]
     keys = take(pad(order.int(), (0, 1), value=time)[:, :, None], 3, listed)
-    return attend(call.selecting(single_keys(take(keys, 2, order.argsort()), time)))
+    return attend(only_keys(call, take(keys, 2, order.argsort())))
 
 
 def _listed(spans: Tensor, most: int) -> Tensor:
