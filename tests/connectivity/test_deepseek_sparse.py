@@ -56,7 +56,7 @@ def test_it_chooses_the_keys_that_transformers_indexer_does():
     oracle.weights_proj = ours.head_weights
     angle = (torch.arange(30)[:, None] * torch.tensor([1, 1e-2])).tile(1, 1, 2)
 
-    theirs = oracle(x, x, (angle.cos(), angle.sin()), torch.arange(31).expand(2, -1))
+    theirs = oracle(x, x, (angle.cos(), angle.sin()), torch.arange(31).repeat(2, 1))
 
     chosen = (theirs[..., None] == torch.arange(30)).any(2)
     assert torch.equal(weights_of(layer, x) > 0, chosen[:, None].expand(-1, 2, -1, -1))
