@@ -16,7 +16,7 @@ def test_singular_values_move_near_1_and_their_vectors_stay(shape):
     middle = left.mT @ orthogonalise(matrices) @ right.mT
     values = middle.diagonal(dim1=1, dim2=2)
     equal(middle, torch.diag_embed(values))
-    assert 0.6 < values.min() and values.max() < 1.25
+    assert values.min() > 0.6 and values.max() < 1.25
 
 
 def test_it_follows_pytorchs_own_within_the_rounding_of_bfloat16():
