@@ -14,17 +14,18 @@ add_compile_options(-O3 -Wall -Wextra -Wno-psabi -fno-exceptions -fno-rtti -ffp-
 add_library(regard_kernels MODULE csrc/library.cpp)
 set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
-# One source, compiled once for each instruction set. library.cpp chooses at run time.
+# The same sources, compiled once for each instruction set. library.cpp chooses at run time.
 function(add_instruction_set name)
-  add_library(${name} OBJECT csrc/kernels.cpp)
-  target_compile_definitions(${name} PRIVATE REGARD_ISA=${name})
+  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp)
+  target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
+                             REGARD_DECODER=regard_decoder_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_instruction_set(baseline)
-  add_instruction_set(avx2 -mavx2 -mfma)
+  add_instruction_set(avx2 -mavx2 -mfma -mf16c)  # Every processor with AVX2 has F16C.
   add_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   add_instruction_set(neon)

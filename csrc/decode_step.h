@@ -1,0 +1,43 @@
+// What Python hands to the decode kernel. backends/native/decode_launch.py packs these structures.
+#pragma once
+
+#include "problem.h"
+
+namespace regard::decode {
+
+enum class Number : Index { kFloat32, kBFloat16, kFloat16 };
+
+// Keys or values in one of the forms of core/packed.py. Columns are contiguous in every view.
+struct Stored {
+  Number number;
+  View<const void> exact;  // [batch, kv_head, token, dim]; if paged, [page, kv_head, slot, dim].
+
+  Index slots;
+  View<const int32_t> table;  // [batch, -, -, page]
+
+  Index old, bits, along_time;  // The first `old` tokens are coded, and `exact` holds the rest.
+  View<const uint8_t> codes;
+  View<const float> step, minimum;
+};
+
+// One query for each head. `out` is [batch, head, value_dim] and `lse` [batch, head], both dense.
+struct Step {
+  double scale, cap;  // A cap of 0 is none.
+  Index batch, heads, kv_heads, keys, dim, value_dim;
+  Index threads;
+  ParallelFor parallel_for;
+  float *out, *lse;
+
+  View<const float> q;  // Its columns are contiguous.
+  View<const uint8_t> mask;
+  View<const float> bias;
+  View<const float> sinks;  // [-, head, -, -]
+  Stored k, v;
+};
+
+struct Decoder {
+  Index step_size;           // Lets Python refuse a library that was built from other sources.
+  bool (*run)(const Step&);  // Returns false if memory ran out.
+};
+
+}  // namespace regard::decode

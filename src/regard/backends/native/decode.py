@@ -1,0 +1,130 @@
+"""The kernel for calls with one query and no gradient: a step of decoding.
+
+It reads keys and values where the cache keeps them. With one query, every pattern and every bias
+is a single row of numbers, so PyTorch evaluates them and the kernel needs no form for any.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from regard.backends.native import decode_launch
+from regard.backends.native.decode_launch import DECODERS, NUMBERS
+from regard.core.call import Call, Result
+from regard.core.forms import Dot
+from regard.core.packed import Paged, Quantized, Stored
+
+
+def takes(call: Call) -> bool:
+    q = call.q
+    _, heads, queries, dim = q.shape
+    return (
+        queries == 1
+        and heads > 0
+        and dim > 0
+        and bool(DECODERS)
+        and q.is_cpu
+        and call.keys.dtype in NUMBERS
+        and call.values.dtype in NUMBERS
+        and isinstance(call.score, Dot)
+        and not (call.dropout or call.edits or call.normalize is not None)
+        and not (torch.is_grad_enabled() and _may_learn(call))
+        and not call.needs_plain_autograd()
+    )
+
+
+def run(call: Call) -> Result:
+    q, k, v, sinks = call.q, call.keys, call.values, call.sinks
+    narrow = q.dtype != torch.float32
+    rest = (
+        _mask(call),
+        _bias(call),
+        None if sinks is None else sinks.float()[None, :, None, None],
+        call.scale,
+        call.cap or 0.0,
+        call.wants_lse,
+    )
+    wide = q.float() if narrow else q
+    if _is_traced(q):
+        out, *lse = operator(wide, *flatten(k), *flatten(v), *rest)
+    else:  # The dispatcher would cost more than a short cache does.
+        out, *lse = decode_launch.step(wide, k, v, *rest)
+    return Result(out.to(q.dtype) if narrow else out, *lse)
+
+
+def flatten(x: Stored) -> tuple[list[Tensor], list[int]]:
+    """Keys or values as an operator can take them."""
+    if isinstance(x, Tensor):
+        return [x], []
+    if isinstance(x, Paged):
+        return [x.pool, x.table], [x.length]
+    return [x.codes, x.step, x.minimum, x.exact], [x.bits, int(x.along_time)]
+
+
+def _unflatten(tensors: Sequence[Tensor], form: Sequence[int]) -> Stored:
+    if not form:
+        return tensors[0]
+    if len(form) == 1:
+        return Paged(tensors[0], tensors[1], form[0])
+    codes, step, minimum, exact = tensors
+    return Quantized(codes, step, minimum, exact, form[0], bool(form[1]))
+
+
+def _may_learn(call: Call) -> bool:
+    if call.terms:  # A term may be any function, with weights of its own.
+        return True
+    for x in (call.q, call.bias, call.sinks, *flatten(call.keys)[0], *flatten(call.values)[0]):
+        if x is not None and x.requires_grad:
+            return True
+    return False
+
+
+def _is_traced(q: Tensor) -> bool:
+    return (
+        torch.compiler.is_compiling()
+        or type(q) is not Tensor
+        or torch._C._len_torch_dispatch_stack() > 0
+        or torch._C._is_tracing()
+    )
+
+
+def _mask(call: Call) -> Tensor | None:
+    """The only query is the last, so causality hides nothing from it."""
+    sight = call.sight
+    if sight.patterns or sight.selections or sight.mask is not None or sight.segments is not None:
+        return replace(sight, causal=False).allowed(call.tile(), 0)
+    return None if sight.key_mask is None else sight.key_mask[:, None, None]
+
+
+def _bias(call: Call) -> Tensor | None:
+    given = None if call.bias is None else call.bias.float()
+    if not call.terms:
+        return given
+    tile = call.tile()
+    with torch.autocast("cpu", enabled=False):
+        first, *others = (term(tile).float() for term in call.terms)
+    total = sum(others, first)
+    if given is not None:  # Its -inf masks a key, even one whose terms are NaN.
+        total = torch.where(given == -torch.inf, given, given + total)
+    return total[(None,) * (4 - total.ndim)]
+
+
+def _decode(q: Tensor, k: Any, k_form: Any, v: Any, v_form: Any, *rest: Any) -> list[Tensor]:
+    return decode_launch.step(q, _unflatten(k, k_form), _unflatten(v, v_form), *rest)
+
+
+def _fake_decode(q: Tensor, k: Any, k_form: Any, v: Any, v_form: Any, *rest: Any) -> list[Tensor]:
+    return decode_launch.new_outputs(q, _unflatten(v, v_form).shape[3], wants_lse=rest[-1])
+
+
+_library = torch.library.Library("regard", "FRAGMENT")
+_library.define(
+    "decode(Tensor q, Tensor[] k, SymInt[] k_form, Tensor[] v, SymInt[] v_form, Tensor? mask, "
+    "Tensor? bias, Tensor? sinks, float scale, float cap, bool wants_lse) -> Tensor[]"
+)
+operator = torch.ops.regard.decode.default
+_library.impl("decode", _decode, "CPU")
+torch.library.register_fake(operator, _fake_decode, lib=_library)

@@ -1,0 +1,35 @@
+import signal
+import struct
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import regard
+from regard.backends.native import decode_launch, library
+
+
+def test_there_is_a_decoder_for_every_instruction_set():
+    assert list(decode_launch.DECODERS) == list(library.KERNELS) != []
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "value"),
+    [(library, "KERNELS", {"unbuilt": None}), (decode_launch, "_STEP", struct.Struct("q"))],
+    ids=["no-decoder", "another-layout"],
+)
+def test_a_library_from_other_sources_is_not_called(monkeypatch, module, name, value):
+    monkeypatch.setattr(module, name, value)
+    with pytest.warns(regard.RegardWarning, match="another version"):
+        assert decode_launch._load() == {}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")
+def test_no_access_outside_any_tensor():
+    """M6"""
+    command = [sys.executable, "-m", "tests.backends.native.guarded_decode"]
+    root = Path(__file__).parents[3]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
+    assert done.stdout.splitlines()[-1:] == ["overrun"], done.stderr
+    assert done.returncode == -signal.SIGSEGV
