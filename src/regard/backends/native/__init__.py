@@ -2,7 +2,7 @@
 
 import torch
 
-from regard.backends.native import library, operators
+from regard.backends.native import decode, library, operators
 from regard.core.call import Call, Result
 from regard.core.forms import Additive, Dot
 
@@ -10,6 +10,8 @@ from regard.core.forms import Additive, Dot
 def declines(call: Call) -> str | None:
     if library.MISSING:
         return library.MISSING
+    if decode.takes(call):
+        return None
     if call.q.device.type != "cpu":
         return f"it runs on the CPU, and the tensors are on {call.q.device.type}"
     if call.q.dtype == torch.float64:
@@ -31,6 +33,8 @@ def declines(call: Call) -> str | None:
 
 
 def run(call: Call) -> Result:
+    if decode.takes(call):
+        return decode.run(call)
     score, sight, dropout = call.score, call.sight, call.dropout
     out = operators.call_flash(
         call.q.float(),

@@ -41,13 +41,17 @@ class Kernels(ctypes.Structure):
     _fields_ = _named(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(Problem)), "forward backward")
 
 
-def _load() -> tuple[dict[str, Kernels], int]:
-    """The kernels that this processor can run, and the address of PyTorch's parallel loop."""
+def opened() -> ctypes.CDLL:
     # An editable install keeps the sources and the built library in two folders.
     paths = [Path(folder, "libregard_kernels.so") for folder in sys.modules["regard"].__path__]
     if not (built := [path for path in paths if path.exists()]):
         raise OSError("regard was installed without its kernels")
-    library = ctypes.CDLL(str(built[0]))
+    return ctypes.CDLL(str(built[0]))
+
+
+def _load() -> tuple[dict[str, Kernels], int]:
+    """The kernels that this processor can run, and the address of PyTorch's parallel loop."""
+    library = opened()
     library.regard_problem_size.restype = ctypes.c_int64
     if library.regard_problem_size() != ctypes.sizeof(Problem):
         raise OSError("the kernels were built from another version of regard")
