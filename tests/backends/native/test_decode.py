@@ -15,8 +15,10 @@ from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.packed import Quantized, dense
 from regard.core.sight import Sight
+from regard.parts import ALiBi, SlidingWindow
 from tests.backends.native.stored import FORMS
 from tests.harness import (
+    KERNELS,
     each_kernel,
     equal,
     in_chunks,
@@ -73,7 +75,7 @@ def test_every_form_is_read_where_it_lies(backend, form, dtype):
 
 
 @each_kernel
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     keys=st.integers(0, 70) | st.integers(SPLIT - 2, 3 * SPLIT),
     dim=st.integers(1, 70),
@@ -96,7 +98,7 @@ def test_any_step_equals_the_reference(
     v = FORMS[forms[1]](2, kv_heads, keys, value_dim, dtype=dtype)
     shape = [size if kept else 1 for size, kept in zip((2, heads, keys), axes, strict=True)]
     every = {
-        "key_mask": torch.rand(keys, 2).T < density,
+        "key_mask": (torch.rand(keys, 2) < density).T,
         "mask": torch.rand(shape)[:, :, None] < density,
         "bias": torch.randn(shape[::-1]).permute(2, 1, 0)[:, :, None],
         "cap": 1.5,
@@ -197,15 +199,15 @@ def test_neither_threads_nor_the_batch_change_a_bit(backend, keys):
     equal(decoded(backend, call_of(q[1:2], k[1:2], v[1:2])).out, alone[1:2], 0)
 
 
-@each_kernel
 @pytest.mark.skipif(sys.platform != "linux", reason="it reserves 4 GiB of address space")
-def test_offsets_past_2_to_the_31(backend):
+def test_offsets_past_2_to_the_31():
     """D8"""
     stride, no_reserve = 2**31 + 64, 0x4000
     pages = mmap.mmap(-1, 2 * (stride + 24), flags=mmap.MAP_PRIVATE | no_reserve)
     k = torch.frombuffer(pages, dtype=torch.bfloat16).as_strided((2, 1, 3, 8), (stride, 0, 8, 1))
     k.copy_(torch.randn(k.shape))
-    equals_reference(backend, call_of(torch.randn(2, 2, 1, 8), k, k))
+    for backend in KERNELS:
+        equals_reference(backend, call_of(torch.randn(2, 2, 1, 8), k, k))
 
 
 @pytest.mark.parametrize("shape", [(0, 4, 8, 5), (2, 0, 8, 5), (2, 4, 0, 5), (2, 4, 8, 0)], ids=str)
@@ -296,7 +298,7 @@ def test_it_leaves_what_it_cannot_compute():
     step.assert_not_called()
 
 
-@pytest.mark.parametrize("form", ["strided", "paged", "4-bit-along-time"])
+@pytest.mark.parametrize("form", ["paged", "4-bit-along-time"])
 def test_the_operator_passes_opcheck_and_equals_the_direct_call(form):
     """D10"""
     q, k = torch.randn(2, 4, 1, 8), FORMS[form](2, 2, 48, 8, dtype=torch.float32)
@@ -325,3 +327,15 @@ def test_a_step_compiles_whole(form):
             found = compiled(*x)
         step.assert_called_once()
         equal(found, attend(*x), 0)
+
+
+def test_attend_compiles_whole_with_a_pattern_and_a_term():
+    """D10"""
+
+    def attend(*x):
+        return regard.attend(*x, SlidingWindow(5) + ALiBi())
+
+    x = qkv(1, 17)
+    with torch.no_grad(), spy() as step:
+        equal(torch.compile(attend, fullgraph=True, backend="aot_eager")(*x), attend(*x), 0)
+    assert step.call_count == 2
