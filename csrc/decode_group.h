@@ -1,7 +1,6 @@
 // Attention for the query heads that share one KV head, over a range of its keys.
 #pragma once
 
-#include "decode_reader.h"
 #include "decode_softmax.h"
 #include "workers.h"
 
@@ -23,19 +22,23 @@ struct Group {
   // Whether the heads may differ in which keys they see, or add anything to their scores.
   bool has_offsets() const { return step.bias.data || (step.mask.head && size > 1); }
 
-  // The bias, or -infinity if the key is not allowed.
-  float offset(Index member, Index key) const {
-    if (step.mask.data && !row(step.mask, member)[key * step.mask.column]) return -kInfinity;
-    return step.bias.data ? row(step.bias, member)[key * step.bias.column] : 0.f;
+  // For one head, a function from a key to its bias, or to -infinity if it is not allowed.
+  auto offsets(Index member) const {
+    return [mask = row(step.mask, member), mask_column = step.mask.column,
+            bias = row(step.bias, member), bias_column = step.bias.column](Index key) {
+      if (mask && !mask[key * mask_column]) return -kInfinity;
+      return bias ? bias[key * bias_column] : 0.f;
+    };
   }
 
   // Fills the tile from [key, last), leaving out the keys that no head sees, which are thus never
   // read. Returns the key to go on from.
   Index choose(Index key, Index last, Tile& tile) const {
     if (has_offsets()) {
-      return choose_if(key, last, tile, [&](Index n) {
-        Index member = 0;
-        while (member < size && offset(member, n) == -kInfinity) ++member;
+      return choose_if(key, last, tile, [this, of_first = offsets(0)](Index n) {
+        if (of_first(n) != -kInfinity) return true;
+        Index member = 1;
+        while (member < size && offsets(member)(n) == -kInfinity) ++member;
         return member < size;
       });
     }
@@ -92,16 +95,17 @@ class GroupWorker {
 
   // Leaves in `state` the softmax over the keys [first, last).
   void attend(const Group& group, Index first, Index last, float* state) {
-    const Reader keys(group.step.k, group.batch, group.kv_head, dim_);
-    const Reader values(group.step.v, group.batch, group.kv_head, value_dim_);
+    const Step& step = group.step;
+    const Reader keys(step.k, group.batch, group.kv_head, step.keys, dim_);
+    const Reader values(step.v, group.batch, group.kv_head, step.keys, value_dim_);
     scale_queries(group);
     for (Index block = 0; block < blocks_; ++block) softmax(state, block).reset();
     while (first < last) {
       first = group.choose(first, last, tile_);
       if (!tile_.count) break;
       keys.read(tile_, rows_, spare_);
-      for (Index n = tile_.count; n % kKeysPerVector; ++n) rows_[n] = rows_[0];
-      for (Index block = 0; block < blocks_; ++block) score(block, group.step.cap);
+      for (Index n = tile_.count; n % kKeysPerVector; ++n) rows_.set(n, rows_.data[0], rows_.ahead[0]);
+      for (Index block = 0; block < blocks_; ++block) score(block, step.cap);
       values.read(tile_, rows_, spare_);
       for (Index block = 0; block < blocks_; ++block) {
         const bool some_masked = group.has_offsets() && add_offsets(group, block);
@@ -151,7 +155,7 @@ class GroupWorker {
     const float* queries = queries_ + block * Heads * whole_vectors(dim);
     float* to = scores(block);
     for (Index n = 0; n < count; n += kKeysPerVector) {
-      Vec dots = dot_products<Heads>(queries, rows_ + n, dim);
+      Vec dots = dot_products<Heads>(queries, rows_, n, dim);
       if (cap != 0.f) dots = capped(dots, cap);
       const IntVec real = counting_from(0) < int32_t((count - n) * Heads);
       store(to + n * Heads, real ? dots : splat(-kInfinity));
@@ -162,9 +166,10 @@ class GroupWorker {
   bool add_offsets(const Group& group, Index block) {
     bool some_masked = false;
     for (Index h = 0; h < lesser<Index>(Heads, group.size - block * Heads); ++h) {
+      const auto offset_of = group.offsets(block * Heads + h);
       float* to = scores(block) + h;
       for (Index n = 0; n < tile_.count; ++n, to += Heads) {
-        const float offset = group.offset(block * Heads + h, tile_.key[n]);
+        const float offset = offset_of(tile_.key[n]);
         const bool masked = offset == -kInfinity;
         *to = masked ? offset : *to + offset;  // A masked score may be NaN.
         some_masked |= masked;
@@ -176,7 +181,7 @@ class GroupWorker {
   const Index dim_, value_dim_, blocks_;
   float *const queries_, *const scores_, *const spare_;
   Tile tile_;
-  const float* rows_[kTileKeys];
+  Rows rows_;
 };
 
 }  // namespace

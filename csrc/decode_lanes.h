@@ -10,6 +10,10 @@
 namespace regard::decode {
 namespace {
 
+struct AllLanes {
+  Vec operator()(const float* from) const { return load(from); }
+};
+
 // Loads the first `count` numbers of a vector, and zeros. It touches no memory beyond them.
 class FirstLanes {
  public:

@@ -4,20 +4,14 @@
 // lie as [key, head], so lane n of any of their vectors belongs to head n % Heads.
 #pragma once
 
-#include "decode_lanes.h"
+#include "decode_reader.h"
 
 namespace regard::decode {
 namespace {
 
-// A long cache is bound by memory, and the processor's own prefetching stops at every 4 KiB page.
-// A prefetch never faults, so it may point beyond the tensor.
-REGARD_INLINE void fetch_ahead(const float* reading) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(reading) + 4096));
-}
-
-// The dot products of kLanes / Heads keys with the queries, which are padded to whole vectors.
+// The dot products of kLanes / Heads keys, from `first` on, with queries padded to whole vectors.
 template <int Heads>
-REGARD_INLINE Vec dot_products(const float* queries, const float* const* keys, Index dim) {
+REGARD_INLINE Vec dot_products(const float* queries, const Rows& keys, Index first, Index dim) {
   const Index width = whole_vectors(dim);
   Vec sums[kLanes] = {};
   const auto add_channels = [&](Index c, auto read) __attribute__((always_inline)) {
@@ -26,15 +20,15 @@ REGARD_INLINE Vec dot_products(const float* queries, const float* const* keys, I
     for (int h = 0; h < Heads; ++h) q[h] = load(queries + h * width + c);
 #pragma GCC unroll 16
     for (int n = 0; n < kLanes / Heads; ++n) {
-      fetch_ahead(keys[n] + c);
-      const Vec k = read(keys[n] + c);
+      keys.fetch_ahead(first + n, c);
+      const Vec k = read(keys.data[first + n] + c);
 #pragma GCC unroll 4
       for (int h = 0; h < Heads; ++h) sums[n * Heads + h] += q[h] * k;
     }
   };
   const Index last = width - kLanes;
   add_channels(last, FirstLanes(dim - last));
-  for (Index c = 0; c < last; c += kLanes) add_channels(c, [](const float* x) { return load(x); });
+  for (Index c = 0; c < last; c += kLanes) add_channels(c, AllLanes{});
   return sum_each(sums);
 }
 
@@ -42,7 +36,7 @@ REGARD_INLINE Vec dot_products(const float* queries, const float* const* keys, I
 template <int Heads>
 struct WeightedSum {
   const float* weights;
-  const float* const* values;
+  const Rows& values;
   Index count, dim;
   const float* shrink;
   float* sums;  // [head, dim in whole vectors]
@@ -71,8 +65,8 @@ struct WeightedSum {
     for (Index n = 0; n < count; ++n) {
 #pragma GCC unroll 4
       for (int i = 0; i < Vectors; ++i) {
-        const float* from = values[n] + c + i * kLanes;
-        fetch_ahead(from);
+        const float* from = values.data[n] + c + i * kLanes;
+        values.fetch_ahead(n, c + i * kLanes);
         const Vec v = i + 1 < Vectors ? load(from) : load_last(from);
 #pragma GCC unroll 4
         for (int h = 0; h < Heads; ++h) {

@@ -23,7 +23,7 @@ class Softmax {
 
   // Takes in `count` keys. `scores` is filled to whole vectors with -infinity, and is overwritten.
   // `guarded` says that a value may be NaN where its score is -infinity.
-  void add(float* scores, const float* const* values, Index count, bool guarded) const {
+  void add(float* scores, const Rows& values, Index count, bool guarded) const {
     Vec peak = load(peak_);
     for (Index n = 0; n < count * Heads; n += kLanes) peak = greater(load(scores + n), peak);
     peak = join_every<Heads>(peak, [](Vec a, Vec b) { return greater(a, b); });
