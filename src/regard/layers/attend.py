@@ -6,6 +6,7 @@ from typing import Literal, overload
 import torch
 from torch import Tensor
 
+from regard.backends import dispatch
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_finite, check_fraction
@@ -101,6 +102,8 @@ def attend(
     )
     bias = checks.as_bias(bias, q, k.shape[2])
     call = Call(q, k, values, score, sight, bias, Dropout.draw(dropout))
+    if not mixer.staged and not return_weights:  # A step of decoding feels every microsecond.
+        return dispatch.run(call).out
     stages = [part for part in mixer.staged if isinstance(part, Stage)]
     mixed = mix(stages, Scene(None, of_q, Memory(k, values, None, of_k.positions)), call)
     return (mixed.out, mixed.weights()) if return_weights else mixed.out

@@ -10,15 +10,16 @@ _AXES = "[batch, head, query, key]"
 
 
 def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
-    if q.ndim != 4 or k.ndim != 4 or v.ndim != 4:
+    of_q, of_k, of_v = tuple(q.shape), tuple(k.shape), tuple(v.shape)
+    if len(of_q) != 4 or len(of_k) != 4 or len(of_v) != 4:
         problem = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
-    elif k.shape[:3] != v.shape[:3]:
+    elif of_k[:3] != of_v[:3]:
         problem = "k and v must agree in batch, head and time"
-    elif q.shape[0] != k.shape[0]:
+    elif of_q[0] != of_k[0]:
         problem = "they must have one batch size; expand() shares a tensor without copying it"
-    elif q.shape[3] != k.shape[3]:
+    elif of_q[3] != of_k[3]:
         problem = "q and k must have the same dim"
-    elif not k.shape[1] or q.shape[1] % k.shape[1]:
+    elif not of_k[1] or of_q[1] % of_k[1]:
         problem = "the heads of q must be a multiple of those of k and v"
     else:
         return
