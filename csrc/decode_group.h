@@ -104,7 +104,9 @@ class GroupWorker {
       first = group.choose(first, last, tile_);
       if (!tile_.count) break;
       keys.read(tile_, rows_, spare_);
-      for (Index n = tile_.count; n % kKeysPerVector; ++n) rows_.set(n, rows_.data[0], rows_.ahead[0]);
+      for (Index n = tile_.count; n % kKeysPerVector; ++n) {
+        rows_.set(n, rows_.data[0], rows_.ahead[0]);  // Any row fills the last vector.
+      }
       for (Index block = 0; block < blocks_; ++block) score(block, step.cap);
       values.read(tile_, rows_, spare_);
       for (Index block = 0; block < blocks_; ++block) {
