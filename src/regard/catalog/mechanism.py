@@ -55,6 +55,11 @@ class Mechanism:
         answers = (part.borrows(depth) for part in _of_kind(self.spec.parts, Lending))
         return next((answer for answer in answers if answer is not None), None)
 
+    def roles(self) -> list[str]:
+        """The names of the roles in which every part can serve."""
+        common = set.intersection(*map(rules.roles, self.spec.parts))
+        return [role.name for role in _ROLES.values() if role.name in common]
+
     def sized(self, widths: Widths) -> "Mechanism":
         return assemble(Spec(tuple(part.sized(widths) for part in self.spec.parts)))
 
@@ -101,8 +106,11 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     rules.check(parts)
     if default is not None:
         parts += _inherited(parts, default.parts)
-    implied = [other for part in parts for other in part.implies()]
-    for part in [*implied, ScaledDot(), MultiHead()]:
+    for named in parts:  # The list grows, so an implied part brings its own.
+        for part in named.implies():
+            if not any(rules.conflict(part, other) for other in parts):
+                parts.append(part)
+    for part in [ScaledDot(), MultiHead()]:
         if all(part.slot != other.slot for other in parts):
             parts.append(part)
     rules.check(parts)

@@ -46,7 +46,7 @@ class Part:
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
 
     def implies(self) -> tuple["Part", ...]:
-        """Parts that come with this one, unless the spec names others for their slots."""
+        """Parts that come with this one, unless they cannot combine with the spec's others."""
         return ()
 
     def conflict(self, other: "Part") -> str | None:
@@ -90,13 +90,14 @@ class Spec:
 
 def spell(name: str, arguments: dict[str, object]) -> str:
     """`name(key=value, ...)` as the parser reads it. Arguments that are None are left out."""
-    words = [f"{key}={_word(value)}" for key, value in arguments.items() if value is not None]
+    words = [f"{key}={word(value)}" for key, value in arguments.items() if value is not None]
     return f"{name}({', '.join(words)})" if words else name
 
 
-def _word(value: object) -> str:
+def word(value: object) -> str:
+    """An argument as the parser reads it."""
     if isinstance(value, tuple | list):
-        return f"[{', '.join(map(_word, value))}]"
+        return f"[{', '.join(map(word, value))}]"
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -112,6 +113,10 @@ class Scorer(ABC):
     def key(self, k: Tensor) -> Tensor:
         return k
 
+    def key_at(self, k: Tensor, place: Place) -> Tensor:
+        """What a layer calls, so that a score may also read where its keys stand."""
+        return self.key(k)
+
     @abstractmethod
     def form(self, dim: int) -> Form:
         """The form for heads whose queries were this wide before they were mapped."""
@@ -124,7 +129,7 @@ class Scoring(Part, ABC):
     asks_before_step: ClassVar[bool] = False
 
     @abstractmethod
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Scorer:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
         """A scorer for heads of these widths: a module, if the score has weights."""
 
     def mapped_width(self, query_dim: int) -> int:
@@ -135,7 +140,7 @@ class Scoring(Part, ABC):
 class Weightless(Scoring, Scorer, ABC):
     """A score with nothing to learn is its own scorer."""
 
-    def build(self, heads: int, query_dim: int, key_dim: int) -> Self:
+    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Self:
         return self
 
 
@@ -251,6 +256,10 @@ class Storage(Part, ABC):
     def exact_for(self) -> int | None:
         """If the cache is lossy: the most tokens for which cached steps still equal one pass."""
         return None
+
+    def tolerance(self) -> float:
+        """If the cache rounds: its step, for numbers from -1 to 1. By default, that of two bits."""
+        return 2 / 3
 
 
 class Position(Part):

@@ -61,7 +61,7 @@ class Attention(nn.Module):
         maps = [part.build(p.query_dim, p.key_dim) for part in m.conditionings]
         self.query_maps = nn.Sequential(*(of_query for of_query, _ in maps))
         self.key_maps = nn.Sequential(*(of_key for _, of_key in maps if own))
-        self.scorer = m.mixer.score.build(p.heads, p.query_dim, p.key_dim)
+        self.scorer = m.mixer.score.build(p.heads, p.kv_heads, p.query_dim, p.key_dim)
         head_dim = m.mixer.score.mapped_width(p.query_dim)
         site = Site(widths, p.heads, p.kv_heads, head_dim, p.value_dim, depth)
         built = [(part.name, part.build(site)) for part in m.mixer.staged]
@@ -100,8 +100,8 @@ class Attention(nn.Module):
         """
         checks.check_sequence("x", x, self.dim)
         lent = self._lent(shared)
-        crosses = context is not None or (isinstance(cache, SourceCache) and cache.filled)
-        if crosses:
+        held = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
+        if context is not None or held:
             self._check_cross(cache, segments, placed=positions is not None)
             place = places.given(x, positions, cache is not None)
             new = lent or self._read_context(x, context, key_mask, context_positions, place, cache)
@@ -152,7 +152,7 @@ class Attention(nn.Module):
     def _remember(self, x: Tensor, place: Place) -> Memory:
         """The keys and values of these tokens, and what the stages keep beside them."""
         k, v = self.projections.keys_and_values(x, place)
-        k = self._transform(self.scorer.key(self._mapped(self.key_maps, k)), place)
+        k = self._transform(self.scorer.key_at(self._mapped(self.key_maps, k), place), place)
         extras = {n: kept for s in self.chain for n, kept in s.remember(x, place).items()}
         return Memory(k, v, place.key_mask, place.positions, extras)
 
