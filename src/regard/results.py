@@ -196,14 +196,33 @@ class Timing(TypedDict):
     speedup: float
 
 
-class Timed(TypedDict):
+class Against(TypedDict):
+    peer: str  # How SDPA was called.
+    forward: Timing
+    forward_backward: Timing | None  # None for a step of decoding.
+
+
+class Timed(Against):
+    """A case beside the fastest call of SDPA."""
+
     name: str
     shape: list[int]  # [batch, head, time, dim]
     backend: str
     rounds: int
-    error: float  # The largest difference from SDPA, in the output or a gradient, without dropout.
-    forward: Timing
-    forward_backward: Timing
+    # The largest difference from SDPA without dropout, in the output or a gradient, divided by
+    # that tensor's largest number if it is above 1.
+    error: float
+    others: list[Against]  # The slower calls of SDPA.
+
+
+class Growth(TypedDict):
+    """A layer's forward and backward pass at two lengths."""
+
+    name: str
+    backend: str
+    tokens: list[int]
+    seconds: list[float]  # Medians.
+    added_bytes: list[int]  # The peak of the tensors that the pass allocates.
 
 
 class Benchmark(TypedDict):
@@ -213,3 +232,4 @@ class Benchmark(TypedDict):
     machine: Machine
     instruction_set: str
     cases: list[Timed]
+    growth: list[Growth]

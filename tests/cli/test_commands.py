@@ -131,7 +131,7 @@ def test_bench_prints_a_table_or_json(monkeypatch):
     cases = bench.Case((1, 2, 9, 8)), bench.Case((1, 2, 9, 8), causal=True)
     measure = bench.measure
     monkeypatch.setitem(bench.SUITES, "attention", cases)
-    monkeypatch.setattr(bench, "measure", lambda case, seconds: measure(case, 0.0))
+    monkeypatch.setattr(bench, "measure", lambda contest, seconds: measure(contest, 0.0))
     result, table = json.loads(succeeds("bench", "--json").out), succeeds("bench").out
     assert [case["name"] for case in result["cases"]] == ["full", "causal"]
     assert result["machine"]["regard"] == regard.__version__

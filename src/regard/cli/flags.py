@@ -25,7 +25,9 @@ _DATA = (
 _PLUGIN = "A Python file that registers mechanisms of your own."
 
 Task = Annotated[str, Argument(metavar="TASK", help="The task: translation or language.")]
-Suite = Annotated[str, Argument(metavar="SUITE", help="The cases to time: attention.")]
+Suite = Annotated[
+    str, Argument(metavar="SUITE", help="attention, patterns, biases, decode or growth.")
+]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
 Given = Annotated[list[str], _flag("FILE", _DATA)]

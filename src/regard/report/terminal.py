@@ -11,7 +11,7 @@ from rich.text import Text
 from regard.report import findings, formats, reach
 from regard.report.entrants import entrants
 from regard.report.wording import WORDINGS
-from regard.results import METRICS, Benchmark, Evaluation, Results, Summary
+from regard.results import METRICS, Against, Benchmark, Evaluation, Growth, Results, Summary, Timed
 
 
 def tables(results: Results) -> RenderableType:
@@ -54,21 +54,48 @@ def evaluation(e: Evaluation) -> RenderableType:
 
 
 def benchmark(b: Benchmark) -> RenderableType:
+    parts = [_timings(b["cases"])] if b["cases"] else []
+    parts += map(_growth, b["growth"])
+    used = {case["backend"] for case in b["cases"]} | {case["backend"] for case in b["growth"]}
+    m, backends = b["machine"], formats.listing(sorted(used))
+    setting = (
+        f"Medians in float32. Backend: {backends} ({b['instruction_set']}). "
+        f"{m['processor']}, {m['threads']} threads, torch {m['torch']}."
+    )
+    return _stack(*parts, _line(setting, "dim"))
+
+
+def _timings(cases: Sequence[Timed]) -> RenderableType:
+    def numbers(against: Against) -> list[str]:
+        cells = []
+        for t in filter(None, (against["forward"], against["forward_backward"])):
+            cells += [f"{t['regard'] * 1e3:.2f}", f"{t['sdpa'] * 1e3:.2f}", f"{t['speedup']:.2f}x"]
+        return cells
+
     rows: list[list[str]] = []
-    for case in b["cases"]:
+    for case in cases:
         if (subheading := [str(case["shape"])]) not in rows:
             rows.append(subheading)
-        row = [f"  {case['name']}"]
-        for t in (case["forward"], case["forward_backward"]):
-            row += [f"{t['regard'] * 1e3:.2f}", f"{t['sdpa'] * 1e3:.2f}", f"{t['speedup']:.2f}x"]
-        rows.append(row)
+        if case["others"]:
+            rows.append([f"  {case['name']}"])
+            rows += [[f"    {peer['peer']}", *numbers(peer)] for peer in (case, *case["others"])]
+        else:
+            rows.append([f"  {case['name']}", *numbers(case)])
     header = ["Milliseconds", "Forward", "SDPA", "Gain", "+ backward", "SDPA", "Gain"]
-    m, backends = b["machine"], formats.listing(sorted({case["backend"] for case in b["cases"]}))
-    setting = (
-        f"Medians in float32, [batch, head, time, dim]. Backend: {backends} "
-        f"({b['instruction_set']}). {m['processor']}, {m['threads']} threads, torch {m['torch']}."
-    )
-    return _stack(_Table(header, rows), _line(setting, "dim"))
+    note = "Shapes are [batch, head, time, dim]. Of several ways to call SDPA, the best is first."
+    return Group(_Table(header[: max(map(len, rows))], rows), _line(note, "dim"))
+
+
+def _growth(g: Growth) -> RenderableType:
+    sizes = zip(g["tokens"], g["seconds"], g["added_bytes"], strict=True)
+    rows = [
+        [f"{n:,}", f"{seconds * 1e3:,.0f}", f"{added / 1e6:,.1f}"] for n, seconds, added in sizes
+    ]
+    ratios = [
+        f"{long / short:.1f}x" for short, long in (g["tokens"], g["seconds"], g["added_bytes"])
+    ]
+    table = _Table(["Tokens", "Milliseconds", "Added MB"], [*rows, ratios])
+    return Group(_line(f"Forward and backward: {g['name']}", "bold"), table)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from regard.core.forms import Additive, Dot, Logistic
 from regard.core.sight import Sight
 from regard.core.terms import ByOffset, Difference, Product, Slopes
 from regard.parts import Dilated
+from tests.catalog.test_pitfalls import TILED
 from tests.catalogue import Subject, each_entry, tokens
 from tests.harness import each_kernel, equal, layer_of, on, with_gradients
 
@@ -25,8 +26,6 @@ FORMS = [*TERMS, "product", "spans", "stride", "cap", "lse", "sinks", "logistic"
 OPTIONS = ["causal", "key_mask", "mask", "bias", "dropout", "additive", "jumps"]
 # What rules out what.
 CLASHES = {"product": {"cap", "additive"}, "logistic": {"lse", "sinks"}, "sinks": {"lse"}}
-# Each needs whole rows of scores or weights.
-TILED = {"entmax", "sparsemax", "stick-breaking", "talking-heads", "top-k"}
 
 
 @dataclass(frozen=True)

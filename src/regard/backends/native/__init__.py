@@ -2,13 +2,15 @@
 
 import torch
 
-from regard.backends.native import library, lowering, operators
+from regard.backends.native import decode, library, lowering, operators
 from regard.core.call import Call, Result
 
 
 def declines(call: Call) -> str | None:
     if library.MISSING:
         return library.MISSING
+    if decode.takes(call):
+        return None
     if call.q.device.type != "cpu":
         return f"it runs on the CPU, and the tensors are on {call.q.device.type}"
     if call.q.dtype == torch.float64:
@@ -19,5 +21,7 @@ def declines(call: Call) -> str | None:
 
 
 def run(call: Call) -> Result:
+    if decode.takes(call):
+        return decode.run(call)
     out, stats = operators.call_flash(*lowering.inputs_of(call))
     return lowering.result_of(call, out, stats)
