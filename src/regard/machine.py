@@ -1,6 +1,7 @@
-"""What a timing was measured on."""
+"""The machine: its memory, and what a timing was measured on."""
 
 import importlib.metadata
+import os
 import platform
 import re
 from pathlib import Path
@@ -8,6 +9,14 @@ from pathlib import Path
 import torch
 
 from regard.results import Machine
+
+
+def physical_memory() -> int | None:
+    """In bytes, where the system tells."""
+    try:
+        return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    except (AttributeError, ValueError, OSError):
+        return None
 
 
 def describe_machine() -> Machine:

@@ -8,7 +8,7 @@ P = torch.tensor([[0.0, 0.1, 0.4, 0.2, 0.3, 0.0]])
 
 
 def shares(sampling):
-    tokens = torch.cat([sampling.choose(P.log(), n / 420) for n in range(420)])
+    tokens = sampling.choose(P.log().expand(420, -1), [n / 420 for n in range(420)])
     return (tokens.bincount(minlength=6) / 420).tolist()
 
 

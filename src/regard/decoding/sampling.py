@@ -1,5 +1,6 @@
 """Choosing each next token: the likeliest, or a draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -32,8 +33,8 @@ class Sampling:
         check_positive("generate", top_p=self.top_p)
         check_fraction("generate", top_p=self.top_p)
 
-    def choose(self, logits: Tensor, draw: float) -> Tensor:
-        """A token for each row of [row, token], at the quantile `draw`, from 0 up to 1."""
+    def choose(self, logits: Tensor, draws: Sequence[float]) -> Tensor:
+        """A token for each row of [row, token], at that row's quantile, from 0 up to 1."""
         if self.temperature == 0:
             return logits.argmax(1)
         logits = logits.double()
@@ -48,4 +49,4 @@ class Sampling:
                 ranked[sums - ranked >= self.top_p * sums[:, -1:]] = 0
             p = p.scatter(1, order, ranked)
         sums = p.cumsum(1)
-        return torch.searchsorted(sums, (1 - draw) * sums[:, -1:])[:, 0]
+        return torch.searchsorted(sums, (1 - sums.new_tensor(draws)[:, None]) * sums[:, -1:])[:, 0]

@@ -83,7 +83,7 @@ class GPTSettings(LanguageSettings):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        return 0.4 / max(self.dim, 96)
+        return 0.006 * 128 / max(self.dim, 128)
 
     def _site(self, named: Spec, context: int) -> Spec:
         if reason := refusal(named, Causal()):

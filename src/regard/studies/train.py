@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from regard.errors import RegardError, RegardWarning, warn
+from regard.models.architecture import Scale
 from regard.models.names import resolve
 from regard.report.progress import hide_progress, show_progress
 from regard.studies.outcome import Outcome, folder_name, tell
@@ -46,5 +47,5 @@ def check_model(name: object, task: str) -> str:
         raise RegardError(f"A model is named by text, such as 'gru:bahdanau', not {name!r}.")
     with warnings.catch_warnings():  # Its notices come when it is resolved for the corpus.
         warnings.simplefilter("ignore", RegardWarning)
-        resolve(name, task=task)
+        resolve(name, Scale(context=2), task)  # A context that any table of positions holds.
     return name.strip()

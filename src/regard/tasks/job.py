@@ -11,8 +11,10 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
-from regard.machine import describe_machine
+from regard.errors import RegardError
+from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
+from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
@@ -21,6 +23,7 @@ from regard.training.memory import PeakMemory
 from regard.training.recipe import Recipe
 from regard.training.trainer import Status, Trainer, backpropagate
 
+_BYTES_PER_PARAMETER = 12  # At least: a weight, its gradient and its momentum.
 # Given a run's name, opens a display and yields the function that updates it.
 Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
 
@@ -48,6 +51,13 @@ class Job:
 
     def review(self) -> list[str]:
         """Raises if the model cannot take this corpus, and returns what is worth a notice."""
+        size = count_parameters(self.architecture, self.task.summary["vocabulary"])
+        needed, memory = _BYTES_PER_PARAMETER * size, physical_memory()
+        if memory is not None and needed > memory:
+            raise RegardError(
+                f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
+                f"train, and this machine has {memory / 1e9:,.0f} GB. Lower its dim or layers."
+            )
         return self.task.review(self.name, self._build().eval())
 
     def results(self, runs: list[Run], notices: list[str], matched: bool = False) -> Results:

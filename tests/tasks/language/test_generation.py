@@ -42,11 +42,33 @@ def test_the_edges_of_sampling_are_greedy_and_a_seed_repeats(model):
 @pytest.mark.parametrize("settings", [{"temperature": 0}, {"seed": 3, "top_k": 9}], ids=str)
 def test_neither_batch_size_nor_order_shows(model, pairs, settings):
     """G1"""
-    prompts = [pair.target[: n % 14] for n, pair in enumerate(pairs[:20])]
+    prompts = [f"{n}{pair.target[: n % 13]}" for n, pair in enumerate(pairs[:20])]
     alone = ["".join(model.stream(prompt, 20, **settings)) for prompt in prompts]
     assert len(set(alone)) > 1
     assert model.generate(prompts, 20, batch_size=7, **settings) == alone
     assert model.generate(prompts[::-1], 20, batch_size=20, **settings) == alone[::-1]
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_repeated_prompt_gets_other_texts(model, seed):
+    assert len(set(model.generate(["Le"] * 4, 30, seed=seed))) == 4
+
+
+def test_a_prefix_is_read_whole_even_while_it_is_written_or_the_window_moves():
+    network, (tokens, _) = language_model("gpt:prefix-lm(7) + rope", context=8), sentences(20, 20)
+    reader = Reader(network, [tokens[0, :2].tolist(), tokens[1, :5].tolist()])
+    for step in range(12):
+        for row, logits in zip(reader.rows, reader.logits(), strict=True):
+            window = row[window_start(network, len(row)) :]
+            assert min(len(row), 7) <= len(window) <= 8
+            equal(logits, network.logits(network(torch.tensor([window])))[0, -1])
+        reader.append(tokens[:, 5 + step].tolist())
+
+
+def test_a_prompt_shorter_than_the_prefix_gets_a_notice():
+    model = TextModel(language_model("gpt:prefix-lm(4)", vocabulary=SMALLEST), BYTES)
+    with pytest.warns(RegardWarning, match="2 tokens.* prefix of 4"):
+        model.generate(["ab", "abcd"], 1)
 
 
 @each_language_model
@@ -64,8 +86,8 @@ def test_past_the_context_each_row_reads_its_own_window(name):
 
 def test_a_prompt_longer_than_the_context_gets_a_notice(model):
     with pytest.warns(RegardWarning, match="40 tokens.* only the last 16"):
-        long = model.generate(["abcd" * 10], 5, seed=0)
-    assert long == model.generate(["abcd" * 4], 5, seed=0)
+        long = model.generate(["abcd" * 10], 5, temperature=0)
+    assert long == model.generate(["abcd" * 4], 5, temperature=0)
 
 
 def test_a_character_that_spans_tokens_is_streamed_whole_and_a_broken_one_is_marked():

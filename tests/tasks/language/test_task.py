@@ -153,6 +153,11 @@ def test_data_tells_what_was_read_and_dumps_it(text):
     assert [json.loads(row)["text"] for row in dumped.splitlines()] == lines
 
 
+def test_a_learned_table_may_be_as_short_as_the_context_that_is_given(text, tmp_path):
+    (run,) = train_language(text, tmp_path, "gpt(layers=1, dim=8):learned(8)", context=8)["runs"]
+    assert run["limit"] == run["context"] == 8
+
+
 def test_a_size_of_vocabulary_asks_for_subwords(text, tmp_path):
     data = train_language(text, tmp_path, vocabulary=300)["data"]
     assert (data["tokens"], data["vocabulary"]) == ("subwords", 300)
@@ -170,6 +175,8 @@ def test_a_size_of_vocabulary_asks_for_subwords(text, tmp_path):
         ("train language --data TEXT --context 8 -m gpt(context=9)", "context of 9"),
         ("train language --data TEXT --tokens words", "characters or subwords"),
         ("train language --data TEXT --split 1,0,0", "nothing to test on"),
+        ("train language --data TEXT -m gpt(preset=gpt3)", "GB to train"),
+        ("train language --data TEXT -m gpt(dim=8,context=8):prefix-lm", "nothing to predict"),
         ("train language --data BLANK", "holds no text"),
         ("evaluate RUN --data TEXT --beam 2", "setting of the translation task"),
         ("evaluate RUN --data TEXT --batch-size 0", "batch_size must be"),

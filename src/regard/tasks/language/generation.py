@@ -1,7 +1,8 @@
 """Continuing prompts, a token at a time."""
 
-import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from random import Random
 
 import torch
 from torch import Tensor
@@ -11,23 +12,31 @@ from regard.decoding.sampling import Sampling
 from regard.models.language_model import LanguageModel, Past
 
 
+def generators(prompts: Sequence[Sequence[int]], seed: int | None) -> list[Random]:
+    """One for each prompt. It owes nothing to the others, but differs for a repeated prompt."""
+    copies: Counter[tuple[int, ...]] = Counter()
+    found = []
+    for prompt in map(tuple, prompts):
+        found.append(Random(None if seed is None else f"{seed} {copies[prompt]} {prompt}"))
+        copies[prompt] += 1
+    return found
+
+
 def continue_tokens(
     model: LanguageModel,
     prompts: Sequence[Sequence[int]],
     max_tokens: int,
     sampling: Sampling,
-    seed: int | None,
+    randoms: Sequence[Random],
 ) -> Iterator[list[int]]:
-    """Yields each row's next token. A row that has ended its document yields END from then on.
-
-    All rows share each step's random number, so none depends on its place in the batch.
-    """
-    reader, draws = Reader(model, prompts), random.Random(seed)
+    """Yields each row's next token. A row that has ended its document yields END from then on."""
+    reader = Reader(model, prompts)
     ended = torch.zeros(len(prompts), dtype=torch.bool)
     for _ in range(max_tokens):
         logits = reader.logits()
         logits[:, [PAD, START]] = -torch.inf
-        tokens = sampling.choose(logits, draws.random()).masked_fill(ended, END)
+        draws = [random.random() for random in randoms]
+        tokens = sampling.choose(logits, draws).masked_fill(ended, END)
         ended = tokens == END
         if ended.all():
             return
@@ -43,7 +52,7 @@ def window_start(model: LanguageModel, tokens: int) -> int:
     """
     if not model.bounded or tokens <= model.context:
         return 0
-    stride = model.context // 2
+    stride = max(min(model.context // 2, model.context + 1 - model.prefix), 1)  # Keeps a prefix.
     return -((model.context - tokens) // stride) * stride
 
 

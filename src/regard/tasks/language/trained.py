@@ -14,7 +14,7 @@ from regard.decoding.sampling import Sampling
 from regard.errors import RegardError, warn
 from regard.models.language_model import LanguageModel
 from regard.tasks import saved
-from regard.tasks.language.generation import continue_tokens, window_start
+from regard.tasks.language.generation import continue_tokens, generators, window_start
 
 MAX_TOKENS = 200
 
@@ -36,16 +36,19 @@ class TextModel(nn.Module):
         seed: int | None = None,
         batch_size: int = 32,
     ) -> list[str]:
-        """What follows each prompt, without the prompt. With a seed, each is as it is alone."""
+        """What follows each prompt, without the prompt.
+
+        With a seed each gets the text that it would get alone, and its repeats get other texts.
+        """
         sampling = Sampling(temperature, top_k, top_p)
         check_count("generate", batch_size=batch_size)
         rows = self._encode(prompts, max_tokens, seed)
         order = sorted(range(len(rows)), key=lambda index: len(rows[index]))
-        written = [bytearray() for _ in rows]
+        written, randoms = [bytearray() for _ in rows], generators(rows, seed)
         for first in range(0, len(order), batch_size):
             batch = order[first : first + batch_size]
-            chosen = [rows[index] for index in batch]
-            for tokens in continue_tokens(self.network, chosen, max_tokens, sampling, seed):
+            chosen, own = [rows[index] for index in batch], [randoms[index] for index in batch]
+            for tokens in continue_tokens(self.network, chosen, max_tokens, sampling, own):
                 for index, token in zip(batch, tokens, strict=True):
                     written[index] += self.vocabulary.spellings[token]
         return [text.decode(errors="replace") for text in written]
@@ -63,11 +66,9 @@ class TextModel(nn.Module):
         """The same for one prompt, in pieces as they come. No piece ends inside a character."""
         if not isinstance(prompt, str):
             raise RegardError("stream takes one prompt, as in stream('Once upon').")
-        sampling, rows = (
-            Sampling(temperature, top_k, top_p),
-            self._encode([prompt], max_tokens, seed),
-        )
-        steps = continue_tokens(self.network, rows, max_tokens, sampling, seed)
+        sampling = Sampling(temperature, top_k, top_p)
+        rows = self._encode([prompt], max_tokens, seed)
+        steps = continue_tokens(self.network, rows, max_tokens, sampling, generators(rows, seed))
         spelt = (self.vocabulary.spellings[token] for (token,) in steps)
         return codecs.iterdecode(spelt, "utf-8", "replace")
 
@@ -90,6 +91,11 @@ class TextModel(nn.Module):
             warn(
                 f"A prompt has {longest:,} tokens, and the model's context holds "
                 f"{self.network.context:,}, so it reads only the last {longest - start:,}."
+            )
+        if rows and (shortest := min(map(len, rows))) < self.network.prefix:
+            warn(
+                f"A prompt has {shortest} tokens, and the model has learned to predict only after "
+                f"a prefix of {self.network.prefix}. Give a longer one for better text."
             )
         return rows
 
