@@ -56,7 +56,7 @@ class ConvSettings(LanguageSettings):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        return 0.8 / max(self.dim, 96)
+        return 1.2 / max(self.dim, 96)
 
 
 class Convolutional(LanguageModel):

@@ -50,7 +50,7 @@ class RecurrentLanguageSettings(LanguageSettings):
     @property
     def learning_rate(self) -> float:
         assert self.dim
-        return (0.4 if self.name == "rnn" else 1.0) / max(self.dim, 96)
+        return (0.4 if self.name == "rnn" else 1.5) / max(self.dim, 96)
 
 
 @final
