@@ -15,6 +15,7 @@ from regard.layers.embedding import Embedding
 from regard.models.architecture import without
 from regard.models.translator import State
 from regard.scoring.parameter_free import ParameterFree
+from regard.scoring.pointer import Pointer
 
 
 def site_spec(named: Spec, default: Spec, role: Role) -> Spec:
@@ -42,6 +43,8 @@ class Stack(nn.Module):
         super().__init__()
         activation: Callable[[], nn.Module] = (lambda: nn.GELU("tanh")) if gpt2 else nn.ReLU
         self.embed = Embedding(dim, assemble(own).embedded, dropout, scaled=not gpt2)
+        # Only the last block points.
+        crosses = [cross and without(cross, Pointer)] * (layers - 1) + [cross]
         self.blocks = nn.ModuleList(
             Block(
                 Attention(without(own, Embedded), dim, heads, depth=depth),
@@ -51,7 +54,7 @@ class Stack(nn.Module):
                 dropout,
                 activation,
             )
-            for depth in range(layers)
+            for depth, cross in enumerate(crosses)
         )
         self.norm = nn.LayerNorm(dim) if norm == "pre" else nn.Identity()
 
