@@ -1,21 +1,30 @@
 """The typed twins of the names in a spec: `RoPE() + SlidingWindow(256)`."""
 
+from regard.connectivity.bigbird import BigBird
 from regard.connectivity.chunked import Chunked
+from regard.connectivity.deepseek_sparse import DeepSeekSparse
 from regard.connectivity.dilated import Dilated
 from regard.connectivity.local import LocalM, LocalP
 from regard.connectivity.longformer import Longformer
+from regard.connectivity.lsh import LSH
+from regard.connectivity.moba import MoBA
 from regard.connectivity.monotonic import Monotonic
+from regard.connectivity.native_sparse import NativeSparse
 from regard.connectivity.prefix_lm import PrefixLM
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.connectivity.sliding_window import SlidingWindow
 from regard.connectivity.top_k import TopK
 from regard.heads.cross_layer import CrossLayer
 from regard.heads.grouped_query import GroupedQuery, MultiQuery
+from regard.heads.h2o import H2O
 from regard.heads.latent import Latent
 from regard.heads.multi_head import MultiHead
+from regard.heads.quantized_kv import QuantizedKV
+from regard.heads.streaming_llm import StreamingLLM
 from regard.heads.talking_heads import TalkingHeads
 from regard.heads.unprojected import Unprojected
 from regard.implementation.flash import Flash
+from regard.implementation.paged import PagedKV
 from regard.implementation.split_kv import SplitKV
 from regard.position.alibi import ALiBi
 from regard.position.deberta import DeBERTa
@@ -49,8 +58,11 @@ from regard.scoring.sparse_normalizers import Entmax, Sparsemax
 from regard.scoring.stick_breaking import StickBreaking
 
 __all__ = [
+    "H2O",
+    "LSH",
     "ALiBi",
     "Bahdanau",
+    "BigBird",
     "Causal",
     "Chunked",
     "Cosine",
@@ -58,6 +70,7 @@ __all__ = [
     "Cross",
     "CrossLayer",
     "DeBERTa",
+    "DeepSeekSparse",
     "Differential",
     "Dilated",
     "Entmax",
@@ -77,14 +90,18 @@ __all__ = [
     "LuongConcat",
     "LuongDot",
     "LuongGeneral",
+    "MoBA",
     "Monotonic",
     "MultiHead",
     "MultiQuery",
+    "NativeSparse",
     "NoPosition",
+    "PagedKV",
     "ParameterFree",
     "Pointer",
     "PrefixLM",
     "QKNorm",
+    "QuantizedKV",
     "RoPE",
     "RoPEND",
     "RoPEScaling",
@@ -98,6 +115,7 @@ __all__ = [
     "Sparsemax",
     "SplitKV",
     "StickBreaking",
+    "StreamingLLM",
     "T5Bias",
     "TalkingHeads",
     "TopK",
