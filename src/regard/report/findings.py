@@ -66,7 +66,8 @@ def _leader(results: Results) -> str:
     text = f"{best['model']} has {merit}, {figures}."
     clear = [f"{d['behind']} ({signed(metric.of(d), key)})" for d in leads if d["significant"]]
     if len(clear) > 3:
-        text += f" Its lead is significant over {len(clear)} of the {len(leads)} other models."
+        share = "all" if len(clear) == len(leads) else f"{len(clear)} of the"
+        text += f" Its lead is significant over {share} {len(leads)} other models."
     elif clear:
         text += f" Its lead is significant over {listing(clear)}."
     if close := [d["behind"] for d in leads if not d["significant"]]:

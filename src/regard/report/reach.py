@@ -9,12 +9,13 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from regard.report import formats
 from regard.report.entrants import Entrant, entrants, seed_note
-from regard.report.palette import MUTED, look
+from regard.report.palette import MUTED, PAPER, look
 from regard.report.sheet import Sheet, house_style, line_style
 from regard.results import Results, Stretch
 
 _FEWEST = 30  # A stretch with fewer predictions is mostly noise.
-_RISE = 0.05  # In nats. A smaller change past the context is called none.
+_CHANGE = 0.05  # In nats: the least that is called a rise or a fall.
+_LEVEL = f"stays within {_CHANGE}"
 _DECADES = 9  # The most that the chart of influence spans.
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -50,18 +51,17 @@ def cells(model: Entrant) -> list[str]:
 
 
 def findings(results: Results) -> list[str]:
-    rises: list[str] = []
-    holds: list[str] = []
+    changes: dict[str, list[str]] = {"rises": [], "falls": [], _LEVEL: []}
     stops = []
     for model in entrants(results):
         (inside, outside), run = ends(model), model.runs[0]
         if inside is not None and outside is not None:
-            change = f"{model.name} ({inside:.2f} to {outside:.2f})"
-            (rises if outside > inside + _RISE else holds).append(change)
+            gap = outside - inside
+            verb = _LEVEL if abs(gap) <= _CHANGE else "rises" if gap > 0 else "falls"
+            changes[verb].append(f"{model.name} ({inside:.2f} to {outside:.2f})")
         elif run["limit"] == run["context"]:
             stops.append(model.name)
-    verbs = ("rises", rises), ("does not rise", holds)
-    clauses = [f"{verb} for {formats.listing(names)}" for verb, names in verbs if names]
+    clauses = [f"{verb} for {formats.listing(names)}" for verb, names in changes.items() if names]
     sentences = [f"Past the trained length, loss {'; it '.join(clauses)}."] if clauses else []
     if stops:
         sentences.append(
@@ -101,7 +101,7 @@ def position(results: Results) -> str:
         axes.text(context, 1.02, label, transform=axes.get_xaxis_transform(), **note)
     axes.set(xlim=(0, 1.02 * furthest), xlabel="Tokens read before the prediction", ylabel="Loss")
     axes.xaxis.set_major_locator(MaxNLocator(9, steps=[1, 2, 5, 10], integer=True))
-    axes.margins(y=0.1)
+    axes.margins(y=0.13)
     axes.grid(axis="y")
     return sheet.svg()
 
@@ -145,7 +145,9 @@ def _marked(model: Entrant, points: int) -> dict[str, Any]:
 def _end(axes: Axes, model: Entrant, x: float, y: float, label: str) -> None:
     colour = look(model.index).colour
     axes.plot([x], [y], "|", color=colour, markersize=20, markeredgewidth=2, zorder=4)
-    axes.annotate(label, (x, y), (5, -15), "data", "offset points", color=colour, size=9)
+    text: dict[str, Any] = {"color": MUTED, "size": 9, "ha": "center", "zorder": 5}
+    text["bbox"] = {"facecolor": PAPER, "edgecolor": "none", "pad": 1}
+    axes.annotate(label, (x, y), (0, -23), "data", "offset points", **text)
 
 
 def _power(value: float, _: object) -> str:

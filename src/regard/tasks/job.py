@@ -20,6 +20,7 @@ from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
 from regard.training.memory import PeakMemory
+from regard.training.optimizers import optimizers
 from regard.training.recipe import Recipe
 from regard.training.trainer import Status, Trainer, backpropagate
 
@@ -127,9 +128,12 @@ class Job:
         return results, scores
 
     def _peak_memory(self, network: nn.Module) -> int:
-        """Bytes of live tensors in a step on a batch of median size, with Adam's two moments."""
+        """Bytes of live tensors in a step on a batch of median size, with the optimiser's state."""
         network, objective = copy.deepcopy(network).train(), self.task.objective(network)
         network.zero_grad()
         with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
             backpropagate(network, objective, objective.median_batch(), self._recipe)
-        return memory.peak + 3 * sum(weight.nbytes for weight in network.parameters())
+        for optimizer in (stepped := optimizers(network, self._recipe)):
+            optimizer.step()  # Which allocates its state.
+        kept = (x for o in stepped for state in o.state.values() for x in state.values())
+        return memory.peak + sum(x.nbytes for x in (*network.parameters(), *kept))

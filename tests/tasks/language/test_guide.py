@@ -30,7 +30,7 @@ def test_the_commands_of_the_guide_run():
     trained, generated, evaluated, compared = outputs
     assert "Run: runs/book" in trained
     assert generated.startswith("Once upon")
-    assert "over 800 tokens" in evaluated
+    assert "tokens in windows of 64" in evaluated
     assert "report.html" in compared
 
 
