@@ -116,7 +116,10 @@ class GPT(LanguageModel):
             dropout=s.dropout or 0.0,
             gpt2=True,
         )
-        self.limit, self.prefix = self.decoder.embed.limit, assemble(s.attention).prefix
+        mechanism = assemble(s.attention)
+        storage = mechanism.mixer.storage
+        self.limit, self.prefix = self.decoder.embed.limit, mechanism.prefix
+        self.lossy = storage is not None and storage.exact_for() is not None
         self._initialise(s.layers)
 
     def new_past(self) -> Past:

@@ -56,6 +56,7 @@ class LanguageModel(nn.Module, ABC):
 
     limit: int | None = None  # The most positions, if the position scheme has only so many.
     prefix = 0  # This many tokens at the start of a sequence see each other.
+    lossy = False  # Whether its caches drop or round, so that steps differ from one pass.
     bounded = False  # Whether it must be kept within its context, which it may not run past well.
 
     def __init__(self, vocabulary: int, dim: int, context: int) -> None:

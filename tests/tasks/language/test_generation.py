@@ -3,12 +3,17 @@ import torch
 
 import regard
 from regard import RegardError, RegardWarning
+from regard.data.stream import Windows
 from regard.data.vocabulary import END, SMALLEST, Vocabulary
+from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel
+from regard.models.names import resolve
 from regard.tasks.language.generation import Reader, window_start
+from regard.tasks.language.objective import token_losses
 from regard.tasks.language.trained import TextModel
-from tests.harness import equal
-from tests.workbench import each_language_model, language_model, sentences
+from tests.catalogue import small
+from tests.harness import equal, randomised
+from tests.workbench import VOCABULARY, each_language_model, language_model, sentences
 
 BYTES = Vocabulary.of_characters([])
 PROMPTS = ["Le chat", "", "a", "é漢🙂"]
@@ -82,6 +87,20 @@ def test_past_the_context_each_row_reads_its_own_window(name):
             assert min(len(row), 5) <= len(window) <= 8 if "gpt" in name else window == row
             equal(logits, network.logits(network(torch.tensor([window])))[0, -1])
         reader.append(tokens[:, 11 + step].tolist())
+
+
+@pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms() if entry.causal])
+def test_any_catalogue_name_generates_from_a_padded_batch_as_each_row_is_scored(name):
+    """C1, C3"""
+    settings = resolve(f"gpt:{small(name)}", Scale(32, 2, 0.0, 16), "language")
+    network, (tokens, _) = randomised(settings.build(VOCABULARY)), sentences(14, 14)
+    reader = Reader(network, [tokens[0, :3].tolist(), tokens[1, :11].tolist()])
+    for step in range(3):
+        logits = reader.logits()
+        reader.append(tokens[:, 11 + step].tolist())
+    for row, found in zip(map(torch.tensor, reader.rows), logits, strict=True):
+        scored = token_losses(network, Windows(row[None, :-1], row[None, 1:], None))
+        equal(-found.log_softmax(0)[row[-1]], scored[0, -1])
 
 
 def test_a_prompt_longer_than_the_context_gets_a_notice(model):

@@ -5,7 +5,7 @@ import regard
 from regard import RegardError
 from regard.core.losses import report_loss
 from regard.data.stream import Stream
-from regard.data.vocabulary import SMALLEST, Vocabulary
+from regard.data.vocabulary import END, SMALLEST, Vocabulary
 from regard.models.architecture import Scale
 from regard.models.names import count_parameters, resolve
 from regard.tasks.language.objective import LanguageObjective, token_losses
@@ -59,6 +59,24 @@ def test_no_prediction_that_counts_can_see_its_target_through_a_prefix():
         altered = batch.inputs.index_fill(1, torch.tensor(t + 1), 9)
         sees_target = not torch.allclose(network(altered, None, batch.segments)[0, t], before[0, t])
         assert sees_target == bool(losses[t].isnan())
+
+
+@pytest.mark.parametrize("cache", ["h2o(4)", "quantized-kv(4, 2)"])
+@pytest.mark.parametrize("documents", [["abcdefghijklmnopqrs"], ["abcdefghijk", "l", "mnopq"]])
+def test_a_lossy_cache_is_scored_as_it_generates(cache, documents):
+    network = language_model(f"gpt:{cache}", vocabulary=SMALLEST)
+    objective = objective_over(documents)
+    batch = objective.train.windows([0, 3], 16)
+    expected = torch.zeros(2, 16)
+    for row, (inputs, targets) in enumerate(zip(batch.inputs, batch.targets, strict=True)):
+        for t, token in enumerate(inputs):
+            if t == 0 or token == END:
+                past = network.new_past()
+            with torch.no_grad():
+                logits = network.logits(network(token.view(1, 1), past=past))[0, 0]
+            expected[row, t] = -logits.log_softmax(0)[targets[t]]
+    equal(token_losses(network, batch), expected)
+    assert abs(objective.loss(network, batch).plain - expected.sum()) > 1e-2
 
 
 def test_a_batch_that_lies_inside_prefixes_is_a_step_of_nothing():

@@ -10,7 +10,7 @@ from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
 from regard.data.vocabulary import PAD
 from regard.models.language_model import LanguageModel
-from regard.position.counting import count_positions
+from regard.position.counting import count_positions, number_segments
 from regard.training.loss import Loss, vocabulary_loss
 
 _TOKENS_AT_ONCE = 2048
@@ -61,6 +61,21 @@ class LanguageObjective:
 @torch.no_grad()
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
-    logits = model.logits(model(batch.inputs, None, batch.segments)).float()
+    logits = model.logits(_as_in_use(model, batch)).float()
     losses = -logits.log_softmax(2).gather(2, batch.targets[..., None])[..., 0]
     return losses.where(scored(model, batch), torch.nan)
+
+
+def _as_in_use(model: LanguageModel, batch: Windows) -> Tensor:
+    """The features that generation would see: one pass would hide what a lossy cache costs."""
+    if not model.lossy:
+        return model(batch.inputs, None, batch.segments)
+    if batch.segments is None:
+        return model(batch.inputs, past=model.new_past())
+    # A cache holds one document, so each window's first is read, then its second, and so on.
+    ranks = number_segments(batch.segments)
+    features = model.table.new_empty(*ranks.shape, model.table.shape[1])
+    for rank in range(int(ranks.max()) + 1):
+        rows, own = (ranks == rank).any(1), ranks == rank
+        features[own] = model(batch.inputs[rows], own[rows], past=model.new_past())[own[rows]]
+    return features
