@@ -61,13 +61,13 @@ def test_no_prediction_that_counts_can_see_its_target_through_a_prefix():
         assert sees_target == bool(losses[t].isnan())
 
 
-@pytest.mark.parametrize("cache", ["h2o(4)", "quantized-kv(4, 2)"])
-@pytest.mark.parametrize("documents", [["abcdefghijklmnopqrs"], ["abcdefghijk", "l", "mnopq"]])
+@pytest.mark.parametrize("cache", ["h2o(4)", "quantized-kv(2, 0)"])
+@pytest.mark.parametrize("documents", [["abcde" * 10], ["abcde" * 8, "l", "mnopq"]])
 def test_a_lossy_cache_is_scored_as_it_generates(cache, documents):
     network = language_model(f"gpt:{cache}", vocabulary=SMALLEST)
     objective = objective_over(documents)
-    batch = objective.train.windows([0, 3], 16)
-    expected = torch.zeros(2, 16)
+    batch = objective.train.windows([0, 3], 44)
+    expected = torch.zeros(2, 44)
     for row, (inputs, targets) in enumerate(zip(batch.inputs, batch.targets, strict=True)):
         for t, token in enumerate(inputs):
             if t == 0 or token == END:

@@ -10,7 +10,7 @@ from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
 from regard.data.vocabulary import PAD
 from regard.models.language_model import LanguageModel
-from regard.position.counting import count_positions, number_segments
+from regard.position.counting import count_positions
 from regard.training.loss import Loss, vocabulary_loss
 
 _TOKENS_AT_ONCE = 2048
@@ -70,12 +70,11 @@ def _as_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     """The features that generation would see: one pass would hide what a lossy cache costs."""
     if not model.lossy:
         return model(batch.inputs, None, batch.segments)
-    if batch.segments is None:
-        return model(batch.inputs, past=model.new_past())
-    # A cache holds one document, so each window's first is read, then its second, and so on.
-    ranks = number_segments(batch.segments)
-    features = model.table.new_empty(*ranks.shape, model.table.shape[1])
-    for rank in range(int(ranks.max()) + 1):
-        rows, own = (ranks == rank).any(1), ranks == rank
-        features[own] = model(batch.inputs[rows], own[rows], past=model.new_past())[own[rows]]
-    return features
+    # A cache holds one document, so each gets a row, which padding fills after its end.
+    columns = positions(batch)
+    rows = (columns == 0).flatten().cumsum(0).view_as(columns) - 1
+    apart = batch.inputs.new_full((int(rows.max()) + 1, int(columns.max()) + 1), PAD)
+    apart[rows, columns] = batch.inputs
+    past, first = model.new_past(), max(model.prefix, 1)
+    steps = apart.tensor_split(list(range(first, apart.shape[1])), dim=1)
+    return torch.cat([model(tokens, past=past) for tokens in steps], dim=1)[rows, columns]
