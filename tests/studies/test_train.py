@@ -137,3 +137,9 @@ def test_a_window_that_covers_every_sentence_gets_a_notice(corpus, tmp_path):
 def test_python_prints_nothing_when_asked_not_to(corpus, tmp_path, capsys):
     train(corpus, tmp_path, GRU)
     assert capsys.readouterr() == ("", "")
+
+
+def test_a_run_saves_the_ranks_that_followed_from_its_width(corpus, tmp_path):
+    results = train(corpus, tmp_path, f"{TRANSFORMER}:latent")
+    assert results["runs"][0]["resolved"].count("latent(rank=4, rotary=4, position=rope(") == 2
+    assert regard.load(tmp_path).translate(["The cat sleeps."], beam=1)

@@ -1,12 +1,12 @@
 """What an architecture's settings can do, and the rules that all of them share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
-from typing import ClassVar, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any, ClassVar, Self
 
 from torch import nn
 
-from regard.core.parts import Spec, spell
+from regard.core.parts import Spec, Widths, spell
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,17 @@ class Architecture(ABC):
     def vocabulary(self) -> int | None:
         """The vocabulary of the published model, if these settings name one."""
         return None
+
+    def sized(self) -> Self:
+        """The resolved model, with the parts' arguments that follow from its width written out."""
+        values = vars(self)
+        widths = Widths(values["dim"], values["dim"], values.get("heads") or 1)
+        specs: dict[str, Any] = {
+            site: Spec(tuple(part.sized(widths) for part in spec.parts))
+            for site, spec in values.items()
+            if isinstance(spec, Spec)
+        }
+        return replace(self, **specs)
 
     def __str__(self) -> str:
         return spell(self.name, {field.name: getattr(self, field.name) for field in fields(self)})

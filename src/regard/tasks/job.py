@@ -45,7 +45,7 @@ class Job:
             "model": self.name,
             "data": self.task.fingerprint,
             "terms": asdict(self.task.terms),
-            "resolved": str(self.architecture),
+            "resolved": str(self.architecture.sized()),
             "recipe": asdict(self._recipe),
             **({"plugins": stamps} if stamps else {}),
         }
