@@ -11,16 +11,20 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
-from regard.machine import describe_machine
+from regard.errors import RegardError
+from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
+from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
 from regard.training.memory import PeakMemory
+from regard.training.optimizers import optimizers
 from regard.training.recipe import Recipe
 from regard.training.trainer import Status, Trainer, backpropagate
 
+_BYTES_PER_PARAMETER = 12  # At least: a weight, its gradient and its momentum.
 # Given a run's name, opens a display and yields the function that updates it.
 Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
 
@@ -41,13 +45,20 @@ class Job:
             "model": self.name,
             "data": self.task.fingerprint,
             "terms": asdict(self.task.terms),
-            "resolved": str(self.architecture),
+            "resolved": str(self.architecture.sized()),
             "recipe": asdict(self._recipe),
             **({"plugins": stamps} if stamps else {}),
         }
 
     def review(self) -> list[str]:
         """Raises if the model cannot take this corpus, and returns what is worth a notice."""
+        size = count_parameters(self.architecture, self.task.summary["vocabulary"])
+        needed, memory = _BYTES_PER_PARAMETER * size, physical_memory()
+        if memory is not None and needed > memory:
+            raise RegardError(
+                f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
+                f"train, and this machine has {memory / 1e9:,.0f} GB. Lower its dim or layers."
+            )
         return self.task.review(self.name, self._build().eval())
 
     def results(self, runs: list[Run], notices: list[str], matched: bool = False) -> Results:
@@ -117,9 +128,12 @@ class Job:
         return results, scores
 
     def _peak_memory(self, network: nn.Module) -> int:
-        """Bytes of live tensors in a step on a batch of median size, with Adam's two moments."""
+        """Bytes of live tensors in a step on a batch of median size, with the optimiser's state."""
         network, objective = copy.deepcopy(network).train(), self.task.objective(network)
         network.zero_grad()
         with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
             backpropagate(network, objective, objective.median_batch(), self._recipe)
-        return memory.peak + 3 * sum(weight.nbytes for weight in network.parameters())
+        for optimizer in (stepped := optimizers(network, self._recipe)):
+            optimizer.step()  # Which allocates its state.
+        kept = (x for o in stepped for state in o.state.values() for x in state.values())
+        return memory.peak + sum(x.nbytes for x in (*network.parameters(), *kept))

@@ -3,12 +3,17 @@ import torch
 
 import regard
 from regard import RegardError, RegardWarning
+from regard.data.stream import Windows
 from regard.data.vocabulary import END, SMALLEST, Vocabulary
+from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel
+from regard.models.names import resolve
 from regard.tasks.language.generation import Reader, window_start
+from regard.tasks.language.objective import token_losses
 from regard.tasks.language.trained import TextModel
-from tests.harness import equal
-from tests.workbench import each_language_model, language_model, sentences
+from tests.catalogue import small
+from tests.harness import equal, randomised
+from tests.workbench import VOCABULARY, each_language_model, language_model, sentences
 
 BYTES = Vocabulary.of_characters([])
 PROMPTS = ["Le chat", "", "a", "é漢🙂"]
@@ -42,11 +47,33 @@ def test_the_edges_of_sampling_are_greedy_and_a_seed_repeats(model):
 @pytest.mark.parametrize("settings", [{"temperature": 0}, {"seed": 3, "top_k": 9}], ids=str)
 def test_neither_batch_size_nor_order_shows(model, pairs, settings):
     """G1"""
-    prompts = [pair.target[: n % 14] for n, pair in enumerate(pairs[:20])]
+    prompts = [f"{n}{pair.target[: n % 13]}" for n, pair in enumerate(pairs[:20])]
     alone = ["".join(model.stream(prompt, 20, **settings)) for prompt in prompts]
     assert len(set(alone)) > 1
     assert model.generate(prompts, 20, batch_size=7, **settings) == alone
     assert model.generate(prompts[::-1], 20, batch_size=20, **settings) == alone[::-1]
+
+
+@pytest.mark.parametrize("seed", [None, 1])
+def test_a_repeated_prompt_gets_other_texts(model, seed):
+    assert len(set(model.generate(["Le"] * 4, 30, seed=seed))) == 4
+
+
+def test_a_prefix_is_read_whole_even_while_it_is_written_or_the_window_moves():
+    network, (tokens, _) = language_model("gpt:prefix-lm(7) + rope", context=8), sentences(20, 20)
+    reader = Reader(network, [tokens[0, :2].tolist(), tokens[1, :5].tolist()])
+    for step in range(12):
+        for row, logits in zip(reader.rows, reader.logits(), strict=True):
+            window = row[window_start(network, len(row)) :]
+            assert min(len(row), 7) <= len(window) <= 8
+            equal(logits, network.logits(network(torch.tensor([window])))[0, -1])
+        reader.append(tokens[:, 5 + step].tolist())
+
+
+def test_a_prompt_shorter_than_the_prefix_gets_a_notice():
+    model = TextModel(language_model("gpt:prefix-lm(4)", vocabulary=SMALLEST), BYTES)
+    with pytest.warns(RegardWarning, match="2 tokens.* prefix of 4"):
+        model.generate(["ab", "abcd"], 1)
 
 
 @each_language_model
@@ -62,10 +89,24 @@ def test_past_the_context_each_row_reads_its_own_window(name):
         reader.append(tokens[:, 11 + step].tolist())
 
 
+@pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms() if entry.causal])
+def test_any_catalogue_name_generates_from_a_padded_batch_as_each_row_is_scored(name):
+    """C1, C3"""
+    settings = resolve(f"gpt:{small(name)}", Scale(32, 2, 0.0, 16), "language")
+    network, (tokens, _) = randomised(settings.build(VOCABULARY)), sentences(14, 14)
+    reader = Reader(network, [tokens[0, :3].tolist(), tokens[1, :11].tolist()])
+    for step in range(3):
+        logits = reader.logits()
+        reader.append(tokens[:, 11 + step].tolist())
+    for row, found in zip(map(torch.tensor, reader.rows), logits, strict=True):
+        scored = token_losses(network, Windows(row[None, :-1], row[None, 1:], None))
+        equal(-found.log_softmax(0)[row[-1]], scored[0, -1])
+
+
 def test_a_prompt_longer_than_the_context_gets_a_notice(model):
     with pytest.warns(RegardWarning, match="40 tokens.* only the last 16"):
-        long = model.generate(["abcd" * 10], 5, seed=0)
-    assert long == model.generate(["abcd" * 4], 5, seed=0)
+        long = model.generate(["abcd" * 10], 5, temperature=0)
+    assert long == model.generate(["abcd" * 4], 5, temperature=0)
 
 
 def test_a_character_that_spans_tokens_is_streamed_whole_and_a_broken_one_is_marked():
