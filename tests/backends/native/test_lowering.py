@@ -18,7 +18,7 @@ from regard.core.terms import ByOffset, Difference, Product, Slopes
 from regard.parts import Dilated
 from tests.catalog.test_pitfalls import TILED
 from tests.catalogue import Subject, each_entry, tokens
-from tests.harness import each_kernel, equal, layer_of, on, with_gradients
+from tests.harness import each_kernel, equal, layer_of, on, threads, with_gradients
 
 BATCH, HEADS, DIM = 2, 4, 7
 TERMS = ["slopes", "per-head", "per-query", "per-key", "difference"]
@@ -152,6 +152,24 @@ def test_each_form_equals_the_reference(backend, queries, form):
 def test_any_forms_combine(backend, forms, options, **sizes):
     torch.manual_seed(0)
     Forms(together(*forms, *options), **sizes).equals_reference(backend)
+
+
+@each_kernel
+def test_spans_over_several_blocks_of_queries_and_splits_of_keys(backend):
+    forms = Forms(together(*TERMS[1:], "spans", "bias", "lse", "dropout", "jumps"), 600, 200)
+    with threads(3):
+        forms.equals_reference(backend)
+
+
+def test_the_forms_compile_whole_at_any_length():
+    """D10"""
+    torch.compiler.reset()
+    layer = layer_of("t5-bias + shaw(3) + forgetting + longformer(5) + soft-cap(2) + learned-sinks")
+    compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
+    for time in (17, 33):
+        x = torch.randn(2, time, 16)
+        with on("native"):
+            equal(with_gradients(compiled, x), with_gradients(layer, x))
 
 
 @pytest.mark.parametrize("more", ["lse", "sinks", "logistic"])
