@@ -52,7 +52,8 @@ inline void finish_row(const Head& head, Index query) {
 
 // Turns up to kLanes rows of scores into weights, dropout included. Returns the factors by which
 // the outputs so far must shrink, because weights are relative to the largest score so far.
-inline Vec weigh_rows(const Head& head, const Index* queries, Index rows, Span keys, float* scores) {
+inline Vec weigh_rows(const Head& head, const Index* queries, Index rows, Span keys,
+                      float* scores) {
   const Index count = keys.size();
   Vec each[kLanes] = {}, shrink = splat(1.f);
   const auto weigh = [&](Index r, auto weight_of) {
