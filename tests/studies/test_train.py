@@ -11,7 +11,7 @@ from regard.data.corpus import Pair
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
 from tests.harness import equal
-from tests.workbench import GRU, QUICK, contents, python, train, write_pairs
+from tests.workbench import GRU, QUICK, TRANSFORMER, contents, python, train, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
 
