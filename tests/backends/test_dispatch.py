@@ -82,3 +82,22 @@ def test_off_the_cpu_a_long_pattern_is_never_written_out_as_a_mask(time, backend
     with watch_backends() as used:
         attend(x, x, x, "sliding-window(8)")
     assert used == {backend}
+
+
+@pytest.mark.parametrize("learner", [None, 0, 1, 2])
+def test_a_plain_step_equals_the_reference_and_keeps_any_gradient(learner):
+    x = [t.requires_grad_(n == learner) for n, t in enumerate(qkv(1, 9, kv_heads=2))]
+    with watch_backends() as used:
+        out = attend(*x, causal=True)
+    with use_backend("reference"), watch_backends() as forced:
+        torch.testing.assert_close(out, attend(*x))
+    assert (used, forced) == ({"native"}, {"reference"})
+    assert out.requires_grad == (learner is not None)
+
+
+def test_a_plain_step_follows_autocast_and_forward_derivatives():
+    q, k, v = qkv(1, 9)
+    with torch.autocast("cpu"):
+        assert attend(q, k, v).dtype == torch.bfloat16
+    _, tangent = torch.func.jvp(lambda v: attend(q, k, v), (v,), (v,))
+    torch.testing.assert_close(tangent, attend(q, k, v))

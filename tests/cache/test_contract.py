@@ -12,6 +12,7 @@ from regard.training.memory import PeakMemory
 from tests.harness import equal, in_chunks, layer_of, with_gradients
 
 STORES = ["paged(4)", "quantized-kv(8, 2)", "streaming-llm(5, 2)", "h2o(6)"]
+STORES += [f"streaming-llm(5, 2) + {store}" for store in STORES[:2]]
 each_store = pytest.mark.parametrize("store", STORES)
 TIME = 45
 # Padding on the left; holes, and padding on the right; none.
@@ -233,6 +234,7 @@ def test_a_step_does_not_copy_the_cache(monkeypatch, spec):
         ("streaming-llm + transformer-xl", "one position"),
         ("streaming-llm + shaw(values=true)", "one position"),
         ("streaming-llm + forgetting", "drops tokens"),
+        ("streaming-llm + h2o", "own rule"),
         ("streaming-llm + cross", "only looks back"),
         ("h2o + full", "only looks back"),
         ("h2o + flash", "never form"),

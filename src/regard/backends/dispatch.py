@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import Protocol
 
 import torch
+from torch import Tensor
 
 from regard.backends import native, reference, sdpa, tiled
-from regard.backends.native import library
+from regard.backends.native import decode, library
 from regard.core.call import Call, Result
 from regard.errors import RegardError, unknown
 
@@ -100,6 +101,20 @@ def admit(call: Call) -> str:
     if _settings.calls is not None:
         _settings.calls.append(call)
     return name
+
+
+def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
+    """Scaled dot-product attention for one query and no option, if the decode kernel can take it.
+
+    A long cache pushes Python's own code out of the processor's caches, and describing the step as
+    a `Call` then costs a third as much as the step.
+    """
+    if torch.compiler.is_compiling() or _settings.forced or _settings.calls is not None:
+        return None
+    out = decode.plain_step(q, k, v)
+    if out is not None and _settings.used is not None:
+        _settings.used.add("native")
+    return out
 
 
 def run(call: Call) -> Result:

@@ -11,7 +11,7 @@ from torch.nn.functional import pad
 from regard.connectivity.choosing import Choosing, best, count_keys, in_rows, own_keys, take
 from regard.core.call import Call
 from regard.core.memory import Cache
-from regard.core.parts import Part, Pattern, Storage
+from regard.core.parts import Part, Pattern
 from regard.core.sight import Sight
 from regard.core.terms import ByOffset, Difference, Product, Term
 from regard.core.tile import Tile
@@ -24,7 +24,7 @@ class ChoosingBlocks(Choosing, ABC):
     reads_every_key = True
 
     def conflict(self, other: Part) -> str | None:
-        if isinstance(other, Storage) and other.drops_keys:
+        if other.drops_keys:
             return f"{self.name} may go back to any earlier block, and {other.name} drops tokens"
         if isinstance(other, Pattern) and other.stride() > 1:
             return f"{self.name} rates whole blocks, and {other.name} leaves gaps in every one"

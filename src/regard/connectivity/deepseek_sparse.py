@@ -12,7 +12,7 @@ from regard.connectivity.choosing import Choosing, best, in_rows, only_keys
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.losses import report_loss
-from regard.core.parts import Part, Storage, Widths
+from regard.core.parts import Part, Widths
 from regard.core.place import Place
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Weighted
 from regard.core.tile import Tile
@@ -52,7 +52,7 @@ class DeepSeekSparse(Choosing, Weighted):
         return (Latent(),)
 
     def conflict(self, other: Part) -> str | None:
-        if isinstance(other, Storage) and other.drops_keys:
+        if other.drops_keys:
             return f"the indexer may go back to any earlier token, and {other.name} drops tokens"
         return None
 

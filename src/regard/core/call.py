@@ -82,7 +82,7 @@ class Call:
 
         A fused kernel has only a backward rule, and PyTorch would give it a tangent of zero.
         """
-        return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+        return traced_by_functorch()
 
     def tile(self, queries: slice | None = None, keys: slice | None = None) -> Tile:
         """By default, the whole call."""
@@ -108,6 +108,10 @@ class Call:
     def selecting(self, spans: Tensor) -> Self:
         """The call with only the keys in `spans`, which is shaped as `Lowered.spans`."""
         return replace(self, sight=replace(self.sight, selections=(*self.sight.selections, spans)))
+
+
+def traced_by_functorch() -> bool:
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
 class Result(NamedTuple):

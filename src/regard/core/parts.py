@@ -43,6 +43,7 @@ class Part:
     in_pieces: ClassVar[bool] = False  # It attends to a row's keys in pieces, and merges them.
     whole_rows: ClassVar[str | None] = None  # Why a row's keys cannot be attended in pieces.
     own_channels: ClassVar[str | None] = None  # Why it needs each head's own queries and keys.
+    drops_keys: ClassVar[bool] = False  # Its cache forgets tokens by a rule of its own.
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
 
     def implies(self) -> tuple["Part", ...]:
@@ -244,7 +245,6 @@ class Storage(Part, ABC):
 
     axis = "heads"
     slot: ClassVar[str | None] = "cache"
-    drops_keys: ClassVar[bool] = False
 
     def needs_layer(self) -> str | None:
         return "describes a layer's cache"

@@ -6,13 +6,11 @@ from typing import ClassVar, final
 import torch
 from torch import Tensor
 
-from regard.cache.rolling import RollingCache
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.forms import Logistic, Pairs
-from regard.core.memory import SelfCache
 from regard.core.merge import attend_together
-from regard.core.parts import Embedded, Part, Pattern, Storage, Uses
+from regard.core.parts import Embedded, Part, Pattern, Uses
 from regard.core.sight import POSITIONS
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.terms import Term
@@ -27,7 +25,7 @@ from regard.position.transformer_xl import TransformerXL
 
 @final
 @dataclass(frozen=True)
-class StreamingLLM(Storage, Pattern, Staged, Stage):
+class StreamingLLM(Pattern, Staged, Stage):
     """Query i sees the keys with j < `sinks` or i - j < `window`, as if none lay between them.
 
     Positions are slots in a cache of sinks + window tokens. Renumbering leaves the offsets within
@@ -37,6 +35,7 @@ class StreamingLLM(Storage, Pattern, Staged, Stage):
     """
 
     name = "streaming-llm"
+    axis = "heads"
     paper = "Xiao et al. 2023"
     uses: ClassVar[Uses] = "decoder"
     order = Order.BRANCHES
@@ -48,9 +47,14 @@ class StreamingLLM(Storage, Pattern, Staged, Stage):
         check_count(self.name, window=self.window)
         check_count(self.name, least=0, sinks=self.sinks)
 
+    def needs_layer(self) -> str | None:
+        return "renumbers a layer's tokens"
+
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Latent) and other.position:
             return self.conflict(other.position.parts[0]) if other.position.parts else None
+        if other.drops_keys:
+            return "each has its own rule for which tokens to drop"
         if isinstance(other, Embedded):
             return "positions that were added to the input cannot be renumbered"
         if isinstance(other, RoPEND) and other.grid:
@@ -78,10 +82,6 @@ class StreamingLLM(Storage, Pattern, Staged, Stage):
 
     def covers(self) -> int:
         return self.pinned() + self.horizon()
-
-    def new_cache(self, horizon: int | None, pinned: int) -> SelfCache:
-        assert horizon is not None  # This pattern's, or a smaller one's.
-        return RollingCache(horizon, pinned)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         if scene.place.coordinates is not None:

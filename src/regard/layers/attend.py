@@ -75,9 +75,13 @@ def attend(
     zeros. `scale` replaces the score's own. `dropout` always applies, so pass 0 to evaluate.
     `return_weights` also gives the weights that were applied to v.
     """
+    checks.check_projected(q, k, v)
+    plain = spec is mask is bias is scale is None and not return_weights
+    if plain and dropout == 0 and (out := dispatch.plain_step(q, k, v)) is not None:
+        return out  # The only query is the last, so `causal` hides nothing from it.
+
     reuse = isinstance(spec, str | None) and not torch.compiler.is_compiling()
     mechanism = _remembered(spec) if reuse else _without_layer(spec)
-    checks.check_projected(q, k, v)
     check_fraction("attend", dropout=dropout)
     check_finite("attend", scale=scale)
     q, keys, values = checks.one_dtype(q, k, v)
@@ -102,7 +106,7 @@ def attend(
     )
     bias = checks.as_bias(bias, q, k.shape[2])
     call = Call(q, k, values, score, sight, bias, Dropout.draw(dropout))
-    if not mixer.staged and not return_weights:  # A step of decoding feels every microsecond.
+    if not mixer.staged and not return_weights:
         return dispatch.run(call).out
     stages = [part for part in mixer.staged if isinstance(part, Stage)]
     mixed = mix(stages, Scene(None, of_q, Memory(k, values, None, of_k.positions)), call)

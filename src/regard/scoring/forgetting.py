@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.call import Call
-from regard.core.parts import Part, Storage
+from regard.core.parts import Part
 from regard.core.place import Place
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import Difference
@@ -30,7 +30,7 @@ class Forgetting(Weighted):
     reads_every_key = True  # A cache with a hole would lose the gates inside it.
 
     def conflict(self, other: Part) -> str | None:
-        if isinstance(other, Storage) and other.drops_keys:
+        if other.drops_keys:
             return f"forgetting sums the gates of every token, and {other.name} drops tokens"
         return None
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from regard.backends.native import decode_launch
 from regard.backends.native.decode_launch import DECODERS, NUMBERS
-from regard.core.call import Call, Result
+from regard.core.call import Call, Result, traced_by_functorch
 from regard.core.forms import Dot
 from regard.core.packed import Paged, Quantized, Stored
 
@@ -53,6 +53,22 @@ def run(call: Call) -> Result:
     else:  # The dispatcher would cost more than a short cache does.
         out, *lse = decode_launch.step(wide, k, v, *rest)
     return Result(out.to(q.dtype) if narrow else out, *lse)
+
+
+def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
+    """`takes` and `run` in one, for float32 tensors whose shapes are known to fit."""
+    _, heads, queries, dim = q.shape
+    if (
+        queries != 1
+        or not (heads and dim and DECODERS and q.is_cpu and k.is_cpu and v.is_cpu)
+        or not q.dtype == k.dtype == v.dtype == torch.float32
+        or (torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad))
+        or torch.is_autocast_enabled("cpu")
+        or traced_by_functorch()
+        or _is_traced(q)
+    ):
+        return None
+    return decode_launch.step(q, k, v, None, None, None, dim**-0.5, 0.0, False)[0]
 
 
 def flatten(x: Stored) -> tuple[list[Tensor], list[int]]:
