@@ -1,4 +1,4 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pytest
 import torch
@@ -284,7 +284,7 @@ class Lossy(Storage):
     uses = "decoder"
     make: object
     exact: int = 10
-    drops_keys: bool = False
+    drops_keys: bool = field(default=False, kw_only=True)
 
     def new_cache(self, horizon, pinned):
         return self.make()
