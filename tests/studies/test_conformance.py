@@ -165,7 +165,8 @@ def test_sound_parts_of_ones_own_pass():
 
 
 def test_a_pattern_that_lowers_to_other_keys_fails():
-    assert failures(Causal() + Window(reached=5)) == {BACKENDS, RECORD}
+    # A single step goes by the definition, so it differs from a pass too.
+    assert failures(Causal() + Window(reached=5)) == {BACKENDS, CACHE, REORDER, RECORD}
 
 
 def test_a_cache_that_keeps_one_key_too_few_fails():
