@@ -17,3 +17,7 @@ regard train translation --data "$captions/train.en.gz" --data "$captions/train.
   --minutes 10 --out runs/multi30k
 regard evaluate runs/multi30k \
   --data "$captions/test_2016_flickr.en.gz" --data "$captions/test_2016_flickr.fr.gz"
+
+regard train language --data "$data/shakespeare/input.txt" --split 0.9,0,0.1 \
+  -m "gpt(layers=4, heads=4, dim=128, context=64)" --batch-size 12 --steps 2000 \
+  --out runs/shakespeare
