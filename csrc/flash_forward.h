@@ -5,6 +5,7 @@
 #pragma once
 
 #include "fading.h"
+#include "lookahead.h"
 #include "terms.h"
 #include "weights.h"
 #include "workers.h"
@@ -27,6 +28,7 @@ class FlashForward {
 
   Index operator()(const Head& head, Span queries) {
     const Span reach = begin(head, queries);
+    look_before(head, queries, reach);
     // Where weights fade with distance the nearest tile goes first, then those behind it, then
     // those ahead, so that far ones are known to be negligible.
     const Index own = queries.last - 1 + head.problem.keys - head.problem.queries;
@@ -34,16 +36,46 @@ class FlashForward {
     Index tiles = 0;
     for (Index n = 0; n * kTile < reach.size(); ++n) {
       const Index first = reach.first + kTile * (n <= home / kTile ? home / kTile - n : n);
-      tiles += visit(head, queries, {first, lesser(first + kTile, reach.last)}, tiles > 0);
+      tiles += visit_tile(head, queries, {first, lesser(first + kTile, reach.last)});
     }
-    if (!tiles) clear(context_, value_dim_ * kTile);
+    if (!started_) clear(context_, value_dim_ * kTile);
     finish(head, queries);
     return tiles;
   }
 
  private:
-  // Returns false if the tile adds nothing.
-  bool visit(const Head& head, Span queries, Span keys, bool add) {
+  static constexpr Index kBand = 16;             // Keys in a band of an edge tile.
+  static constexpr Index kFetched = kLanes / 4;  // Rows asked for at once: 32 in a whole tile.
+
+  // Returns false if the tile adds nothing. A tile on the edge of the queries' reach is cut into
+  // bands of keys, each of which meets only the vectors of queries that can reach it.
+  bool visit_tile(const Head& head, Span queries, Span tile) {
+    if (common_.covers(tile) || head.mask || head.bias) {
+      return visit(head, queries, tile, {0, width_});
+    }
+    const auto band_at = [&](Index key) { return tile.within({key, key + kBand}); };
+    bool any = false;
+    for (Index key = tile.first; key < tile.last;) {
+      const Span lanes = lanes_reaching(band_at(key));
+      const Index first = key;
+      do {  // Bands that meet the same lanes go together.
+        key += kBand;
+      } while (key < tile.last && lanes_reaching(band_at(key)) == lanes);
+      if (!lanes.empty()) any |= visit(head, queries, tile.within({first, key}), lanes);
+    }
+    return any;
+  }
+
+  Span lanes_reaching(Span keys) const {
+    Span lanes{0, 0};
+    for (Index lane = 0; lane < width_; lane += kLanes) {
+      if (!reach_[lane / kLanes].within(keys).empty()) lanes = lanes.hull({lane, lane + kLanes});
+    }
+    return lanes;
+  }
+
+  // Returns false if the keys add nothing. The scores in other lanes are never used.
+  bool visit(const Head& head, Span queries, Span keys, Span lanes) {
     const Problem& p = head.problem;
     const Terms terms(head);
     if (terms.any) terms.place_keys(keys_, keys.size(), Counting{keys.first});
@@ -53,22 +85,27 @@ class FlashForward {
     const bool dense = head.mask || head.bias;
     if (dense && !gather_offsets(head, queries, keys)) return false;
 
-    multiply({head.k[keys.first], head.k.stride, 1}, {q_, kTile}, {scores_, kTile}, keys.size(),
-             dim_, width_);
-    if (p.cap) cap_scores(p.cap, keys.size(), width_, scores_, nullptr);
+    float* scores = scores_ + lanes.first;
+    multiply({head.k[keys.first], head.k.stride, 1}, {q_ + lanes.first, kTile}, {scores, kTile},
+             keys.size(), dim_, lanes.size());
+    if (p.cap) cap_scores(p.cap, keys.size(), lanes.size(), scores, nullptr);
     if (terms.any) terms.add<Along::kQueries>(keys_, queries_, scores_);
-    const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys);
-    const auto peaks = [&](Index, Index lane) { return load(peak_ + lane); };
-    if (fading_.applies && Fading::vanishes(scores_, keys.size(), width_, peaks)) return false;
+    const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys, lanes);
+    const auto peaks = [&](Index, Index lane) { return load(peak_ + lanes.first + lane); };
+    if (fading_.applies && Fading::vanishes(scores, keys.size(), lanes.size(), peaks)) return false;
 
     if (p.logistic) {
-      squash(head, keys);
+      squash(head, keys, lanes);
     } else {
-      exponentiate(keys);
+      exponentiate(keys, lanes);
     }
-    if (head.drops()) drop(head, keys);
-    multiply(values(head, keys, unseen_keys), {scores_, kTile}, {context_, kTile}, value_dim_,
-             keys.size(), width_, add, shrink_);
+    if (head.drops()) drop(head, keys, lanes);
+    // The first keys write context_, unless they leave out lanes to which others may add.
+    const bool add = started_ || lanes.size() < width_;
+    if (add && !started_) clear(context_, value_dim_ * kTile);
+    started_ = true;
+    multiply(values(head, keys, unseen_keys), {scores, kTile}, {context_ + lanes.first, kTile},
+             value_dim_, keys.size(), lanes.size(), add, shrink_ + lanes.first);
     return true;
   }
 
@@ -77,10 +114,12 @@ class FlashForward {
     width_ = whole_vectors(queries.size());
     Span any{0, 0};
     common_ = head.real;
+    started_ = false;
     for (Index lane = 0; lane < width_; ++lane) {
       const Index query = lesser(queries.first + lane, queries.last - 1);
       const Span reach = head.reach(query);
-      any = any.hull(reach);
+      Span& of_vector = reach_[lane / kLanes];
+      of_vector = lane % kLanes ? of_vector.hull(reach) : reach;
       common_ = common_.within(reach);
       first_[lane] = reach.first;
       last_[lane] = reach.last;
@@ -88,6 +127,7 @@ class FlashForward {
       sum_[lane] = 0;
       if (head.drops()) hash_[lane] = head.row_hash(query);
     }
+    for (Index n = 0; n < width_ / kLanes; ++n) any = any.hull(reach_[n]);
     rows_to_lanes(head.q[queries.first], head.q.stride, queries.size(), dim_, q_,
                   head.problem.scale);
     if (const Terms terms(head); terms.any) {
@@ -101,6 +141,15 @@ class FlashForward {
       }
     }
     return any;
+  }
+
+  // Blocks come last first, so the next one reads the rows before these.
+  void look_before(const Head& head, Span queries, Span keys) {
+    const auto before = [](Span s) { return Span{greater<Index>(s.first - kTile, 0), s.first}; };
+    ahead_.restart();
+    ahead_.add(head.v, before(keys), value_dim_);
+    ahead_.add(head.k, before(keys), dim_);
+    ahead_.add(head.q, before(queries), dim_);
   }
 
   // Returns false if the tile is wholly masked.
@@ -133,13 +182,13 @@ class FlashForward {
     return unseen;
   }
 
-  bool mask_ranges(const Head& head, Span keys) {
+  bool mask_ranges(const Head& head, Span keys, Span lanes) {
     const bool padded = head.any_padding(keys);
     if (!padded && common_.covers(keys)) return false;
     for (Index n = 0; n < keys.size(); ++n) {
       seen_[n] = !head.padding(keys.first + n);
       const int32_t key = seen_[n] ? keys.first + n : -1;  // No range holds -1.
-      for (Index lane = 0; lane < width_; lane += kLanes) {
+      for (Index lane = lanes.first; lane < lanes.last; lane += kLanes) {
         float* at = scores_ + n * kTile + lane;
         const Vec score = load<IntVec>(first_ + lane) <= key ? load(at) : splat(-kInfinity);
         store(at, load<IntVec>(last_ + lane) > key ? score : splat(-kInfinity));
@@ -149,9 +198,9 @@ class FlashForward {
   }
 
   // Turns scores into weights relative to the largest score so far, so exp() cannot overflow.
-  void exponentiate(Span keys) {
+  void exponentiate(Span keys, Span lanes) {
     const Index count = keys.size();
-    for (Index lane = 0; lane < width_; lane += kLanes) {
+    for (Index lane = lanes.first; lane < lanes.last; lane += kLanes) {
       float* column = scores_ + lane;
       const Vec before = load(peak_ + lane);
       Vec even = before, odd = load(column + (count - 1) * kTile);
@@ -161,12 +210,14 @@ class FlashForward {
       }
       const Vec peak = greater(odd, even), base = finite_peak(peak), shrink = exp(before - base);
       Vec sum = {};
+      ahead_.fetch(kFetched);
 #pragma GCC unroll 4
       for (Index n = 0; n < count; ++n) {
         const Vec weight = exp(load(column + n * kTile) - base);
         sum += weight;
         store(column + n * kTile, weight);
       }
+      ahead_.fetch(kFetched);
       store(peak_ + lane, peak);
       store(shrink_ + lane, shrink);
       store(sum_ + lane, load(sum_ + lane) * shrink + sum);
@@ -174,9 +225,9 @@ class FlashForward {
   }
 
   // Turns scores into logistic weights.
-  void squash(const Head& head, Span keys) {
+  void squash(const Head& head, Span keys, Span lanes) {
     const float shift = head.problem.shift;
-    for (Index lane = 0; lane < width_; lane += kLanes) {
+    for (Index lane = lanes.first; lane < lanes.last; lane += kLanes) {
       Vec sum = load(sum_ + lane);
       for (Index n = 0; n < keys.size(); ++n) {
         const Vec weight = logistic(load(scores_ + n * kTile + lane) + shift);
@@ -188,8 +239,8 @@ class FlashForward {
     }
   }
 
-  void drop(const Head& head, Span keys) {
-    for (Index lane = 0; lane < width_; lane += kLanes) {
+  void drop(const Head& head, Span keys, Span lanes) {
+    for (Index lane = lanes.first; lane < lanes.last; lane += kLanes) {
       const BitVec hashes = load<BitVec>(hash_ + lane);
       for (Index n = 0; n < keys.size(); ++n) {
         float* at = scores_ + n * kTile + lane;
@@ -232,11 +283,14 @@ class FlashForward {
   float *const q_, *const context_, *const scores_, *const offsets_, *const values_;
   Index width_;  // The queries, rounded up to whole vectors.
   Span common_;  // The keys that all of them can reach.
+  Span reach_[kTile / kLanes];  // The keys that some query of each vector can.
+  bool started_;                // Whether context_ has been written.
   alignas(64) float peak_[kTile], sum_[kTile], shrink_[kTile], seen_[kTile], norm_[kTile];
   alignas(64) int32_t first_[kTile], last_[kTile];
   alignas(64) uint32_t hash_[kTile];
   Tokens queries_, keys_;
   Fading fading_;
+  Lookahead ahead_;
 };
 
 }  // namespace

@@ -43,7 +43,7 @@ class GatheredForward {
         tile_.place(head, group, keys);
         if (!tile_.compute(head, group, keys, q)) return;
         if (tiles++ == before) pack_values(head, all);
-        accumulate(head, group, keys);
+        accumulate(head, group, keys, v_ + (keys.first - all.first) * wide_dim_);
       });
     }
     for (Index i = queries.first; i < queries.last; ++i) finish_row(head, i);
@@ -63,17 +63,17 @@ class GatheredForward {
     finite_ = sum_lanes(spoiled) == 0.f;
   }
 
-  void accumulate(const Head& head, const Group& group, Span keys) {
+  void accumulate(const Head& head, const Group& group, Span keys, float* v) {
     float* weights = tile_.scores;
     for (Index n = 0; n < group.count; n += kLanes) {
       const Index rows = lesser<Index>(group.count - n, kLanes);
       store(shrink_ + n, weigh_rows(head, group.query + n, rows, keys, weights + n * kTile));
     }
     if (finite_) {
-      multiply({weights, kTile, 1}, {v_, wide_dim_}, {context_, wide_dim_}, group.count,
+      multiply({weights, kTile, 1}, {v, wide_dim_}, {context_, wide_dim_}, group.count,
                keys.size(), wide_dim_);
     } else {
-      multiply_skipping_zeros(weights, group.count, keys.size());
+      multiply_skipping_zeros(weights, v, group.count, keys.size());
     }
     for (Index n = 0; n < group.count; ++n) {
       float* out = head.out[group.query[n]];
@@ -85,13 +85,13 @@ class GatheredForward {
   }
 
   // A masked key may hold NaN, which a weight of 0 would not cancel.
-  void multiply_skipping_zeros(const float* weights, Index rows, Index keys) {
+  void multiply_skipping_zeros(const float* weights, const float* v, Index rows, Index keys) {
     clear(context_, rows * wide_dim_);
     for (Index n = 0; n < rows; ++n) {
       for (Index key = 0; key < keys; ++key) {
         const float weight = weights[n * kTile + key];
         if (weight == 0.f) continue;
-        add_scaled(context_ + n * wide_dim_, weight, v_ + key * wide_dim_, wide_dim_);
+        add_scaled(context_ + n * wide_dim_, weight, v + key * wide_dim_, wide_dim_);
       }
     }
   }

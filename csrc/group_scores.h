@@ -23,15 +23,18 @@ class GroupScores {
 
   void turn_to(Span tile) {
     tile_ = tile;
-    placed_ = packed_ = false;
+    placed_ = -1;
+    packed_ = false;
   }
 
-  // This and `compute`, which follows it, take the first `keys` of the tile.
+  // This and `compute`, which follows it, take `keys` from Group::trim, the first in lane 0.
   void place(const Head& head, const Group& group, Span keys) {
     const Terms terms(head);
     if (!terms.any) return;
-    if (!placed_) terms.place_keys(key_tokens, tile_.size(), Counting{tile_.first});
-    placed_ = true;
+    if (placed_ != keys.first) {
+      terms.place_keys(key_tokens, tile_.last - keys.first, Counting{keys.first});
+    }
+    placed_ = keys.first;
     key_tokens.count = keys.size();
     terms.place_queries(query_tokens, group.count, group.query);
   }
@@ -40,11 +43,12 @@ class GroupScores {
   bool compute(const Head& head, const Group& group, Span keys, const float* q) {
     const Problem& p = head.problem;
     const Index rows = group.count, width = whole_vectors(keys.size());
+    const Index skipped = keys.first - tile_.first;
     const bool dense = head.mask || head.bias;
     if (dense && !gather_offsets(head, group, keys)) return false;
     if (!packed_) rows_to_lanes(head.k[tile_.first], head.k.stride, tile_.size(), p.dim, k_);
     packed_ = true;
-    multiply({q, p.dim, 1}, {k_, kTile}, {scores, kTile}, rows, p.dim, width);
+    multiply({q, p.dim, 1}, {k_ + skipped, kTile}, {scores, kTile}, rows, p.dim, width);
     if (p.cap) cap_scores(p.cap, rows, width, scores, cap_derivatives);
     const Terms terms(head);
     if (terms.any) terms.add<Along::kKeys>(query_tokens, key_tokens, scores);
@@ -53,8 +57,10 @@ class GroupScores {
         store(scores + at, offset_score(load(scores + at), load(offsets_ + at)));
       }
     }
-    if (group.all != bits_of({0, width}, {0, kTile})) {
-      for (Index n = 0; n < rows; ++n) keep_only(group.visible[n], scores + n * kTile, width);
+    if (group.all >> skipped != bits_of({0, width}, {0, kTile})) {
+      for (Index n = 0; n < rows; ++n) {
+        keep_only(group.visible[n] >> skipped, scores + n * kTile, width);
+      }
     }
     return true;
   }
@@ -70,7 +76,8 @@ class GroupScores {
 
   float *const k_, *const offsets_;
   Span tile_;
-  bool placed_, packed_;
+  Index placed_;  // The key with which key_tokens begins.
+  bool packed_;
 };
 
 }  // namespace

@@ -21,8 +21,11 @@ struct Group {
 
   bool adjacent() const { return query[count - 1] - query[0] == count - 1; }
 
-  // The tile up to the last key that is seen.
-  Span trim(Span keys) const { return {keys.first, keys.first + kTile - __builtin_clzll(any)}; }
+  // The tile from the first vector of keys that is seen, up to the last key that is.
+  Span trim(Span tile) const {
+    return {tile.first + __builtin_ctzll(any) / kLanes * kLanes,
+            tile.first + kTile - __builtin_clzll(any)};
+  }
 
   // The group's rows of a dense matrix that starts at query `first`, copied only if they must be.
   const float* rows_of(const float* matrix, Index first, Index columns, float* spare) const {
@@ -58,6 +61,18 @@ class Gatherer {
       }
     }
     return any;
+  }
+
+  // No query before this span sees these keys or later ones, and none after it these or earlier
+  // ones. So it only moves on as the keys do.
+  Span in_play(Span keys) const {
+    const Index count = divide_up(queries_.size(), kBlock) * slots_;
+    const auto meets = [&](Index n, Span span) { return !bounds_[n].any.within(span).empty(); };
+    Index first = 0, last = count;
+    while (first < count && !meets(first, {keys.first, INT64_MAX})) ++first;
+    while (last > first && !meets(last - 1, {0, keys.last})) --last;
+    return queries_.within({queries_.first + first / slots_ * kBlock,
+                            queries_.first + divide_up(last, slots_) * kBlock});
   }
 
   // Calls visit(group) until every surveyed query that sees one of the keys has been in a group.

@@ -12,6 +12,7 @@ struct Span {
   bool empty() const { return first >= last; }
   Index size() const { return last - first; }
   Span within(Span other) const { return {greater(first, other.first), lesser(last, other.last)}; }
+  bool operator==(Span other) const { return first == other.first && last == other.last; }
   bool covers(Span other) const { return first <= other.first && other.last <= last; }
 
   Span hull(Span other) const {

@@ -53,6 +53,17 @@ def test_any_call_equals_the_formula(
 
 
 @each_kernel
+@pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.parametrize("causal", [True, False])
+@pytest.mark.parametrize(("queries", "keys"), [(700, 700), (450, 700), (700, 450)])
+def test_a_window_that_travels_far_equals_the_formula(backend, count, causal, queries, keys):
+    """Backward reuses the rows of the queries that the keys have passed."""
+    x = qkv(queries, keys, batch=1, heads=2, kv_heads=1, dim=20)
+    with threads(count):
+        equals_plain(backend, *x, causal=causal, window=75)
+
+
+@each_kernel
 @pytest.mark.parametrize("count", [2, 3])
 @pytest.mark.parametrize(
     "spec", ["causal", "bahdanau", "t5-bias + longformer(9, 2)", "deberta(9)", "forgetting"]
