@@ -5,8 +5,9 @@ import torch
 
 import regard
 from regard.catalog.specs import as_spec
-from tests.harness import LAYER_NAMES, layer_of
+from tests.harness import LAYER_NAMES, randomised
 
+PREFIX = 3
 SMALL = {
     "bigbird": "bigbird(2, 1)",
     "chunked": "chunked(6)",
@@ -23,7 +24,7 @@ SMALL = {
     "moba": "moba(3, 2)",
     "native-sparse": "native-sparse(2, 4, 5)",
     "paged": "paged(4)",
-    "prefix-lm": "prefix-lm(1)",
+    "prefix-lm": f"prefix-lm({PREFIX})",
     "quantized-kv": "quantized-kv(8, 2)",
     "shaw": "shaw(3)",
     "sigmoid": "sigmoid(4)",
@@ -44,13 +45,33 @@ def small(name):
     return SMALL.get(name, name)
 
 
+class Borrower(regard.Attention):
+    """The second layer of a cross-layer stack, which runs the first for its keys and values."""
+
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, depth=1, **options)
+        assert self.borrows
+        self.lender = regard.Attention(*arguments, **options)
+
+    def forward(self, x, context=None, *, cache=None, **options):
+        shared, own = regard.Shared(), None if cache is None else self.new_cache()
+        self.lender(x, context, cache=cache, shared=shared, **options)
+        return super().forward(x, context, cache=own, shared=shared, **options)
+
+
+def working_layer(spec, dim, heads, **options):
+    """A randomised layer, at a depth where all of the spec acts."""
+    kind = Borrower if "cross-layer" in spec else regard.Attention
+    return randomised(kind(spec, dim, heads, **options))
+
+
 class Subject:
     """An entry's layer, causal if it can be, called on x and on the source of its keys."""
 
-    def __init__(self, name, more="", **options):
+    def __init__(self, name, more="", dim=DIM, **options):
         self.cross = as_spec(name).parts[0].uses == "cross"
         spec = f"{small(name)} + {more}" if more else small(name)
-        self.layer = layer_of(spec, DIM, HEADS, causal=ENTRIES[name].causal, **options)
+        self.layer = working_layer(spec, dim, HEADS, causal=ENTRIES[name].causal, **options)
 
     def __call__(self, x, source=None, **options):
         torch.manual_seed(1)  # For dropout.

@@ -8,7 +8,7 @@ import torch
 import regard
 from regard.backends.dispatch import watch_backends
 from regard.training.memory import PeakMemory
-from tests.catalogue import DIM, HEADS, Subject, each_cached_entry, each_entry, tokens
+from tests.catalogue import DIM, HEADS, PREFIX, Subject, each_cached_entry, each_entry, tokens
 from tests.harness import equal, on, threads, weights_of, with_gradients
 
 # These need whole rows of scores.
@@ -133,8 +133,14 @@ def test_memory_for_training_grows_no_faster_than_length(monkeypatch, name):
 @torch.no_grad()
 def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(name, sizes):
     """C1 to C5"""
-    subject, x, new, rows = Subject(name), tokens(20, batch=3), tokens(3, batch=3), [2, 0, 0]
-    real, cache = torch.arange(20) >= torch.tensor([[6], [0], [2]]), subject.layer.new_cache()
+    rounds = name == "quantized-kv"
+    if rounds:  # It rounds nothing before its 34th token.
+        sizes = sizes * 2
+    if name == "prefix-lm":  # The first call holds the whole prefix of the most padded row.
+        sizes = [6 + PREFIX, *sizes]
+    subject, time, rows = Subject(name), sum(sizes), [2, 0, 0]
+    x, new = tokens(time, batch=3), tokens(3, batch=3)
+    real, cache = torch.arange(time) >= torch.tensor([[6], [0], [2]]), subject.layer.new_cache()
     masks = [real] * len(sizes) if subject.cross else real.split(sizes, 1)
     for piece, mask in zip(x.split(sizes, 1), masks, strict=True):
         subject(piece, x, key_mask=mask, cache=cache)
@@ -144,7 +150,10 @@ def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(na
         queries = torch.cat([x[row] if subject.cross else x[row, real[row]], new[n]])
         # A cache that drops keys is held to the row alone in a cache of its own.
         alone = subject.layer.new_cache() if name == "h2o" else None
-        equal(found[n], subject(queries[None], x[row, real[row]][None], cache=alone)[0, -3:])
+        expected = subject(queries[None], x[row, real[row]][None], cache=alone)[0, -3:]
+        equal(found[n], expected, 2 / 255 if rounds else 1e-4)  # A step of 8 bits from -1 to 1.
+        if rounds:
+            assert (found[n] - expected).abs().max() > 1e-4
 
 
 @each_entry
