@@ -1,5 +1,7 @@
 import pytest
 import torch
+from attn_gym import masks as gym
+from torch.nn.attention.flex_attention import and_masks, create_mask
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 from transformers import LongformerConfig
 from transformers.masking_utils import chunked_causal_mask_function
@@ -39,6 +41,31 @@ def test_a_pattern_equals_sdpa_under_its_formula(spec, causal, queries):
 def test_prefix_lm_equals_sdpa_under_its_formula():
     mask = mask_of(lambda i, j: j <= i or j < 70)
     attend_equals("prefix-lm(70)", lambda *x: sdpa(*x, mask), qkv(TIME))
+
+
+@pytest.mark.parametrize(
+    ("spec", "causal", "oracle"),
+    [
+        ("prefix-lm(3)", True, gym.generate_prefix_lm_mask(3)),
+        ("prefix-lm(70)", True, gym.generate_prefix_lm_mask(70)),
+        # attn-gym takes the greatest distance, where regard counts keys. Its window is causal,
+        ("sliding-window(1)", True, gym.generate_sliding_window(0)),
+        ("sliding-window(70)", True, gym.generate_sliding_window(69)),
+        # and its dilated window is two-sided.
+        ("sliding-window(9)", False, gym.generate_dilated_sliding_window(8, 1)),
+        ("dilated(5, 3)", False, gym.generate_dilated_sliding_window(12, 3)),
+        ("dilated(40, 2)", False, gym.generate_dilated_sliding_window(78, 2)),
+        (
+            "dilated(5, 3)",
+            True,
+            and_masks(gym.generate_dilated_sliding_window(12, 3), gym.causal_mask),
+        ),
+    ],
+)
+def test_a_pattern_equals_attn_gym(spec, causal, oracle):
+    mask = create_mask(oracle, 1, 1, TIME, TIME, "cpu")
+    assert torch.equal(seen(spec, TIME, causal=causal), mask[0, 0])
+    attend_equals(spec, lambda *x: sdpa(*x, mask), qkv(TIME), causal=causal)
 
 
 @pytest.mark.parametrize(
