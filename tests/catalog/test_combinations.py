@@ -1,9 +1,9 @@
-"""Random legal combinations, shapes and strides: each backend is held to the reference."""
+"""Random legal combinations and shapes: backends equal the reference, and caches one pass."""
 
 import copy
 
 import torch
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 import regard
@@ -11,10 +11,13 @@ from regard.backends.dispatch import watch_calls
 from regard.catalog.mechanism import assemble, refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
-from tests.catalogue import ENTRIES, small
-from tests.harness import KERNELS, equal, layer_of, on
+from regard.studies.stack import Stack
+from tests.catalogue import ENTRIES, PREFIX, small, working_layer
+from tests.harness import KERNELS, equal, on, randomised
 
 ROLES = [Causal(), Full(), Cross()]
+HEADS = st.sampled_from([1, 2, 3, 4, 6, 8])
+EXACT = [n for n, e in ENTRIES.items() if e.causal and n not in ("h2o", "quantized-kv")]
 
 
 def legal(names):
@@ -27,6 +30,20 @@ def legal(names):
             continue
         kept.append(small(name))
     return " + ".join(kept)
+
+
+def built(make):
+    """The module, with weights that keep its scores moderate, unless it refuses its heads."""
+    try:
+        module = make()
+    except regard.RegardError as error:
+        if "KV heads" not in str(error):
+            raise
+        reject()
+    with torch.no_grad():
+        for weight in module.parameters():
+            weight /= (weight.shape[-1] / 8) ** 0.5 if weight.ndim > 1 else 1
+    return module
 
 
 def strided(x, how):
@@ -54,23 +71,21 @@ def run(layer, inputs, options):
     batch=st.integers(1, 3),
     time=st.integers(1, 12) | st.integers(60, 140),
     keys=st.integers(1, 100),
+    heads=HEADS,
     width=st.sampled_from([6, 8, 20]),
     layout=st.sampled_from(["dense", "transposed", "gaps"]),
     given=st.sets(st.sampled_from(["key_mask", "segments", "mask", "bias", "dropout"])),
     seed=st.integers(0, 2**16),
 )
 def test_each_backend_equals_the_reference(
-    names, role, batch, time, keys, width, layout, given, seed
+    names, role, batch, time, keys, heads, width, layout, given, seed
 ):
     torch.manual_seed(seed)
-    spec, dim = legal(names), 4 * width
+    spec, dim = legal(names), heads * width
     roles = [r for r in ROLES if not refusal(assemble(as_spec(spec)).spec, r)]
     role = roles[role % len(roles)]
-    assume("differential" not in spec or not {"multi-query", "parameter-free"} & set(names))
-    layer = layer_of(spec, dim, 4, causal=role == Causal(), dropout=0.2).train("dropout" in given)
-    with torch.no_grad():
-        for weight in layer.parameters():
-            weight /= (weight.shape[-1] / 8) ** 0.5 if weight.ndim > 1 else 1
+    layer = built(lambda: working_layer(spec, dim, heads, causal=role == Causal(), dropout=0.2))
+    layer.train("dropout" in given)
     if role == Cross():
         time = min(time, 20)
     else:
@@ -101,3 +116,33 @@ def test_each_backend_equals_the_reference(
         for result, wanted in zip(found, expected, strict=True):
             size = 1 + wanted.abs().max()
             equal(result / size, wanted / size)
+
+
+@settings(max_examples=200, suppress_health_check=list(HealthCheck))
+@given(
+    names=st.lists(st.sampled_from(EXACT), min_size=2, max_size=6, unique=True),
+    sizes=st.lists(st.just(1) | st.integers(2, 9) | st.integers(30, 70), min_size=1, max_size=6),
+    padding=st.lists(st.integers(0, 5), min_size=1, max_size=3),
+    heads=HEADS,
+    width=st.sampled_from([6, 7, 8, 20]),
+    seed=st.integers(0, 2**16),
+)
+@torch.no_grad()
+def test_any_split_into_cached_calls_equals_one_pass(names, sizes, padding, heads, width, seed):
+    """C1 to C3, C5"""
+    torch.manual_seed(seed)
+    mechanism, dim = assemble(as_spec(legal(names))), heads * width
+    stack = built(lambda: randomised(Stack(mechanism, "causal", dim, heads)))
+    # A prefix comes whole, and a last single token reaches the decode kernel.
+    sizes = [max(padding) + PREFIX] * bool(mechanism.prefix) + sizes + [1]
+    x = torch.randn(len(padding), sum(sizes), dim) * dim**-0.25
+    real = torch.arange(sum(sizes)) >= torch.tensor(padding)[:, None]
+    real[:, -1] = True
+    masks = real.split(sizes, 1) if any(padding) else [None] * len(sizes)
+
+    cache, pieces = stack.new_cache(), zip(x.split(sizes, 1), masks, strict=True)
+    found = torch.cat([stack(piece, cache=cache, key_mask=mask) for piece, mask in pieces], 1)
+
+    expected = stack.double()(x.double(), key_mask=real)[real]
+    size = 1 + expected.abs().max()
+    equal(found[real] / size, expected / size)
