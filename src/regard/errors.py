@@ -4,6 +4,24 @@ import difflib
 import warnings
 from collections.abc import Iterable
 
+# Names in common use that are spelt like nothing of ours.
+_ALSO_CALLED = {
+    "additive": "bahdanau",
+    "flash-attention": "flash",
+    "gpt2": "gpt(preset=gpt2)",
+    "gpt3": "gpt(preset=gpt3)",
+    "gqa": "grouped-query",
+    "mha": "multi-head",
+    "mla": "latent",
+    "mqa": "multi-query",
+    "nope": "none",
+    "nsa": "native-sparse",
+    "reformer": "lsh",
+    "rotary": "rope",
+    "swa": "sliding-window",
+    "yarn": "rope-scaling(yarn)",
+}
+
 
 class RegardError(ValueError):
     """A mistake the user can mend. Its message names the cause and the fix."""
@@ -21,6 +39,8 @@ def warn(message: str) -> None:
 def unknown(kind: str, name: str, known: Iterable[str]) -> RegardError:
     """The error for a name that is not among `known`, offering the nearest ones."""
     choices = sorted(known)
+    if (proper := _ALSO_CALLED.get(name.lower(), "")).partition("(")[0] in choices:
+        return RegardError(f"Unknown {kind} {name!r}. Did you mean {proper}?")
     if nearest := difflib.get_close_matches(name.lower(), choices, n=3):
         return RegardError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(nearest)}?")
     return RegardError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices) or 'nothing'}.")

@@ -255,3 +255,26 @@ def test_a_step_does_not_copy_the_cache(monkeypatch, spec):
 def test_what_cannot_work_is_refused_with_the_reason(spec, reason):
     with pytest.raises(regard.RegardError, match=reason):
         layer_of(spec)
+
+
+@each_store
+@torch.no_grad()
+def test_a_second_layer_is_refused_but_may_take_a_copy(store):
+    layer, x = small(store), tokens(3)
+    twin, cache = copy.deepcopy(layer), layer.new_cache()
+    layer(x, cache=cache)
+    with pytest.raises(regard.RegardError, match="another layer's keys"):
+        twin(x, cache=cache)
+    equal(twin(x, cache=copy.deepcopy(cache)), layer(x, cache=cache))
+
+
+@pytest.mark.parametrize("store", ["rope", *STORES])
+@torch.no_grad()
+def test_a_cache_filled_in_inference_mode_goes_on_outside_it(store):
+    layer, x, outs = small(store), tokens(), []
+    for inference in (True, False):
+        cache = layer.new_cache()
+        with torch.inference_mode(inference), torch.no_grad():
+            in_chunks(layer, x[:, :41], [40, 1], cache)
+        outs.append(in_chunks(layer, x[:, 41:], [1] * 4, cache))
+    equal(*outs)

@@ -3,12 +3,14 @@ import gzip
 import json
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
 import regard
 from regard.studies import bench
-from tests.workbench import BAHDANAU, GRU, python, refusal, succeeds, write_lines
+from tests.workbench import BAHDANAU, GRU, command, python, refusal, succeeds, write_lines
 
 LINES = ["The cat sleeps.", "My sisters see the café."]
 
@@ -200,3 +202,27 @@ def test_a_mistake_ends_with_one_message_and_status_2(run, corpus, tmp_path, lin
     write_lines(tmp_path / "in", LINES)
     assert reason in refusal(*({"RUN": run, "DATA": corpus}.get(x, x) for x in line.split()))
     assert (tmp_path / "in").read_text("utf-8").splitlines() == LINES
+
+
+def test_dev_stdout_is_written_to_and_never_replaced(run, tmp_path):
+    log = write_lines(tmp_path / "log.txt", ["earlier"])
+    words = ["-m", "regard", "translate", run, "--align", "/dev/stdout"]
+    with log.open("ab") as appended:
+        subprocess.run([sys.executable, *words], input=b"The cat.", stdout=appended, check=True)
+    earlier, text, links = log.read_text("utf-8").splitlines()
+    assert (earlier, len(links.split())) == ("earlier", len(text.split()))
+
+
+def test_ctrl_c_says_how_to_go_on(corpus, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("regard.training.trainer.Trainer.run", interrupt)
+    done = command("train", "--data", corpus, "-m", GRU)
+    assert done.status == 130
+    assert "Repeat the command" in done.err
+
+
+@pytest.mark.parametrize(("name", "ours"), [("GQA", "grouped-query"), ("gpt3", "gpt(preset=gpt3)")])
+def test_a_common_name_leads_to_ours(name, ours):
+    assert refusal("show", name).endswith(f"Did you mean {ours}?")

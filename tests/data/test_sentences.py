@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regard.data.sentences import cut_to_fit
+from regard.data.sentences import clear_sentences, cut_to_fit
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,8 @@ def test_every_piece_fits_and_no_text_is_lost(line, most):
     pieces, _ = cut_to_fit(line, lambda text: len(text) <= most)
     assert all(len(piece) <= most for piece in pieces)
     assert "".join("".join(pieces).split()) == "".join(line.split())
+
+
+def test_only_a_clear_end_parts_two_sentences():
+    sentences = ["Prof. Smith saw the U.S. Navy, e.g. its ships.", "Où est-il allé ?", "À Paris."]
+    assert clear_sentences(" ".join(sentences)) == sentences

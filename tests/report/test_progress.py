@@ -19,3 +19,11 @@ def test_progress_gives_loss_speed_and_time_left_on_standard_error(capsys, monke
     assert "Training [bold]gru" in err
     assert "step 2: loss 3.00, valid 2.50, 1,200 tokens/s, 30 s left" in err
     assert ("\x1b" in err) == terminal
+
+
+def test_time_left_follows_the_latest_speed(capsys):
+    with show_progress("gru") as show:
+        for step in range(1, 201):  # A hundred steps take no time, and the next take 0.1 s each.
+            seconds = max(step - 100, 0.01) / 10
+            show(Status(step, step / 400, seconds, step, 3.0, POINT if step == 200 else None))
+    assert "10 tokens/s, 20 s left" in capsys.readouterr().err

@@ -172,3 +172,18 @@ def test_a_mistake_in_any_model_is_refused_before_training(corpus, tmp_path, mod
     with pytest.raises(RegardError, match=reason):
         compare(corpus, tmp_path / "out", models)
     assert not (tmp_path / "out").exists()
+
+
+def test_naming_only_a_new_model_keeps_the_earlier_ones_in_the_report(outcome, corpus, copy):
+    extended = compare(corpus, copy, [BAHDANAU], seeds=2, seed=3)
+    assert [model["model"] for model in extended["models"]] == [*MODELS, BAHDANAU]
+    assert extended["runs"][:4] == outcome["runs"]
+    with pytest.warns(RegardWarning, match="left out of the report. It has fewer seeds"):
+        assert len(compare(corpus, copy, [GRU], seeds=3, seed=3)["runs"]) == 3
+
+
+def test_a_changed_width_gets_a_notice_and_a_long_name_keeps_its_spec(corpus, tmp_path):
+    models = [GRU, "transformer(layers=1, dim=64, heads=2, norm=pre):alibi"]
+    with pytest.warns(RegardWarning, match=r"alibi is \d+ wide"):
+        outcome = compare(corpus, tmp_path, models, match_parameters=True, split="200,0,10")
+    assert outcome["runs"][1]["folder"].startswith("transformer-alibi-seed-0")

@@ -6,7 +6,7 @@ from regard.data.corpus import Pair
 from regard.tasks.options import Options
 from regard.tasks.translation.dataset import prepare
 from regard.training import files, folder
-from tests.workbench import succeeds, train, write_pairs
+from tests.workbench import succeeds, train, write_lines, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
 
@@ -42,3 +42,16 @@ def test_scores_are_of_plain_text_whatever_the_vocabulary(corpus, splits, tmp_pa
     for name, metric in (("bleu", sacrebleu.BLEU()), ("chrf", sacrebleu.CHRF())):
         assert run["metrics"][name] == metric.corpus_score(outputs, references).score
         assert run["signatures"][name] == str(metric.get_signature())
+
+
+def test_pairs_that_run_the_other_way_are_refused(pairs, tmp_path):
+    table = write_pairs(tmp_path / "pairs.tsv", [Pair("english", "french"), *pairs[:30]])
+    run = train(table, tmp_path / "run", columns="french,english").folder
+    english = write_lines(tmp_path / "test.en", [pairs[0].source])
+    french = write_lines(tmp_path / "test.fr", [pairs[0].target])
+    for data in (table, [english, french]):
+        with pytest.raises(regard.RegardError, match=r"en to fr, but .* fr to en"):
+            regard.evaluate(run, data)
+    with pytest.raises(regard.RegardError, match=r"fr to en, but .* en to fr"):
+        train(table, tmp_path / "other", test=[french, english])
+    succeeds("evaluate", run, "--data", french, "--data", english, "--beam", 1)

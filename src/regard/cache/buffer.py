@@ -6,6 +6,13 @@ from torch import Tensor
 _LEAST_CAPACITY = 32
 
 
+def writable(x: Tensor) -> Tensor:
+    """A tensor made in inference mode can be written to only there."""
+    if torch.compiler.is_compiling() or torch.is_inference_mode_enabled():
+        return x
+    return x.clone() if x.is_inference() else x
+
+
 class Buffer:
     """[batch, head, slot, ...], with room that doubles when it fills, but not beyond `most`.
 
@@ -29,6 +36,7 @@ class Buffer:
             if end > self._data.shape[2]:
                 room = max(2 * self.length, _LEAST_CAPACITY)
                 self._move(self.held, max(end, min(room, self._most or room)))
+            self._data = writable(self._data)
             self._data[:, :, self.length : end] = new
         self.length = end
 

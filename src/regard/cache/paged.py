@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.cache.blocks import BlockCache
+from regard.cache.buffer import writable
 from regard.cache.page_table import PageTable
 from regard.core.packed import Paged, Stored
 
@@ -36,7 +37,7 @@ class PagedCache(BlockCache):
         pages, slots = self._table.tensor[:, tokens // self.block], tokens % self.block
 
         for name, new in tensors.items():
-            pool = self._pools[name] = self._with_room(self._pools[name])
+            pool = self._pools[name] = self._with_room(writable(self._pools[name]))
             if copies:
                 pool[list(copies)] = pool[list(copies.values())]
             if opened:  # A page that was used before may hold NaN, and 0 * NaN is NaN.

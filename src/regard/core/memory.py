@@ -34,7 +34,20 @@ class Cache(ABC):
 
     def __init__(self) -> None:
         self.reorders = 0
+        self._owner: int | None = None
         self.state: dict[str, Tensor] = {}  # What parts carry from step to step: [batch, ...].
+
+    def claim(self, layer: object) -> None:
+        """The first layer to use the cache keeps it."""
+        if self._owner not in (None, id(layer)):
+            raise RegardError(
+                "This cache holds another layer's keys. Give each layer its own new_cache()."
+            )
+        self._owner = id(layer)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy may serve a copy of the layer."""
+        return vars(self) | {"_owner": None}
 
     def reorder(self, rows: Tensor | Sequence[int]) -> None:
         """Make row n a copy of the row `rows[n]`, as beam search needs."""

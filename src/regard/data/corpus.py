@@ -19,3 +19,4 @@ class Corpus:
     pairs: list[Pair]
     dropped: dict[str, int] = field(default_factory=dict)
     generated: bool = False
+    languages: tuple[str, ...] = ()  # Of the source and the target, if names in the files tell.

@@ -13,8 +13,9 @@ from regard.data.tables import find_separator, read_rows, sample_rows, usual_wid
 from regard.data.text import decode, split_lines
 from regard.errors import RegardError, warn
 
-# A reader yields each source and target, or its reason for leaving a row out.
-Entries = Iterator[tuple[str, str] | str]
+# A reader yields each source and target, or its reason for leaving a row out. Before them may come
+# a list of the names of the two sides.
+Entries = Iterator[tuple[str, str] | str | list[str]]
 
 _TWICE = "give --data twice for two aligned files, source first"
 # JSON and XML have commas and tabs enough to pass for tables.
@@ -39,8 +40,11 @@ def read_pairs(paths: Sequence[str | Path], columns: str | None = None) -> Corpu
         raise RegardError(f"--columns is for a table, not two files ({places}). Leave it out.")
 
     pairs, dropped = [], Counter[str]()
+    names = _differing_words(*files) if len(files) == 2 else []
     for entry in _aligned(*files) if len(files) == 2 else _table(files[0], wanted):
-        if isinstance(entry, str):
+        if isinstance(entry, list):
+            names = entry
+        elif isinstance(entry, str):
             dropped[entry] += 1
         elif all(entry):
             pairs.append(Pair(*entry))
@@ -52,19 +56,35 @@ def read_pairs(paths: Sequence[str | Path], columns: str | None = None) -> Corpu
             f"There are no sentence pairs in {places} ({reasons or 'no rows of data'}). "
             "Each pair needs both a source and a target; check that the export is complete."
         )
-    return Corpus(" + ".join(map(_name, paths)), pairs, dict(dropped))
+    sides = [side for side in map(side_of, names) if side and side not in (SOURCE, TARGET)]
+    languages = tuple(sides) if len(set(sides)) == 2 else ()
+    return Corpus(" + ".join(map(_name, paths)), pairs, dict(dropped), languages=languages)
+
+
+def check_direction(corpus: Corpus, trained: Sequence[str]) -> None:
+    """Refuses pairs that run the other way from the training pairs, whose languages are given."""
+    if trained and corpus.languages == tuple(reversed(trained)):
+        raise RegardError(
+            f"{corpus.name} is read as {' to '.join(corpus.languages)}, but the training pairs are "
+            f"{' to '.join(trained)}. Name a table's columns with --columns SOURCE,TARGET, or give "
+            "two files source first."
+        )
 
 
 def _name(path: str | Path) -> str:
     return "standard input" if str(path) == "-" else Path(path).absolute().name
 
 
+def _differing_words(*files: File) -> list[str]:
+    """The one word of each of two names in which they differ, or nothing."""
+    first, second = (re.split(r"[\W_]+", file.name) for file in files)
+    differences = [[a, b] for a, b in zip(first, second, strict=False) if a != b]
+    return differences[0] if len(first) == len(second) and len(differences) == 1 else []
+
+
 def _source_first(files: list[File], path: str | Path) -> list[File]:
     """Order two files by the one word in which their names differ: train.src and train.tgt."""
-    first, second = (re.split(r"[\W_]+", file.name) for file in files)
-    differences = [(a, b) for a, b in zip(first, second, strict=False) if a != b]
-    if len(first) == len(second) and len(differences) == 1:
-        words = differences[0]
+    if words := _differing_words(*files):
         sides = [side_of(word) for word in words]
         if set(sides) == {SOURCE, TARGET}:
             return files if sides[0] == SOURCE else files[::-1]
@@ -139,6 +159,8 @@ def _table(file: File, wanted: Wanted) -> Entries:
     if not body:
         return
     source, target = choose_columns(header, body, wanted, file.place)
+    if header:
+        yield [header.cell(source), header.cell(target)]
     usual = usual_width(body)
     width = len(header.cells) if header else usual
     for row in body:

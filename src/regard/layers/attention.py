@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
 from regard.cache.source import SourceCache
@@ -100,6 +101,8 @@ class Attention(nn.Module):
         `positions` replaces the counted ones. `shared` joins the layers of a `cross-layer` stack.
         """
         checks.check_sequence("x", x, self.dim)
+        if isinstance(cache, Cache) and not torch.compiler.is_compiling():
+            cache.claim(self)
         lent = self._lent(shared)
         held = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
         if context is not None or held:

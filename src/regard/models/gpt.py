@@ -9,19 +9,21 @@ from typing import Any, Self, final
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.mechanism import Mechanism, assemble, refusal
 from regard.connectivity.roles import Causal
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
+from regard.heads.streaming_llm import StreamingLLM
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
 from regard.models.stack import Stack, site_spec
 from regard.position.counting import count_positions
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
+from regard.position.rope_scaling import RoPEScaling
 
 PRESETS: dict[str, dict[str, Any]] = {
     "gpt2": {"layers": 12, "dim": 768, "heads": 12, "context": 1024, "dropout": 0.1},
@@ -96,12 +98,21 @@ class GPTSettings(LanguageSettings):
                 f"{mechanism.embedded} has {limit} positions, fewer than the context of {context} "
                 f"tokens. Give it {context}, or use gpt(context={limit})."
             )
+        if (trained := _dynamic_from(mechanism)) and trained < context:
+            raise RegardError(
+                f"rope-scaling(dynamic) cannot be cached beyond its {trained} trained tokens, and "
+                f"gpt generates from a cache of {context}. Give it trained={context}, or use yarn."
+            )
         return mechanism.spec
 
 
-class GPT(LanguageModel):
-    bounded = True
+def _dynamic_from(mechanism: Mechanism) -> int | None:
+    """The length beyond which the rotation changes with each token, if there is one."""
+    scalings = (part for part in mechanism.transforms if isinstance(part, RoPEScaling))
+    return next((part.trained for part in scalings if part.method == "dynamic"), None)
 
+
+class GPT(LanguageModel):
     def __init__(self, s: GPTSettings, vocabulary: int) -> None:
         assert s.layers and s.dim and s.heads and s.hidden and s.context and s.attention
         super().__init__(vocabulary, s.dim, s.context)
@@ -120,6 +131,10 @@ class GPT(LanguageModel):
         storage = mechanism.mixer.storage
         self.limit, self.prefix = self.decoder.embed.limit, mechanism.prefix
         self.lossy = storage is not None and storage.exact_for() is not None
+        if self.lossy:  # It is scored through its caches.
+            self.limit = self.limit or _dynamic_from(mechanism)
+        streams = [part for part in mechanism.spec.parts if isinstance(part, StreamingLLM)]
+        self.bounded = not any(part.covers() <= s.context for part in streams)
         self._initialise(s.layers)
 
     def new_past(self) -> Past:

@@ -20,6 +20,7 @@ from regard.models.recurrent_language import (
 )
 from regard.models.transformer import TransformerSettings
 from regard.position.learned import Learned
+from regard.position.rope_scaling import RoPEScaling
 
 # By task. The first of each is the one that takes any self-attention.
 _KINDS: tuple[type[Architecture], ...] = (
@@ -63,10 +64,17 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
 def resolve(model: str, scale: Scale | None = None, task: str = "translation") -> Architecture:
     settings, (_, spec), scale = settings_of(model, task), parse_model(model), scale or Scale()
     if spec and isinstance(settings, LanguageSettings):
-        # Rows past the context would never be trained, so a plain `learned` has none.
-        sized = Term(Learned.name, (("positions", settings.context_at(scale)),))
-        spec = Sum(tuple(sized if term == Term(Learned.name) else term for term in spec.terms))
+        spec = Sum(tuple(_at_context(term, settings.context_at(scale)) for term in spec.terms))
     return settings.resolve(build_spec(spec) if spec else None, scale)
+
+
+def _at_context(term: Term, context: int) -> Term:
+    """In a language model, a table's rows and the trained length are by default the context."""
+    if term == Term(Learned.name):
+        return Term(term.name, (("positions", context),))
+    if term.name == RoPEScaling.name and "trained" not in bind(term, RoPEScaling):
+        return Term(term.name, (*term.arguments, ("trained", context)))
+    return term
 
 
 def count_parameters(architecture: Architecture, vocabulary: int) -> int:

@@ -1,5 +1,6 @@
 """Training's progress, on standard error."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,6 +10,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from regard.report import formats
 from regard.training.trainer import Status
 
+_RECENT_STEPS = 50
+
 
 @contextmanager
 def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
@@ -17,16 +20,22 @@ def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
     live = console.is_terminal or console.is_jupyter
     columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=None)
     loss, valid = None, ""
+    # Speed changes as the sentences grow, so it is taken over the last steps only.
+    recent = deque([Status(0, 0.0, 0.0, 0, 0.0, None)], maxlen=_RECENT_STEPS)
 
     def show(status: Status) -> None:
         nonlocal loss, valid
         loss = status.loss if loss is None else 0.9 * loss + 0.1 * status.loss
         if status.point and status.point["valid_loss"] is not None:
             valid = f", valid {status.point['valid_loss']:.2f}"
-        left = status.seconds * (1 - status.progress) / max(status.progress, 1e-9)
+        then = recent[0]
+        recent.append(status)
+        seconds = max(status.seconds - then.seconds, 1e-9)
+        left = seconds * (1 - status.progress) / max(status.progress - then.progress, 1e-9)
+        speed = (status.tokens - then.tokens) / seconds
         figures = (
             f"step {status.step:,}: loss {loss:.2f}{valid}, "
-            f"{status.tokens / status.seconds:,.0f} tokens/s, {formats.duration(left)} left"
+            f"{speed:,.0f} tokens/s, {formats.duration(left)} left"
         )
         bar.update(task, completed=status.progress, description=figures)
         if status.point and not live:

@@ -40,7 +40,8 @@ class Differential(Weighted):
         if site.heads % 2 or site.kv_heads % 2:
             raise RegardError(
                 "differential pairs the heads, so it needs an even number of heads and of KV "
-                f"heads, but has {site.heads} and {site.kv_heads}."
+                f"heads, but has {site.heads} and {site.kv_heads}. Make `heads` even, and share "
+                "KV heads only in an even number, as with grouped-query(2)."
             )
         return _Difference(site)
 

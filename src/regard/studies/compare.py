@@ -1,6 +1,7 @@
 """Training several models on equal terms, and reporting how they differ."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -35,8 +36,9 @@ def compare(
     """Train each model with the same data order, vocabulary, steps and seeds, and compare them.
 
     Writes `results.json`, `report.html` and its charts. Runs that the folder already holds are
-    reused. `seeds` is how many each model gets, counting up from `seed`. `match_parameters`
-    sets each model's width to give it the first one's size. `settings` are as for `train`.
+    reused, and its earlier models stay. `seeds` is how many each model gets, counting up from
+    `seed`. `match_parameters` sets each model's width to give it the first one's size. `settings`
+    are as for `train`.
     """
     kind, metric = task_named(task), METRICS[task]
     own = {"models": models, "seeds": seeds, "match_parameters": match_parameters}
@@ -49,8 +51,6 @@ def compare(
     options = as_options(settings, also=list(own))
 
     prepared = kind(options, models)
-    jobs = _jobs(models, range(options.seed, options.seed + count), prepared, matched)
-    notices = _notices(jobs[::count])
     shared = {
         "kind": "comparison",
         "task": task,
@@ -61,13 +61,18 @@ def compare(
     }
     default = folder_name(f"compare {prepared.summary['name']}", shared)
     out = Path(options.out or Path("runs", default))
+    all_seeds = range(options.seed, options.seed + count)
+    models = _with_earlier(models, out, all_seeds, task)
+    jobs = _jobs(models, all_seeds, prepared, matched)
+    notices = _notices(jobs[::count])
     tell(f"Comparison folder: {out}", progress)
 
     with folder.claim(out, shared):
         runs: list[Run] = []
         scores: dict[str, list[Scores]] = {name: [] for name in models}
         for job in jobs:
-            place = folder_name(f"{job.name[:36]} seed {job.seed}", job.settings)
+            label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
+            place = folder_name(f"{label} seed {job.seed}", job.settings)
             display = show_progress if progress else hide_progress
             single, scored = job.complete(out / place, display)
             runs.append(single["runs"][0])
@@ -97,6 +102,26 @@ def _check_models(models: object, task: str) -> list[str]:
     return checked
 
 
+def _with_earlier(models: list[str], out: Path, seeds: range, task: str) -> list[str]:
+    """The models of the folder's last report stay in it, unless that would need more training."""
+    if not (out / folder.SETTINGS).exists() or not (out / folder.RESULTS).exists():
+        return models
+    try:
+        earlier = {m["model"]: m["seeds"] for m in files.read_json(out / folder.RESULTS)["models"]}
+    except (RegardError, KeyError, TypeError):  # It is written anew, or the folder is refused.
+        return models
+    kept = []
+    for name in (name for name in earlier if name not in models):
+        try:
+            if not set(seeds) <= set(earlier[name]):
+                raise RegardError("It has fewer seeds. Name it with -m to train the others.")
+            kept.append(check_model(name, task))
+        except RegardError as reason:
+            warn(f"{name} stays in {out}, but is left out of the report. {reason}")
+    ordered = [name for name in earlier if name in kept + models] if kept else []
+    return ordered + [name for name in models if name not in ordered]
+
+
 def _jobs(models: list[str], seeds: range, task: Task, matched: bool) -> list[Job]:
     architectures = [names.resolve(name, task.terms.scale, task.name) for name in models]
     if matched:
@@ -117,6 +142,10 @@ def _notices(jobs: list[Job]) -> list[str]:
         if (twin := first_named.setdefault(str(job.architecture), job.name)) != job.name:
             notices.append(f"{twin} and {job.name} are the same model: {job.architecture}.")
     task = jobs[0].task
+    for job in jobs:
+        named, used = vars(names.settings_of(job.name, task.name)), vars(job.architecture)
+        if named["dim"] not in (None, used["dim"]):
+            notices.append(f"To match the first model's size, {job.name} is {used['dim']} wide.")
     notices += task.review_together({job.name: job.architecture for job in jobs})
     if task.terms.minutes and len(jobs) > 1:
         notices.append("With --minutes the models get equal time, so faster ones take more steps.")

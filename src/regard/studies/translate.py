@@ -1,5 +1,6 @@
 """Translating a file, line for line."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -46,10 +47,21 @@ def _check_places(source: str, output: str, align: str | None) -> None:
 
 def _write(name: str, lines: list[str]) -> None:
     content, path = "".join(f"{line}\n" for line in lines).encode(), Path(name)
-    if name == "-":
+    if name == "-" or _is_open_as(path, 1):
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
+    elif _is_open_as(path, 2):
+        sys.stderr.buffer.write(content)
+        sys.stderr.flush()
     elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         path.write_bytes(content)
     else:
         files.write(path.resolve(), content)
+
+
+def _is_open_as(path: Path, descriptor: int) -> bool:
+    """/dev/stdout may lead to a file that the shell opened, which must not be replaced."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except OSError:
+        return False

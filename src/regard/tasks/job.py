@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
@@ -101,8 +101,12 @@ class Job:
         self.task.furnish(out)
         network = self._build()
         trainer = Trainer(network, self.task.objective(network), self._recipe, out)
-        with display(f"{self.name}, seed {self.seed}") as show:
-            trainer.run(show)
+        try:
+            with display(f"{self.name}, seed {self.seed}") as show:
+                trainer.run(show)
+        except KeyboardInterrupt:
+            warn(f"Stopped. Repeat the command to go on from the last checkpoint in {out}.")
+            raise
 
     def _stored(self, out: Path) -> tuple[Results, Scores] | None:
         if not (out / folder.RESULTS).exists():

@@ -59,10 +59,15 @@ def read_network(path: Path, vocabulary: int) -> nn.Module:
     return network
 
 
-def write_hashes(path: Path, hashes: Iterable[int]) -> None:
+def write_hashes(path: Path, hashes: Iterable[int], **facts: Any) -> None:
     """With these a run can tell a test item that it trained on, without keeping its corpus."""
     unique = torch.tensor(list(hashes), dtype=torch.long).unique()
-    files.write_tensors(path / folder.SOURCES, {"hashes": unique})
+    files.write_tensors(path / folder.SOURCES, {"hashes": unique}, facts)
+
+
+def corpus_facts(path: Path) -> dict[str, Any]:
+    """What `write_hashes` was told of the training text. A run translates without them too."""
+    return files.read_tensors(path / folder.SOURCES)[1] if (path / folder.SOURCES).exists() else {}
 
 
 def count_overlap(path: Path, hashes: Iterable[int]) -> int:

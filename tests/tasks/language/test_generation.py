@@ -131,3 +131,15 @@ def test_the_end_token_ends_a_text_and_its_name_does_not():
 def test_a_mistake_is_named(model, arguments, reason):
     with pytest.raises(RegardError, match=reason):
         model.generate(*arguments)
+
+
+@pytest.mark.parametrize(("spec", "start"), [("streaming-llm(6, 2)", 0), ("streaming-llm", 96)])
+def test_a_streaming_cache_that_fits_the_context_is_never_read_afresh(spec, start):
+    assert window_start(language_model(f"gpt:{spec}", context=8), 101) == start
+
+
+def test_dynamic_scaling_is_kept_to_what_a_cache_can_serve():
+    with pytest.raises(RegardError, match="trained=8"):
+        language_model("gpt:rope-scaling(dynamic, trained=4)", context=8)
+    assert language_model("gpt:rope-scaling(dynamic)", context=8).limit is None
+    assert language_model("gpt:rope-scaling(dynamic) + quantized-kv", context=8).limit == 8

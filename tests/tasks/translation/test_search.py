@@ -150,3 +150,14 @@ def test_an_alignment_has_a_row_for_each_word_even_at_the_length_cap(name):
 def test_a_mistaken_argument_is_refused(arguments, reason):
     with pytest.raises(RegardError, match=reason):
         Searcher(network_of(GRU, len(WORDS)), WORDS, 256).run(**{"lines": ["a"]} | arguments)
+
+
+@pytest.mark.filterwarnings("ignore:.*length cap")
+def test_a_model_of_single_sentences_translates_each_of_a_line(run):
+    model, sentences = regard.load(run), ["The dog sleeps.", "The king sings."]
+    assert model.translate([" ".join(sentences)]) == [" ".join(model.translate(sentences))]
+
+
+def test_a_control_code_inside_a_word_leaves_the_links_in_range():
+    (found,) = parrot().searcher.run(["The\x1b dog\x7fran far"], beam=1, align=True)
+    assert found.alignment.shape[1] == 3

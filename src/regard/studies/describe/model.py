@@ -11,6 +11,7 @@ from regard.errors import RegardError, unknown
 from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models import names
+from regard.models.architecture import Scale
 from regard.report.facts import ModelFacts, Site
 from regard.studies.describe import cost
 
@@ -26,7 +27,7 @@ def describe_model(
     if task is not None and task not in names.ARCHITECTURES:
         raise unknown("task", task, names.ARCHITECTURES)
     task = task or next(iter(names.tasks_of(model)), "translation")
-    architecture = names.resolve(model, task=task)
+    architecture = names.resolve(model, Scale(layers=4) if task == "language" else None, task)
     vocabulary = vocabulary or names.settings_of(model, task).vocabulary or _VOCABULARY
     with torch.device("meta"):
         network = architecture.build(vocabulary)

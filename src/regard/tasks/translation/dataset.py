@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from regard.data.corpus import Corpus, Pair
 from regard.data.grammar import generate
-from regard.data.pairs import read_pairs
+from regard.data.pairs import check_direction, read_pairs
 from regard.data.split import Splits, source_hash, split
 from regard.data.vocabulary import Vocabulary, suited_size
 from regard.errors import RegardError, warn
@@ -26,6 +26,7 @@ class Dataset:
     train: list[Example]
     valid: list[Example]
     fingerprint: str  # Of the vocabulary and each part's text, whatever files that came from.
+    languages: tuple[str, ...] = ()
 
 
 def read(files: Files | None, columns: str | None = None) -> Corpus:
@@ -44,6 +45,7 @@ def prepare(options: Options) -> Dataset:
     for part in ("valid", "test"):
         if names := paths(getattr(options, part)):
             held = read_pairs(names, options.columns if len(names) == 1 else None)
+            check_direction(held, corpus.languages)
             given[part] = held.pairs
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
     sizes = options.split or (_GENERATED_SPLIT if corpus.generated and not given else None)
@@ -71,7 +73,8 @@ def prepare(options: Options) -> Dataset:
         dropped=dict(dropped),
         vocabulary=len(vocabulary),
     )
-    return Dataset(summary, splits, vocabulary, train, valid, _fingerprint(splits, vocabulary))
+    fingerprint = _fingerprint(splits, vocabulary)
+    return Dataset(summary, splits, vocabulary, train, valid, fingerprint, corpus.languages)
 
 
 def warn_of_dropped(dropped: dict[str, int]) -> None:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.data.batches import pad
-from regard.data.sentences import cut_to_fit
+from regard.data.sentences import clear_sentences, cut_to_fit
 from regard.data.vocabulary import END, PAD, START, Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
 from regard.errors import RegardError, warn
@@ -34,6 +34,8 @@ class Searcher:
     def __init__(self, network: Translator, vocabulary: Vocabulary, max_length: int) -> None:
         self.network, self.vocabulary = network, vocabulary
         self.longest = min(max_length, network.longest or max_length)
+        # A model that learned only from single sentences would drop all but one of a line's.
+        self.single_sentences = False
 
     @torch.no_grad()
     def run(
@@ -45,7 +47,7 @@ class Searcher:
         align: bool = False,
     ) -> list[Translation]:
         self._check(lines, beam, batch_size, length_penalty, align)
-        lines = [unicodedata.normalize("NFC", _BREAKS.sub(" ", line)).strip() for line in lines]
+        lines = [unicodedata.normalize("NFC", _on_one_line(line)).strip() for line in lines]
         pieces, broken = self._pieces(lines)
         sources = self.vocabulary.encode([text for _, text in pieces])
         found: dict[int, Hypothesis] = {}
@@ -82,7 +84,8 @@ class Searcher:
 
         pieces, broken = [], []
         for index, tokens in enumerate(self.vocabulary.encode(lines)):
-            texts, forced = [lines[index]], False
+            texts = clear_sentences(lines[index]) if self.single_sentences else [lines[index]]
+            forced = False
             if len(tokens) >= self.longest:
                 texts, forced = cut_to_fit(lines[index], fits)
             pieces += [(index, text) for text in texts if text]
@@ -138,6 +141,11 @@ class _Decoder:
 
     def reorder(self, rows: Tensor) -> None:
         self.state.reorder(rows.to(self.device))
+
+
+def _on_one_line(line: str) -> str:
+    """Only a break that is white space becomes a space, so that the words stay those of `split`."""
+    return _BREAKS.sub(lambda found: " " * any(map(str.isspace, found[0])), line)
 
 
 def _numbers(unit: str, marked: list[bool]) -> str:

@@ -7,7 +7,8 @@ from typing import Any, final
 import torch
 
 from regard.data.corpus import Corpus
-from regard.data.pairs import read_pairs
+from regard.data.pairs import check_direction, read_pairs
+from regard.data.sentences import clear_sentences
 from regard.data.vocabulary import END
 from regard.errors import RegardError
 from regard.models.translator import Translator
@@ -53,6 +54,7 @@ class Translation(Task):
     @staticmethod
     def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation:
         corpus = read_pairs(paths(data), settings.get("columns"))
+        check_direction(corpus, saved.corpus_facts(run).get("languages", ()))
         dataset.warn_of_dropped(corpus.dropped)
         beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
         return score_run(run, corpus.pairs, beam, batch_size).evaluation
@@ -82,7 +84,14 @@ class Translation(Task):
 
     def furnish(self, out: Path) -> None:
         files.write(out / folder.TOKENIZER, self.dataset.vocabulary.serialised)
-        saved.write_hashes(out, dataset.source_hashes(self.dataset.splits.train))
+        pairs = self.dataset.splits.train
+        several = sum(len(clear_sentences(pair.source)) > 1 for pair in pairs)
+        saved.write_hashes(
+            out,
+            dataset.source_hashes(pairs),
+            languages=self.dataset.languages,
+            single_sentences=several < len(pairs) / 1000,
+        )
 
     def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
         scored = score_run(out, self.dataset.splits.test, self.beam)

@@ -45,4 +45,6 @@ def load(run: Path) -> TranslationModel:
     vocabulary = saved.read_vocabulary(run)
     network = saved.read_network(run, len(vocabulary))
     assert isinstance(network, Translator)
-    return TranslationModel(network, vocabulary, settings["terms"]["max_length"])
+    model = TranslationModel(network, vocabulary, settings["terms"]["max_length"])
+    model.searcher.single_sentences = bool(saved.corpus_facts(run).get("single_sentences"))
+    return model
