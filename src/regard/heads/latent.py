@@ -50,6 +50,9 @@ class Latent(Heads):
                 f"latent: position must be rope, rope-scaling or none, but is '{self.position}'."
             )
 
+    def needs_layer(self) -> str:
+        return "has weights"
+
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Transform):
             return (
