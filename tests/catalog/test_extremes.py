@@ -20,6 +20,7 @@ from tests.harness import equal, on, qkv, with_gradients
 
 CAUSAL = [name for name, entry in ENTRIES.items() if entry.causal]
 CROSS = [name for name, entry in ENTRIES.items() if entry.cross]
+KV_HEADS = {"multi-query": 1, "grouped-query": 2}
 BARE = [name for name in ENTRIES if not as_spec(small(name)).parts[0].needs_layer()]
 PLACED = [name for name in ENTRIES if assemble(as_spec(small(name))).needs_positions]
 # float32 cannot count here. It is a multiple of every block, so a shift moves no boundary.
@@ -47,7 +48,7 @@ def equals_reference(function, *inputs, layer=None):
 @pytest.mark.parametrize(("queries", "keys"), [(2, 5), (5, 2), (7, 70), (70, 13)])
 def test_the_last_query_stands_at_the_last_key(name, queries, keys):
     """M3"""
-    q, k, v = qkv(max(queries, keys), keys)
+    q, k, v = qkv(max(queries, keys), keys, kv_heads=KV_HEADS.get(name))
 
     def attend(*inputs):
         return regard.attend(*inputs, small(name), causal=True)
@@ -84,7 +85,7 @@ def test_keys_and_values_may_have_any_two_widths(name, dim, value_dim):
     def attend(*inputs):
         return regard.attend(*inputs, small(name), causal=ENTRIES[name].causal)
 
-    q, k, v = qkv(20, dim=dim, value_dim=value_dim)
+    q, k, v = qkv(20, kv_heads=KV_HEADS.get(name), dim=dim, value_dim=value_dim)
     if dim == 1 and name.startswith("rope"):
         with pytest.raises(regard.RegardError, match="1 wide"):
             attend(q, k, v)

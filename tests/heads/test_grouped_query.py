@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
+import regard
 from regard import RegardError
 from tests.harness import layer_of
 from tests.oracles import layer_equals, merged, projected
@@ -37,3 +38,10 @@ def test_the_default_is_written_into_the_layers_spec(heads, groups):
 def test_groups_that_do_not_divide_the_heads_are_refused():
     with pytest.raises(RegardError, match="Choose kv_heads from: 1, 2, 3, 6"):
         layer_of("grouped-query(4)", 24, 6)
+
+
+@pytest.mark.parametrize("spec", ["multi-query", "grouped-query(2)"])
+def test_attend_refuses_keys_with_other_heads_than_the_spec_names(spec):
+    x = torch.randn(1, 4, 3, 8)
+    with pytest.raises(regard.RegardError, match="k and v have 4 heads"):
+        regard.attend(x, x, x, spec)

@@ -225,6 +225,10 @@ class Heads(Part, ABC):
     slot: ClassVar[str | None] = "head layout"
     needs_positions: ClassVar[bool] = False
 
+    def named_kv_heads(self) -> int | None:
+        """How many KV heads the part asks for, if it says."""
+        return None
+
     @abstractmethod
     def build(self, widths: Widths) -> Projections: ...
 

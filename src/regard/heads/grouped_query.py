@@ -25,6 +25,9 @@ class GroupedQuery(Heads):
     def __post_init__(self) -> None:
         check_count(self.name, kv_heads=self.kv_heads)
 
+    def named_kv_heads(self) -> int | None:
+        return self.kv_heads
+
     def sized(self, widths: Widths) -> Self:
         return replace(self, kv_heads=self._groups(widths.heads))
 
@@ -51,6 +54,9 @@ class MultiQuery(Heads):
 
     name = "multi-query"
     paper = "Shazeer 2019"
+
+    def named_kv_heads(self) -> int:
+        return 1
 
     def build(self, widths: Widths) -> Projections:
         return LinearProjections(widths, 1)

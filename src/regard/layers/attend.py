@@ -76,12 +76,17 @@ def attend(
     `return_weights` also gives the weights that were applied to v.
     """
     checks.check_projected(q, k, v)
-    plain = spec is mask is bias is scale is None and not return_weights
+    plain = spec is None and mask is None and bias is None and scale is None and not return_weights
     if plain and dropout == 0 and (out := dispatch.plain_step(q, k, v)) is not None:
         return out  # The only query is the last, so `causal` hides nothing from it.
 
     reuse = isinstance(spec, str | None) and not torch.compiler.is_compiling()
     mechanism = _remembered(spec) if reuse else _without_layer(spec)
+    if mechanism.heads.named_kv_heads() not in (None, k.shape[1]):
+        raise RegardError(
+            f"The spec says {mechanism.heads}, but k and v have {k.shape[1]} heads. "
+            "Leave it out: attend takes the groups from the shapes."
+        )
     check_fraction("attend", dropout=dropout)
     check_finite("attend", scale=scale)
     q, keys, values = checks.one_dtype(q, k, v)
