@@ -91,7 +91,7 @@ def test_keys_and_values_may_have_any_two_widths(name, dim, value_dim):
             attend(q, k, v)
         return
     out = equals_reference(attend, q, k, v)
-    assert out.shape == v.shape
+    assert out.shape == (*q.shape[:3], value_dim)
     if ENTRIES[name].causal:
         equal(attend(q[:, :, -1:], k, v), out[:, :, -1:])
 
