@@ -16,7 +16,7 @@ def declines(call: Call) -> str | None:
 def run(call: Call, tile: Tile | None = None) -> Result:
     """With a tile: the results of its queries, which must see no key outside it."""
     tile = tile or call.tile()
-    with _without_autocast(call):
+    with without_autocast(call.q):
         allowed = allowed_keys(call, tile)
         applied, lse = _weights(call, tile, allowed)
         return Result(_gather(call, tile, allowed, applied), lse)
@@ -25,13 +25,13 @@ def run(call: Call, tile: Tile | None = None) -> Result:
 def weights(call: Call, tile: Tile | None = None) -> Tensor:
     """The weights that any backend applies to v, dropout included: [batch, head, query, key]."""
     tile = tile or call.tile()
-    with _without_autocast(call):
+    with without_autocast(call.q):
         return _weights(call, tile, allowed_keys(call, tile))[0].to(call.q.dtype)
 
 
 def masked_scores(call: Call, tile: Tile) -> Tensor:
     """The scores with their biases, and -inf where a key is not allowed."""
-    with _without_autocast(call):
+    with without_autocast(call.q):
         allowed = allowed_keys(call, tile)
         return torch.where(allowed, _scores(call, tile, allowed), -torch.inf)
 
@@ -39,7 +39,7 @@ def masked_scores(call: Call, tile: Tile) -> Tensor:
 def gather(call: Call, applied: Tensor) -> Tensor:
     """The output that these weights give."""
     everything = applied.new_ones(1, 1, 1, 1, dtype=torch.bool)
-    with _without_autocast(call):
+    with without_autocast(call.q):
         return _gather(call, call.tile(), everything, _widened(applied))
 
 
@@ -114,8 +114,8 @@ def _per_head(x: Tensor, tile: Tile, needed: Tensor) -> Tensor:
     return torch.where(needed.any(-2)[..., None], x, 0)
 
 
-def _without_autocast(call: Call) -> AbstractContextManager[object]:
-    device = call.q.device.type
+def without_autocast(x: Tensor) -> AbstractContextManager[object]:
+    device = x.device.type
     return nullcontext() if device == "meta" else torch.autocast(device, enabled=False)
 
 

@@ -55,8 +55,12 @@ def run(call: Call) -> Result:
 
 def each_tile(call: Call, work: Callable[[Tile], T]) -> list[T]:
     """Does the work for each block of queries, keeping nothing of it for backward."""
-    blocks = list(_tiles(call))
-    if len(blocks) == 1 or not torch.is_grad_enabled():
+    return each_of(call, list(_tiles(call)), work)
+
+
+def each_of(call: Call, blocks: list[Tile], work: Callable[[Tile], T]) -> list[T]:
+    """The same, for blocks of the caller's choosing."""
+    if len(blocks) == 1 or not torch.is_grad_enabled() or call.needs_plain_autograd():
         return [work(tile) for tile in blocks]
     return [
         checkpoint(work, tile, use_reentrant=False, preserve_rng_state=False) for tile in blocks

@@ -61,7 +61,7 @@ class Mechanism:
         return [role.name for role in _ROLES.values() if role.name in common]
 
     def sized(self, widths: Widths) -> "Mechanism":
-        return assemble(Spec(tuple(part.sized(widths) for part in self.spec.parts)))
+        return assemble(self.spec.sized(widths))
 
     def idle_parts(self, length: int) -> list[Part]:
         """The sparse parts that prune nothing from a sequence of this length."""

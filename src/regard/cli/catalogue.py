@@ -4,11 +4,10 @@ import dataclasses
 import json
 from typing import Annotated, Any
 
-from rich.console import Console, RenderableType
 from typer import Argument, Exit, Option
 
 from regard.cli import flags
-from regard.cli.commands import app
+from regard.cli.commands import app, print_result
 from regard.errors import RegardError
 
 _SPEC = "Names joined by +, such as 'rope + sliding-window(256)'."
@@ -25,7 +24,7 @@ def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) ->
     from regard.studies.describe.about import catalogue
 
     entries = catalogue()
-    _print(entries if as_json else None, listing(entries))
+    print_result(_plain(entries) if as_json else None, listing(entries))
 
 
 @app.command()
@@ -56,7 +55,7 @@ def show(
     from regard.studies.describe.show import show
 
     facts = show(name, dim=dim, heads=heads, length=length, vocabulary=vocabulary, task=task)
-    _print(facts if as_json else None, description(facts))
+    print_result(_plain(facts) if as_json else None, description(facts))
 
 
 @app.command()
@@ -79,17 +78,11 @@ def check(
     if is_model(spec):
         raise RegardError("check takes a spec, not a model. regard show gives each site's spec.")
     outcomes = check(spec, dim=dim, heads=heads, seed=seed)
-    _print(outcomes if as_json else None, verdicts(spec, outcomes))
+    print_result(_plain(outcomes) if as_json else None, verdicts(spec, outcomes))
     if any(outcome.passed is False for outcome in outcomes):
         raise Exit(1)
 
 
-def _print(as_json: object, view: RenderableType) -> None:
-    if as_json is None:
-        Console(highlight=False).print(view)
-        return
-    # JSON has no infinity, which is the error of a result that is not finite.
-    plain = json.loads(
-        json.dumps(as_json, default=dataclasses.asdict), parse_constant=lambda _: None
-    )
-    print(json.dumps(plain, indent=1, ensure_ascii=False))
+def _plain(facts: object) -> object:
+    """JSON has no infinity, which is the error of a result that is not finite."""
+    return json.loads(json.dumps(facts, default=dataclasses.asdict), parse_constant=lambda _: None)

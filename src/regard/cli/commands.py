@@ -116,7 +116,7 @@ def evaluate(
     from regard.studies.evaluate import evaluate
 
     result = evaluate(run, data, columns=columns, beam=beam, batch_size=batch_size)
-    _print(result if as_json else None, terminal.evaluation(result))
+    print_result(result if as_json else None, terminal.evaluation(result))
 
 
 @app.command()
@@ -188,16 +188,16 @@ def bench(
     from regard.studies.bench import bench
 
     result = bench(suite)
-    _print(result if as_json else None, terminal.benchmark(result))
+    print_result(result if as_json else None, terminal.benchmark(result))
 
 
 def _print_tables(outcome: "Outcome") -> None:
     from regard.report import terminal
 
-    _print(None, terminal.tables(cast(Results, outcome)))
+    print_result(None, terminal.tables(cast(Results, outcome)))
 
 
-def _print(as_json: object, table: RenderableType) -> None:
+def print_result(as_json: object, table: RenderableType) -> None:
     if as_json is None:
         Console(highlight=False).print(table)
     else:

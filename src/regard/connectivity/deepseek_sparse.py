@@ -5,9 +5,8 @@ from typing import Self, final
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
-from regard.backends import reference
+from regard.backends import reference, tiled
 from regard.connectivity.choosing import Choosing, best, in_rows, only_keys
 from regard.core.arguments import check_count
 from regard.core.call import Call
@@ -119,10 +118,7 @@ class _Indexer(LearnedStage):
                 target = reference.weights(call, tile).abs().sum(1, keepdim=True)
             return _divergence(target, index(tile), allowed)[:, 0]
 
-        if len(tiles) == 1 or not torch.is_grad_enabled() or call.needs_plain_autograd():
-            return torch.cat([of(tile) for tile in tiles], dim=1)
-        again = [checkpoint(of, t, use_reentrant=False, preserve_rng_state=False) for t in tiles]
-        return torch.cat(again, dim=1)
+        return torch.cat(tiled.each_of(call, tiles, of), dim=1)
 
     def _tile(self, call: Call, rows: slice) -> Tile:
         """These queries and the keys up to the last of them, but k keys if there are so many."""

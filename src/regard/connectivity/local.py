@@ -4,13 +4,13 @@ Luong, Pham and Manning (2015), "Effective Approaches to Attention-based Neural 
 Translation", section 3.2, arXiv:1508.04025. Positions skip padding, and L counts the real ones.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import ClassVar, final
 
 import torch
 from torch import Tensor
 
+from regard.backends.reference import without_autocast
 from regard.connectivity.sliding_window import SlidingWindow
 from regard.core.arguments import check_count
 from regard.core.call import Call, Edit
@@ -118,12 +118,12 @@ class _Predicted(LearnedStage):
         bounds = torch.stack([(p - self.radius).ceil(), (p + self.radius).floor() + 1], dim=-1)
         window = replace(call.sight, key_positions=positions).find(bounds.long())
         bell = _Gaussian(centres, positions[:, None, None], self.radius / 2)
-        return attend(replace(call.selecting(window), edits=(*call.edits, bell)))
+        return attend(call.selecting(window).editing(bell))
 
     def _fraction(self, z: Tensor) -> Tensor:
         """In float32 or wider: a narrower number cannot tell a long source's positions apart."""
         dtype = torch.promote_types(z.dtype, torch.float32)
-        with nullcontext() if z.is_meta else torch.autocast(z.device.type, enabled=False):
+        with without_autocast(z):
             hidden = torch.tanh(z.to(dtype) @ self.weight.to(dtype).T)
             return torch.sigmoid(hidden @ self.vector.to(dtype))
 

@@ -1,6 +1,6 @@
 """Attention to the best keys alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import final
 
 from torch import Tensor
@@ -34,7 +34,7 @@ class TopK(Staged, Stage, Edit):
         return self.k
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
-        return attend(replace(call, edits=(*call.edits, self)))
+        return attend(call.editing(self))
 
     def select(self, scores: Tensor) -> Tensor | None:
         if scores.shape[-1] <= self.k:

@@ -105,6 +105,9 @@ class Call:
     def adding(self, *terms: Term) -> Self:
         return replace(self, terms=self.terms + terms)
 
+    def editing(self, edit: Edit) -> Self:
+        return replace(self, edits=(*self.edits, edit))
+
     def selecting(self, spans: Tensor) -> Self:
         """The call with only the keys in `spans`, which is shaped as `Lowered.spans`."""
         return replace(self, sight=replace(self.sight, selections=(*self.sight.selections, spans)))

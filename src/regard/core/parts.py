@@ -85,6 +85,9 @@ class Spec:
             return NotImplemented
         return Spec(self.parts + (other.parts if isinstance(other, Spec) else (other,)))
 
+    def sized(self, widths: Widths) -> "Spec":
+        return Spec(tuple(part.sized(widths) for part in self.parts))
+
     def __str__(self) -> str:
         return " + ".join(map(str, self.parts))
 

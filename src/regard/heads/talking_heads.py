@@ -1,6 +1,6 @@
 """Heads that read each other's scores and weights."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import final
 
 import torch
@@ -39,7 +39,7 @@ class _Mixes(LearnedStage, Edit):
         self.of_weights = nn.Parameter(torch.eye(heads))
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
-        return attend(replace(call, edits=(*call.edits, self)))
+        return attend(call.editing(self))
 
     def scores(self, scores: Tensor) -> Tensor:
         return torch.einsum("gh,bhij->bgij", self.of_scores.to(scores.dtype), scores)

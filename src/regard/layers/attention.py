@@ -118,11 +118,11 @@ class Attention(nn.Module):
         q = self._queries(x, place)
 
         checks.check_widths(self.mechanism.mixer.score.name, q, new.k)
-        grows = isinstance(cache, SelfCache) and not lent
-        keys = new.k.shape[2] + (cache.length if isinstance(cache, SelfCache) and grows else 0)
+        growing = cache if isinstance(cache, SelfCache) and not lent else None
+        keys = new.k.shape[2] + (0 if growing is None else growing.length)
         mask, bias = checks.as_mask(mask, q, keys), checks.as_bias(bias, q, keys)
         # After the checks, so that a refused call leaves no keys.
-        memory = cache.extend(new) if isinstance(cache, SelfCache) and grows else new
+        memory = new if growing is None else growing.extend(new)
         if shared is not None and self.borrows is False:
             shared.memory, shared.positions = memory, place.positions
 

@@ -53,9 +53,7 @@ class Architecture(ABC):
         values = vars(self)
         widths = Widths(values["dim"], values["dim"], values.get("heads") or 1)
         specs: dict[str, Any] = {
-            site: Spec(tuple(part.sized(widths) for part in spec.parts))
-            for site, spec in values.items()
-            if isinstance(spec, Spec)
+            site: spec.sized(widths) for site, spec in values.items() if isinstance(spec, Spec)
         }
         return replace(self, **specs)
 

@@ -1,6 +1,6 @@
 """Learned vectors for clipped offsets."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import final
 
 import torch
@@ -57,7 +57,7 @@ class _Tables(LearnedStage, Edit):
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         table = call.q @ (self.of_keys * call.scale).to(call.q.dtype).T
         call = call.adding(ByOffset(table))
-        return attend(call if self.of_values is None else replace(call, edits=(*call.edits, self)))
+        return attend(call if self.of_values is None else call.editing(self))
 
     def output(self, weights: Tensor, tile: Tile) -> Tensor:
         assert self.of_values is not None

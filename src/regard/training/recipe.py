@@ -1,7 +1,7 @@
 """How a model is trained."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Literal, Self
 
 from regard.training.precision import Precision
 
@@ -22,6 +22,12 @@ class Recipe:
     patience: int | None  # Stop after this many validations without a better loss.
     precision: Precision
     optimizer: OptimizerName = "muon"
+
+    @classmethod
+    def under(cls, terms: object, lr: float, seed: int) -> Self:
+        """Every other field comes from the attribute of that name in a task's terms."""
+        shared = (field.name for field in fields(cls) if field.name not in ("lr", "seed"))
+        return cls(**{name: getattr(terms, name) for name in shared}, lr=lr, seed=seed)
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the run that is done, from 0 to 1."""

@@ -1,7 +1,7 @@
 """What every model of a comparison is given, with the defaults that suit its corpus."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 from regard.data.documents import Unit
@@ -63,10 +63,7 @@ class Terms:
         )
 
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
-        names = {field.name for field in fields(Recipe)}
-        shared = {name: value for name, value in vars(self).items() if name in names}
-        shared["lr"] = self.lr or architecture.learning_rate
-        return Recipe(**shared, seed=seed)
+        return Recipe.under(self, self.lr or architecture.learning_rate, seed)
 
 
 def _shared_context(given: int | None, models: Sequence[str]) -> int | None:

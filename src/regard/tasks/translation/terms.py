@@ -72,17 +72,4 @@ class Terms:
         )
 
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
-        return Recipe(
-            steps=self.steps,
-            minutes=self.minutes,
-            seed=seed,
-            lr=self.lr or architecture.learning_rate,
-            warmup=self.warmup,
-            weight_decay=self.weight_decay,
-            clip=self.clip,
-            validations=self.validations,
-            average=self.average,
-            patience=self.patience,
-            precision=self.precision,
-            optimizer=self.optimizer,
-        )
+        return Recipe.under(self, self.lr or architecture.learning_rate, seed)
