@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from regard.layers.attend import attend
     from regard.layers.attention import Attention
     from regard.layers.record import record
+    from regard.layers.scan import scan
     from regard.studies.compare import compare
     from regard.studies.evaluate import evaluate
     from regard.studies.train import train
@@ -39,6 +40,7 @@ __all__ = [
     "parts",
     "record",
     "register",
+    "scan",
     "train",
     "use_backend",
 ]
@@ -62,6 +64,7 @@ _HOMES = {
     "mechanisms": "catalog.entries",
     "record": "layers.record",
     "register": "catalog.plugins",
+    "scan": "layers.scan",
     "train": "studies.train",
     "use_backend": "backends.dispatch",
 }

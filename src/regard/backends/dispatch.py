@@ -10,7 +10,10 @@ from torch import Tensor
 
 from regard.backends import native, reference, sdpa, tiled
 from regard.backends.native import decode, library
+from regard.backends.native import scan as native_scan
+from regard.backends.scans import chunked, stepwise
 from regard.core.call import Call, Result
+from regard.core.scan import Scan, Scanned
 from regard.errors import RegardError, unknown
 
 
@@ -20,19 +23,26 @@ class Backend(Protocol):
     def run(self, call: Call) -> Result: ...
 
 
+class ScanBackend(Protocol):
+    def declines(self, scan: Scan) -> str | None: ...
+
+    def run(self, scan: Scan) -> Scanned: ...
+
+
 BACKENDS: dict[str, Backend] = {
     "native": native,
     "sdpa": sdpa,
     "tiled": tiled,
     "reference": reference,
 }
+SCANS: dict[str, ScanBackend] = {"native": native_scan, "tiled": chunked, "reference": stepwise}
 
 
 class _Settings(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
         self.used: set[str] | None = None
-        self.calls: list[Call] | None = None
+        self.calls: list[Call | Scan] | None = None
 
 
 _settings = _Settings()
@@ -64,9 +74,9 @@ def watch_backends() -> Iterator[set[str]]:
 
 
 @contextmanager
-def watch_calls() -> Iterator[list[Call]]:
+def watch_calls() -> Iterator[list[Call | Scan]]:
     """Collects this thread's calls, so that each backend can be asked about them."""
-    calls: list[Call] = []
+    calls: list[Call | Scan] = []
     before, _settings.calls = _settings.calls, calls
     try:
         yield calls
@@ -74,9 +84,20 @@ def watch_calls() -> Iterator[list[Call]]:
         _settings.calls = before
 
 
-def choose(call: Call) -> str:
+def forced() -> str | None:
+    """The backend that `use_backend` has named, if any."""
+    return _settings.forced
+
+
+def declines(name: str, call: Call | Scan) -> str | None:
+    if isinstance(call, Call):
+        return BACKENDS[name].declines(call)
+    return SCANS[name].declines(call) if name in SCANS else "it has no recurrence"
+
+
+def choose(call: Call | Scan) -> str:
     if name := _settings.forced:
-        if reason := BACKENDS[name].declines(call):
+        if reason := declines(name, call):
             raise RegardError(
                 f"The {name} backend cannot serve this call: {reason}. "
                 "Leave out use_backend to let regard choose one that can."
@@ -84,8 +105,8 @@ def choose(call: Call) -> str:
         return name
     if call.q.device.type == "cpu" and not torch.compiler.is_compiling():
         library.warn_if_missing()
-    name = next(name for name, backend in BACKENDS.items() if not backend.declines(call))
-    if call.fused and name == "tiled":
+    name = next(name for name in BACKENDS if not declines(name, call))
+    if isinstance(call, Call) and call.fused and name == "tiled":
         raise RegardError(
             f"The spec says flash, but no kernel can serve this call: {native.declines(call)}. "
             "Leave out flash to let regard choose a backend that can."
@@ -93,7 +114,7 @@ def choose(call: Call) -> str:
     return name
 
 
-def admit(call: Call) -> str:
+def admit(call: Call | Scan) -> str:
     """Chooses the backend, and tells those who watch."""
     name = choose(call)
     if _settings.used is not None:
@@ -119,3 +140,11 @@ def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
 
 def run(call: Call) -> Result:
     return BACKENDS[admit(call)].run(call)
+
+
+def run_scan(scan: Scan) -> Scanned:
+    backend, device = SCANS[admit(scan)], scan.q.device.type
+    if device == "meta" or not torch.is_autocast_enabled(device):
+        return backend.run(scan)
+    with torch.autocast(device, enabled=False):  # A state sums many small terms.
+        return backend.run(scan)

@@ -100,7 +100,7 @@ def check_per_token(name: str, values: Tensor, x: Tensor, of: str) -> None:
             f"{name} must be [batch, time] of the {of} in this call, {list(x.shape[:2])}, "
             f"but is {list(values.shape)}."
         )
-    _check_device(name, values, x)
+    check_device(name, values, x)
 
 
 def check_key_mask(key_mask: Tensor | None, x: Tensor, of: str) -> None:
@@ -116,7 +116,7 @@ def check_key_mask(key_mask: Tensor | None, x: Tensor, of: str) -> None:
 
 def _per_pair(name: str, x: Tensor, q: Tensor, keys: int) -> Tensor:
     """`x` with four axes, if it broadcasts over every query and key."""
-    _check_device(name, x, q)
+    check_device(name, x, q)
     full = [*q.shape[:3], keys]
     sizes = zip(reversed(x.shape), reversed(full), strict=False)
     if x.ndim > 4 or any(size != 1 and size != wanted for size, wanted in sizes):
@@ -127,6 +127,6 @@ def _per_pair(name: str, x: Tensor, q: Tensor, keys: int) -> Tensor:
     return x[(None,) * (4 - x.ndim)]
 
 
-def _check_device(name: str, x: Tensor, like: Tensor) -> None:
+def check_device(name: str, x: Tensor, like: Tensor) -> None:
     if x.device != like.device:
         raise RegardError(f"{name} is on {x.device}, but the input is on {like.device}. Move it.")

@@ -10,6 +10,11 @@ def number_segments(ids: Tensor) -> Tensor:
     return torch.cat([torch.zeros_like(ids[:, :1], dtype=torch.long), changes.cumsum(1)], dim=1)
 
 
+def segment_starts(ids: Tensor) -> Tensor:
+    """True at the first token of each run of equal ids but the row's first run."""
+    return ids != torch.cat([ids[:, :1], ids[:, :-1]], dim=1)
+
+
 def count_positions(
     x: Tensor, key_mask: Tensor | None, segments: Tensor | None, seen: Tensor | int = 0
 ) -> Tensor:

@@ -1,0 +1,1 @@
+"""The recurrence in PyTorch: step by step, and by chunks."""

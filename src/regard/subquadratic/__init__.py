@@ -1,0 +1,1 @@
+"""Parts whose cost is linear in the length: fixed states, and compressed keys."""
