@@ -21,7 +21,11 @@ class Metric(NamedTuple):
         return float(scored[self.key])
 
 
-METRICS = {"translation": Metric("bleu", "BLEU", 1), "language": Metric("loss", "loss", -1)}
+METRICS = {
+    "translation": Metric("bleu", "BLEU", 1),
+    "language": Metric("loss", "loss", -1),
+    "recall": Metric("accuracy", "accuracy", 1),
+}
 
 # The test sentences whose source has `from` to `to` words, both included. `low` and `high`
 # bound the 95% bootstrap interval of `bleu`. Buckets with no sentence are left out.
@@ -31,6 +35,26 @@ Bucket = TypedDict(
 
 # The predictions that were made after reading `from` to `to` tokens, and their mean loss.
 Stretch = TypedDict("Stretch", {"from": int, "to": int, "count": int, "loss": float})
+
+
+class Load(TypedDict):
+    """The test examples of the recall task that have one number of pairs."""
+
+    pairs: int
+    length: int
+    queries: int
+    accuracy: float
+    low: float  # With `high`, the 95% bootstrap interval of `accuracy`.
+    high: float
+
+
+class Trial(TypedDict):
+    """The beginning of a run at one rate of a sweep."""
+
+    lr: float
+    steps: int
+    seconds: float
+    valid_loss: float | None  # At its end. None if it diverged.
 
 
 class Point(TypedDict):
@@ -45,10 +69,12 @@ class Point(TypedDict):
 class Cost(TypedDict):
     train_tokens_per_second: float
     peak_memory_bytes: int  # Live tensors in one training step, with weights and optimiser.
-    # After 50 source and 50 target tokens; for a language model, after a full context.
+    # After 50 source and 50 target tokens; for a language model, after a full context; for
+    # recall, after the longest example.
     cache_bytes: NotRequired[int]
     translate_sentences_per_second: NotRequired[float]
     generate_tokens_per_second: NotRequired[float]
+    answer_queries_per_second: NotRequired[float]
 
 
 class Evaluation(TypedDict):
@@ -61,9 +87,10 @@ class Evaluation(TypedDict):
     steps: int
     seconds: float  # Of training.
     backends: list[str]  # Empty for a model without attention.
-    # bleu and chrf; or loss, perplexity, bits_per_character and bits_per_byte.
+    # bleu and chrf; loss, perplexity, bits_per_character and bits_per_byte; or accuracy and loss.
     metrics: dict[str, float]
-    overlap: int  # Test sources, or long test lines, that are also in the training data.
+    # Test sources, or long test lines, that are also in the training data. Not counted for recall.
+    overlap: NotRequired[int]
     # For translation:
     by_length: NotRequired[list[Bucket]]
     sentences: NotRequired[int]
@@ -76,12 +103,18 @@ class Evaluation(TypedDict):
     limit: NotRequired[int | None]  # The rows of a learned table of positions.
     by_position: NotRequired[list[Stretch]]
     influence: NotRequired[list[float]]  # Of the token 1, 2, 3... places back.
+    # For recall:
+    by_pairs: NotRequired[list[Load]]
+    state_bytes: NotRequired[list[int]]  # What the model holds after one example of each load.
 
 
 class Run(Evaluation):
     folder: str  # Relative to the folder that holds results.json.
     curve: list[Point]
     cost: Cost
+    lr: NotRequired[float]  # The peak learning rate.
+    # If a sweep chose it. `steps`, `seconds` and `curve` include only the chosen trial.
+    sweep: NotRequired[list[Trial]]
 
 
 class Summary(TypedDict):
@@ -93,6 +126,7 @@ class Summary(TypedDict):
     high: float
     seed_sd: float | None  # That metric's standard deviation across seeds; None with one seed.
     by_length: NotRequired[list[Bucket]]
+    by_pairs: NotRequired[list[Load]]
 
 
 class Difference(TypedDict):
@@ -107,6 +141,7 @@ class Difference(TypedDict):
     seed_sd: float | None  # Standard deviation of the difference across seeds.
     seeds_ahead: int  # The number of seeds on which `ahead` is ahead.
     by_length: NotRequired[list[Bucket]]  # Here `bleu`, `low` and `high` are differences.
+    by_pairs: NotRequired[list[Load]]  # And here `accuracy`, `low` and `high`.
 
 
 class Output(TypedDict):
@@ -148,7 +183,8 @@ class Prompted(TypedDict):
 class Data(TypedDict):
     name: str
     generated: bool
-    train: int  # Pairs; for language, tokens.
+    # Pairs; for language, tokens; for recall, examples, with 0 for training, whose are not stored.
+    train: int
     valid: int
     test: int
     dropped: dict[str, int]  # Pairs or files left out, by reason.

@@ -21,7 +21,10 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_MODEL = "architecture[(settings)][:spec], such as gru:bahdanau or gpt(layers=2):alibi."
+_MODEL = (
+    "architecture[(settings)][:spec], such as gru:bahdanau or gpt(layers=2):alibi. For recall, a "
+    "spec alone stands for gpt:spec."
+)
 Models = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help=_MODEL)]
 
 
@@ -46,6 +49,8 @@ def compare(
     context: flags.Context = None,
     tokens: flags.Tokens = None,
     documents: flags.Documents = None,
+    pairs: flags.Pairs = None,
+    length: flags.Length = None,
     config: flags.Config = None,
     out: flags.Out = None,
     plugin: flags.Plugin = None,
@@ -53,8 +58,8 @@ def compare(
     """Train models on equal terms, and report how they differ.
 
     With no -m: gru, gru:bahdanau, gru:luong-general and transformer; for language, gpt with three
-    position schemes, lstm, gru and conv. Repeat a command to resume it; add a model, and only that
-    one is trained.
+    position schemes, lstm, gru and conv; for recall, scaled-dot, gru, linear, gated-deltanet,
+    kimi-delta and hybrid. Repeat a command to resume it; add a model, and only that one is trained.
     """
     settings: dict[str, Any] = dict(locals(), match_parameters=match_parameters or None)
     del settings["plugin"]
@@ -82,6 +87,8 @@ def train(
     context: flags.Context = None,
     tokens: flags.Tokens = None,
     documents: flags.Documents = None,
+    pairs: flags.Pairs = None,
+    length: flags.Length = None,
     config: flags.Config = None,
     out: flags.Out = None,
     plugin: flags.Plugin = None,
@@ -102,20 +109,24 @@ def train(
 @app.command()
 def evaluate(
     run: flags.Run,
-    data: flags.Given,
+    data: flags.Given = None,
     columns: flags.Columns = None,
     beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
     batch_size: Annotated[
-        int | None, Option(metavar="N", help="Sentences or windows read at once.")
+        int | None, Option(metavar="N", help="Sentences, windows or examples read at once.")
     ] = None,
+    pairs: flags.Pairs = None,
+    length: flags.Length = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
-    """Score a trained model: a translator by BLEU and chrF, a language model by its loss."""
+    """Score a trained model: by BLEU and chrF, by its loss on text, or by what it recalls."""
     from regard.report import terminal
     from regard.studies.evaluate import evaluate
 
-    result = evaluate(run, data, columns=columns, beam=beam, batch_size=batch_size)
+    result = evaluate(
+        run, data, columns=columns, beam=beam, batch_size=batch_size, pairs=pairs, length=length
+    )
     print_result(result if as_json else None, terminal.evaluation(result))
 
 
@@ -169,13 +180,16 @@ def data(
     data: flags.Data = None,
     columns: flags.Columns = None,
     documents: flags.Documents = None,
+    pairs: flags.Pairs = None,
+    length: flags.Length = None,
     dump: Annotated[bool, Option("--dump", help="Print the rows as JSON Lines.")] = False,
     plugin: flags.Plugin = None,
 ) -> None:
-    """Show what is read from a corpus, and what is dropped."""
+    """Show what is read from a corpus, and what is dropped; for recall, the test examples."""
     from regard.studies.data import data_lines
 
-    for line in data_lines(task, dump, data=data, columns=columns, documents=documents):
+    settings = {"data": data, "columns": columns, "documents": documents}
+    for line in data_lines(task, dump, **settings, pairs=pairs, length=length):
         print(line)
 
 

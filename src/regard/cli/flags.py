@@ -24,13 +24,13 @@ _DATA = (
 )
 _PLUGIN = "A Python file that registers mechanisms of your own."
 
-Task = Annotated[str, Argument(metavar="TASK", help="The task: translation or language.")]
+Task = Annotated[str, Argument(metavar="TASK", help="The task: translation, language or recall.")]
 Suite = Annotated[
     str, Argument(metavar="SUITE", help="attention, patterns, biases, decode or growth.")
 ]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
-Given = Annotated[list[str], _flag("FILE", _DATA)]
+Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall takes none.")]
 Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]
 Test = Annotated[list[str] | None, _flag("FILE", "Test data. Default: held out of --data.")]
 Columns = Annotated[str | None, _flag("SOURCE,TARGET", "A table's columns, by name or from 1.")]
@@ -38,13 +38,17 @@ Split = Annotated[str | None, _flag("TRAIN,VALID,TEST", "Fractions, or rows or c
 Steps = Annotated[int | None, _flag("N", "Training steps for each model. Default: by the corpus.")]
 Minutes = Annotated[float | None, _flag("M", "Minutes of training for each model, not --steps.")]
 Seed = Annotated[int | None, _flag("S", "Seeds the weights, data order and dropout. Default: 0.")]
-Rate = Annotated[float | None, _flag("X", "Peak learning rate. Default: by model and width.")]
+Rate = Annotated[
+    float | None, _flag("X", "Peak learning rate. Default: by model and width; for recall, swept.")
+]
 Batch = Annotated[int | None, _flag("N", "Tokens in a training batch; for language, sequences.")]
 Context = Annotated[int | None, _flag("N", "For language: tokens in a training sequence.")]
 Tokens = Annotated[str | None, _flag("KIND", "For language: characters (default) or subwords.")]
 Documents = Annotated[
     str | None, _flag("UNIT", "For language: files (default), paragraphs or lines.")
 ]
+Pairs = Annotated[str | None, _flag("N,N...", "For recall: key-value pairs in an example.")]
+Length = Annotated[int | None, _flag("N", "For recall: tokens in an example. Default: 3 a pair.")]
 Config = Annotated[Path | None, _flag("FILE.toml", "Settings, which these flags override.")]
 Out = Annotated[Path | None, _flag("DIR", "The folder. Default: under runs/, named by settings.")]
 Beam = Annotated[int, Option(metavar="N", help="Hypotheses kept in search; 1 is greedy.")]

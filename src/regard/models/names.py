@@ -6,7 +6,7 @@ import torch
 
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
-from regard.catalog.syntax import Sum, Term, parse_model
+from regard.catalog.syntax import Sum, Term, first_name, parse_model
 from regard.errors import RegardError, unknown
 from regard.models.architecture import Architecture, Scale
 from regard.models.convolutional import ConvSettings
@@ -33,6 +33,18 @@ ARCHITECTURES: dict[str, dict[str, type[Architecture]]] = {
 }
 
 
+def _in_full(model: str, task: str) -> tuple[str, str]:
+    """The recall task trains language models, and there a spec alone stands for `gpt:spec`."""
+    if task != "recall":
+        return model, task
+    name = first_name(model)
+    if name in CATALOGUE:
+        return f"{GPTSettings.name}:{model}", GPTSettings.task
+    if not any(name in kinds for kinds in ARCHITECTURES.values()):
+        raise unknown("mechanism or architecture", name, [*ARCHITECTURES["language"], *CATALOGUE])
+    return model, GPTSettings.task
+
+
 def tasks_of(model: str) -> list[str]:
     """The tasks that have an architecture of this name: none for a spec, and two for `gru`."""
     try:
@@ -44,7 +56,8 @@ def tasks_of(model: str) -> list[str]:
 
 def settings_of(model: str, task: str = "translation") -> Architecture:
     """The settings that the name gives, before any default."""
-    (term, _), kinds = parse_model(model), ARCHITECTURES[task]
+    model, family = _in_full(model, task)
+    (term, _), kinds = parse_model(model), ARCHITECTURES[family]
     if term.name in kinds:
         return kinds[term.name](**bind(term, kinds[term.name]))
     if others := tasks_of(model):
@@ -62,7 +75,8 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
 
 
 def resolve(model: str, scale: Scale | None = None, task: str = "translation") -> Architecture:
-    settings, (_, spec), scale = settings_of(model, task), parse_model(model), scale or Scale()
+    settings, scale = settings_of(model, task), scale or Scale()
+    _, spec = parse_model(_in_full(model, task)[0])
     if spec and isinstance(settings, LanguageSettings):
         spec = Sum(tuple(_at_context(term, settings.context_at(scale)) for term in spec.terms))
     return settings.resolve(build_spec(spec) if spec else None, scale)

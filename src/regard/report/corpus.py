@@ -6,26 +6,38 @@ from statistics import median
 
 from regard.data.corpus import Corpus
 from regard.data.documents import Text
+from regard.data.recall import BLANK, RecallCorpus
 from regard.data.split import source_key
 from regard.report import formats
 
 _SHOWN, _SHOWN_CHARACTERS = 3, 76
 
 
-def describe(corpus: Corpus | Text) -> Iterator[str]:
+def describe(corpus: Corpus | Text | RecallCorpus) -> Iterator[str]:
     yield f"Corpus:  {corpus.name}"
-    yield from _describe_text(corpus) if isinstance(corpus, Text) else _describe_pairs(corpus)
+    if isinstance(corpus, RecallCorpus):
+        yield from _describe_recall(corpus)
+    else:
+        yield from _describe_text(corpus) if isinstance(corpus, Text) else _describe_pairs(corpus)
 
 
 def dropped(corpus: Corpus | Text) -> str:
     return "; ".join(f"{n:,} ({reason})" for reason, n in corpus.dropped.items()) or "none"
 
 
-def dump(corpus: Corpus | Text) -> Iterator[str]:
+def dump(corpus: Corpus | Text | RecallCorpus) -> Iterator[str]:
     """JSON Lines. Line separators inside a text are escaped, so every reader sees one line."""
     rows: Iterator[object]
     if isinstance(corpus, Text):
         rows = ({"text": document} for document in corpus.documents)
+    elif isinstance(corpus, RecallCorpus):
+        rows = (
+            {"pairs": examples.pairs, "tokens": tokens, "targets": targets}
+            for examples in corpus.held_out("test")
+            for tokens, targets in zip(
+                examples.tokens.tolist(), examples.targets.tolist(), strict=True
+            )
+        )
     else:
         rows = (
             {"source": p.source, "target": p.target} | ({"links": p.links} if p.links else {})
@@ -53,6 +65,26 @@ def _describe_pairs(corpus: Corpus) -> Iterator[str]:
             f"  {formats.printable(pair.source)}",
             f"  {formats.printable(pair.target)}",
         )
+
+
+def _describe_recall(corpus: RecallCorpus) -> Iterator[str]:
+    keys, values, test = corpus.keys, corpus.values, corpus.held_out("test")
+    yield (
+        f"Tokens:  the blank {BLANK}, keys {keys[0]} to {keys[-1]}, values {values[0]} to "
+        f"{values[-1]}"
+    )
+    for examples in test:
+        rows, length = examples.tokens.shape
+        yield (
+            f"Test:    {formats.count(rows, 'example')} of {formats.count(examples.pairs, 'pair')} "
+            f"in {length:,} tokens"
+        )
+    yield ""
+    for label, rows_of_tokens in (("Input: ", test[0].tokens), ("Answer:", test[0].targets)):
+        cells = (
+            str(token or ".").rjust(len(str(values[-1]))) for token in rows_of_tokens[0].tolist()
+        )
+        yield f"  {label} {' '.join(cells)}"
 
 
 def _describe_text(text: Text) -> Iterator[str]:

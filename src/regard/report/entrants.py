@@ -20,7 +20,7 @@ class Entrant:
     steps: int
     seconds: float
     train_speed: float
-    speed: float  # Of translating or generating.
+    speed: float  # Of translating, generating or answering.
     memory: float
     cache: float
     backends: list[str]

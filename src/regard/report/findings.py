@@ -4,7 +4,7 @@ import math
 
 from regard.report.formats import interval, listing, score, signed, span
 from regard.report.wording import WORDINGS
-from regard.results import METRICS, Bucket, Difference, Results, Summary
+from regard.results import METRICS, Bucket, Difference, Load, Results, Summary
 
 
 def findings(results: Results) -> list[str]:
@@ -39,7 +39,7 @@ def seeds_disagree(difference: Difference, results: Results) -> bool:
     return 0 < difference["seeds_ahead"] < seed_count(difference, results)
 
 
-def excludes_zero(bucket: Bucket) -> bool:
+def excludes_zero(bucket: Bucket | Load) -> bool:
     return bucket["low"] > 0 or bucket["high"] < 0
 
 
@@ -56,7 +56,8 @@ def _leader(results: Results) -> str:
     value, key = score(metric.of(best), metric.key), metric.key
     figures = f"{value} (95% interval {interval(best['low'], best['high'], key)})"
     if len(models) == 1:
-        return f"{best['model']} has a {metric.name} of {figures}."
+        article = "an" if metric.name[0] in "aeiou" else "a"
+        return f"{best['model']} has {article} {metric.name} of {figures}."
     merit = f"the {'highest' if metric.sign > 0 else 'lowest'} {metric.name}"
     tied = [model["model"] for model in models if math.isclose(metric.of(model), metric.of(best))]
     if len(tied) > 1:

@@ -10,6 +10,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _METRICS = {  # The heading, and the decimals.
     "bleu": ("BLEU", 1),
     "chrf": ("chrF", 1),
+    "accuracy": ("Accuracy", 3),
     "loss": ("Loss", 3),
     "perplexity": ("Perplexity", 2),
     "bits_per_character": ("Bits/char", 3),
@@ -95,6 +96,8 @@ def budget(terms: Terms) -> str:
 
 
 def overlap(evaluation: Evaluation) -> str:
+    if "overlap" not in evaluation:
+        return "Training, validation and test examples are drawn from separate random streams."
     if "lines" in evaluation:
         return (
             "Long test lines that are also in the training text: "

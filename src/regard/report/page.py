@@ -6,7 +6,7 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from regard.report import charts, findings, formats, heatmap, palette, reach
+from regard.report import capacity, charts, findings, formats, heatmap, palette, reach
 from regard.report.entrants import entrants
 from regard.report.sheet import inline
 from regard.report.wording import WORDINGS
@@ -15,6 +15,7 @@ from regard.results import METRICS, Results, Sample
 _OWN_CHARTS = {
     "translation": {"length.svg": charts.length},
     "language": {"position.svg": reach.position, "influence.svg": reach.influence},
+    "recall": {"pairs.svg": capacity.by_pairs, "state.svg": capacity.by_state},
 }
 
 
@@ -42,6 +43,7 @@ def render(results: Results) -> dict[str, str]:
         asset=lambda name: Markup(_asset(name)),
         has_negative_weights=_has_negative_weights,
         true_links=_true_links,
+        capacity=capacity,
         findings=findings,
         formats=formats,
         heatmap=heatmap,

@@ -8,10 +8,10 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from regard.report import findings, formats, reach
+from regard.report import capacity, findings, formats, reach
 from regard.report.entrants import entrants
 from regard.report.wording import WORDINGS
-from regard.results import METRICS, Against, Benchmark, Evaluation, Growth, Results, Summary, Timed
+from regard.results import METRICS, Against, Benchmark, Evaluation, Growth, Results, Timed
 
 
 def tables(results: Results) -> RenderableType:
@@ -19,11 +19,12 @@ def tables(results: Results) -> RenderableType:
     data = results["data"]
     heading = _line(f"Corpus: {formats.corpus(data)}", "bold")
     if not results.get("models"):
-        return _stack(heading, *map(evaluation, results["runs"]))
+        return _stack(heading, *map(evaluation, results["runs"]), *_sweeps(results))
 
     first = results["runs"][0]
     parts: list[RenderableType] = [heading, Group(_scores(results), _overlap(first))]
-    parts.append(_lengths(results["models"]) if "by_length" in first else _reach(results))
+    slices = {"translation": _lengths, "language": _reach, "recall": _loads}
+    parts += [slices[results["task"]](results), *_sweeps(results)]
     if results.get("differences"):
         parts.append(_differences(results))
     parts += [_line(caution, "yellow") for caution in findings.cautions(results)]
@@ -36,7 +37,8 @@ def evaluation(e: Evaluation) -> RenderableType:
     row = [e["model"], f"{e['parameters']:,}", f"{e['steps']:,}", formats.duration(e["seconds"])]
     row += [formats.score(value, key) for key, value in e["metrics"].items()]
     if "by_length" not in e:
-        return _stack(Group(_Table(header, [row]), _overlap(e)), _method(e))
+        loads = [_own_loads(e)] if "by_pairs" in e else []
+        return _stack(Group(_Table(header, [row]), _overlap(e)), *loads, _method(e))
     buckets = [
         [
             formats.span(b),
@@ -145,7 +147,8 @@ def _scores(results: Results) -> RenderableType:
     return Group(table, note) if spread else table
 
 
-def _lengths(models: list[Summary]) -> RenderableType:
+def _lengths(results: Results) -> RenderableType:
+    models = results["models"]
     buckets = models[0]["by_length"]
     rows = [[m["model"], *(f"{b['bleu']:.1f}" for b in m["by_length"])] for m in models]
     rows.append(["(sentences)", *(f"{b['count']:,}" for b in buckets)])
@@ -155,6 +158,39 @@ def _lengths(models: list[Summary]) -> RenderableType:
 def _reach(results: Results) -> RenderableType:
     rows = [[m.name, f"{m.runs[0]['context']:,}", *reach.cells(m)] for m in entrants(results)]
     return _Table(["Loss by position", "Context", "In its later half", "Past it"], rows)
+
+
+def _loads(results: Results) -> RenderableType:
+    models = entrants(results)
+    rows = []
+    for model in models:
+        scores = (formats.score(load["accuracy"], "accuracy") for load in model.summary["by_pairs"])
+        rows.append([model.name, *scores, capacity.state(model)])
+    pairs = (f"{load['pairs']:,}" for load in models[0].summary["by_pairs"])
+    return _Table(["Accuracy by pairs", *pairs, "State"], rows)
+
+
+def _own_loads(e: Evaluation) -> RenderableType:
+    rows = [
+        [
+            *(f"{count:,}" for count in (load["pairs"], load["length"], load["queries"])),
+            formats.score(load["accuracy"], "accuracy"),
+            formats.interval(load["low"], load["high"], "accuracy"),
+            formats.size(state),
+        ]
+        for load, state in zip(e["by_pairs"], e["state_bytes"], strict=True)
+    ]
+    return _Table(["Pairs", "Length", "Queries", "Accuracy", "95% interval", "State"], rows)
+
+
+def _sweeps(results: Results) -> list[RenderableType]:
+    runs = results["runs"]
+    if "sweep" not in runs[0]:
+        return []
+    rows = [[run["model"], str(run["seed"]), *capacity.trials(run)] for run in runs]
+    header = ["Trials by rate", "Seed", *(f"{trial['lr']:g}" for trial in runs[0]["sweep"])]
+    note = "Validation loss at the end of each trial. The one marked * went on."
+    return [Group(_Table(header, rows), _line(note, "dim"))]
 
 
 def _differences(results: Results) -> RenderableType:
@@ -173,10 +209,12 @@ def _differences(results: Results) -> RenderableType:
 
 
 def _overlap(e: Evaluation) -> Text:
-    return _line(formats.overlap(e), "yellow" if e["overlap"] else "dim")
+    return _line(formats.overlap(e), "yellow" if e.get("overlap") else "dim")
 
 
 def _method(e: Evaluation) -> RenderableType:
+    if "by_pairs" in e:
+        return _line("Accuracy and loss are at the queries, and means over the pair counts.", "dim")
     if "signatures" not in e:
         tokens = formats.count(e["tokens"], "token")
         return _line(f"Loss in nats, over {tokens} in windows of {e['context']:,}.", "dim")

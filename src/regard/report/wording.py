@@ -33,4 +33,13 @@ WORDINGS = {
         output="tokens",
         cache="after a full context",
     ),
+    "recall": Wording(
+        items="test examples",
+        metrics=("loss",),
+        loss="nats per query",
+        use="Answering",
+        speed="answer_queries_per_second",
+        output="queries",
+        cache="after the longest example",
+    ),
 }

@@ -3,21 +3,31 @@
 import os
 from pathlib import Path
 
+from regard.errors import RegardError
 from regard.results import Evaluation
 from regard.tasks.names import check_settings, task_of
-from regard.tasks.options import Files, gather
+from regard.tasks.options import Counts, Files, gather
 
 
 def evaluate(
     run: str | os.PathLike[str],
-    data: Files,
+    data: Files | None = None,
     *,
     columns: str | None = None,
     beam: int | None = None,
     batch_size: int | None = None,
+    pairs: Counts | None = None,
+    length: int | None = None,
 ) -> Evaluation:
-    """Score a run folder's model on all of `data`. `columns` and `beam` are for a translator."""
+    """Score a run folder's model on all of `data`. `columns` and `beam` are for a translator.
+
+    A model of the recall task takes no data. It is scored on generated test examples, with the
+    `pairs` and `length` of its training unless others are given.
+    """
     task = task_of(Path(run))
-    settings = gather(None, {"columns": columns, "beam": beam, "batch_size": batch_size})
+    given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
+    settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
-    return task.evaluate(Path(run), data, settings)
+    if data is None and "data" in task.own_settings:
+        raise RegardError(f"A {task.name} model is scored on text. Name its files with --data.")
+    return task.evaluate(Path(run), settings)

@@ -1,9 +1,7 @@
 """One model and one seed, from nothing to a scored run folder. Finished work is not repeated."""
 
 import copy
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -22,11 +20,10 @@ from regard.training.checkpoint import read_weights
 from regard.training.memory import PeakMemory
 from regard.training.optimizers import optimizers
 from regard.training.recipe import Recipe
-from regard.training.trainer import Status, Trainer, backpropagate
+from regard.training.sweep import best_rate, read_trials
+from regard.training.trainer import Display, Trainer, backpropagate
 
 _BYTES_PER_PARAMETER = 12  # At least: a weight, its gradient and its momentum.
-# Given a run's name, opens a display and yields the function that updates it.
-Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class Job:
 
     @property
     def settings(self) -> dict[str, Any]:
-        stamps = plugins.stamps(str(self.architecture))
+        stamps, sweep = plugins.stamps(str(self.architecture)), self.task.sweep
         return {
             "kind": "run",
             "task": self.task.name,
@@ -46,7 +43,7 @@ class Job:
             "data": self.task.fingerprint,
             "terms": asdict(self.task.terms),
             "resolved": str(self.architecture.sized()),
-            "recipe": asdict(self._recipe),
+            "recipe": asdict(self._recipe) | ({"lr": None} if sweep else {}),
             **({"plugins": stamps} if stamps else {}),
         }
 
@@ -96,13 +93,20 @@ class Job:
             torch.default_generator.manual_seed(self.seed)
             return self.architecture.build(self.task.summary["vocabulary"])
 
+    def _trainer(self, lr: float, out: Path) -> Trainer:
+        network = self._build()
+        return Trainer(network, self.task.objective(network), replace(self._recipe, lr=lr), out)
+
     def _train(self, out: Path, display: Display) -> None:
         (out / folder.RESULTS).unlink(missing_ok=True)
         self.task.furnish(out)
-        network = self._build()
-        trainer = Trainer(network, self.task.objective(network), self._recipe, out)
+        name, lr = f"{self.name}, seed {self.seed}", self._recipe.lr
         try:
-            with display(f"{self.name}, seed {self.seed}") as show:
+            if sweep := self.task.sweep:
+                lr = sweep.choose(self._trainer, out, lambda trial: display(f"{name}, {trial}"))
+                name = f"{name}, going on at a rate of {lr:g}"
+            trainer = self._trainer(lr, out)
+            with display(name) as show:
                 trainer.run(show)
         except KeyboardInterrupt:
             warn(f"Stopped. Repeat the command to go on from the last checkpoint in {out}.")
@@ -112,7 +116,7 @@ class Job:
         if not (out / folder.RESULTS).exists():
             return None
         results = cast(Results, files.read_json(out / folder.RESULTS))
-        scores = self.task.recall(out, results["runs"][0]) if results.get("runs") else None
+        scores = self.task.stored_scores(out, results["runs"][0]) if results.get("runs") else None
         return (results, scores) if scores else None
 
     def _score(self, out: Path, notices: list[str]) -> tuple[Results, Scores]:
@@ -126,7 +130,10 @@ class Job:
             )
 
         evaluation, cost, scores = self.task.score(out, training_cost)
-        run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost)
+        run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=self._recipe.lr)
+        if self.task.sweep:
+            run["sweep"] = read_trials(out)
+            run["lr"] = best_rate(run["sweep"])
         results = self.results([run], notices)
         files.write_json(out / folder.RESULTS, results)
         return results, scores

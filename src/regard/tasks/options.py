@@ -1,6 +1,7 @@
 """What a user may say about training: as flags, as keyword arguments or in a TOML file."""
 
 import os
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -19,6 +20,10 @@ from regard.training.recipe import OptimizerName
 
 Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Tokens = Literal["characters", "subwords"]
+Counts = int | str | Sequence[int]
+FILE_SETTINGS = ("data", "valid", "test", "split", "vocabulary")  # Of the tasks that read text.
+# A setting that is given overrides these of a file, as it does its own.
+_RIVALS = {"steps": ["minutes"], "minutes": ["steps"], "lr": ["rates", "trial"], "rates": ["lr"]}
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,11 @@ class Options:
     context: int | None = None
     tokens: Tokens | None = None
     documents: Unit = "files"
+    pairs: Counts | None = None
+    length: int | None = None
+    keys: int | None = None
+    rates: Sequence[float] | None = None
+    trial: float | None = None
 
     def __post_init__(self) -> None:
         def named(*names: str) -> dict[str, Any]:
@@ -59,19 +69,22 @@ class Options:
 
         owner = "Training"
         check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
-        check_count(owner, beam=self.beam)
+        check_count(owner, **named("beam", "length", "keys"))
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
         check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)
         check_count(owner, SMALLEST, vocabulary=self.vocabulary)
-        check_positive(owner, **named("minutes", "lr", "clip"))
-        check_fraction(owner, **named("label_smoothing", "weight_decay"))
+        check_positive(owner, **named("minutes", "lr", "clip", "trial"))
+        check_fraction(owner, **named("label_smoothing", "weight_decay", "trial"))
         check_choice(owner, get_args(Precision), precision=self.precision)
         check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
         check_choice(owner, get_args(Tokens), tokens=self.tokens)
         check_choice(owner, get_args(Unit), documents=self.documents)
         if self.steps is not None and self.minutes is not None:
             raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
+        if self.pairs is not None:
+            counts(self.pairs)
+        self._check_sweep()
         if self.seed >= 2**32:
             raise RegardError(f"The seed must be below 2 ** 32, but is {self.seed}.")
         for name in ("data", "valid", "test"):
@@ -83,6 +96,31 @@ class Options:
         ):
             if (value := getattr(self, name)) is not None and not isinstance(value, kinds):
                 raise RegardError(f"{name} takes text, as in {name}='{example}', not {value!r}.")
+
+    def _check_sweep(self) -> None:
+        if self.lr is not None and (self.rates is not None or self.trial is not None):
+            raise RegardError("lr replaces the sweep that rates and trial set. Give only one.")
+        if self.rates is None:
+            return
+        if not isinstance(self.rates, list | tuple) or len(self.rates) < 2 or None in self.rates:
+            raise RegardError(
+                f"rates takes two or more, as in rates=[0.003, 0.01], not {self.rates!r}. For "
+                "one, use lr."
+            )
+        for rate in self.rates:
+            check_positive("Training", rates=rate)
+
+
+def counts(pairs: Counts) -> tuple[int, ...]:
+    """The numbers of pairs, in rising order."""
+    given = pairs.split(",") if isinstance(pairs, str) else pairs
+    words = [str(n).strip() for n in (given if isinstance(given, Sequence) else [given])]
+    if not words or not all(re.fullmatch(r"0*[1-9][0-9]{0,8}", word) for word in words):
+        raise RegardError(
+            f"pairs takes whole numbers, 1 or more, as in --pairs 4,16 or pairs=[4, 16], not "
+            f"{pairs!r:.60}."
+        )
+    return tuple(sorted(set(map(int, words))))
 
 
 def paths(files: Files | None, name: str = "data") -> list[str]:
@@ -108,9 +146,8 @@ def gather(config: str | os.PathLike[str] | None, given: dict[str, Any]) -> dict
             f"{config} is not valid TOML: {error}. Write lines like steps = 500."
         ) from None
     stored = {name.replace("-", "_"): value for name, value in table.items()}
-    if given.keys() & {"steps", "minutes"}:
-        stored = {name: value for name, value in stored.items() if name not in ("steps", "minutes")}
-    return stored | given
+    overridden = {rival for name in given for rival in _RIVALS.get(name, [])}
+    return {name: value for name, value in stored.items() if name not in overridden} | given
 
 
 def as_options(settings: dict[str, Any], also: Sequence[str] = ()) -> Options:

@@ -76,7 +76,7 @@ def count_overlap(path: Path, hashes: Iterable[int]) -> int:
 
 
 def describe(
-    path: Path, network: nn.Module, backends: Iterable[str], metrics: dict[str, float], overlap: int
+    path: Path, network: nn.Module, backends: Iterable[str], metrics: dict[str, float]
 ) -> Evaluation:
     """The keys of an evaluation that every task has."""
     settings, tally = run_settings(path), read_weights(path).tally
@@ -89,5 +89,4 @@ def describe(
         seconds=tally.seconds,
         backends=sorted({*tally.backends, *backends}),
         metrics=metrics,
-        overlap=overlap,
     )

@@ -10,8 +10,9 @@ from torch import nn
 from regard.models.architecture import Architecture, Scale
 from regard.results import Cost, Data, Evaluation, Run
 from regard.tasks.estimate import Estimate
-from regard.tasks.options import Files, Options
+from regard.tasks.options import Options
 from regard.training.recipe import Recipe
+from regard.training.sweep import Sweep
 from regard.training.trainer import Objective
 
 
@@ -65,6 +66,7 @@ class Task(ABC):
     summary: Data
     fingerprint: str  # Of the vocabulary and each part's content.
     terms: Terms
+    sweep: Sweep | None = None  # If there is one, it replaces the rate of the recipe.
 
     @abstractmethod
     def __init__(self, options: Options, models: Sequence[str]) -> None: ...
@@ -86,7 +88,8 @@ class Task(ABC):
 
     @staticmethod
     @abstractmethod
-    def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation: ...
+    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
+        """`settings` has `data` if the task reads files, and else only what the user gave."""
 
     @abstractmethod
     def review(self, name: str, network: Any) -> list[str]:
@@ -99,21 +102,20 @@ class Task(ABC):
     @abstractmethod
     def objective(self, network: Any) -> Batches: ...
 
-    @abstractmethod
-    def furnish(self, out: Path) -> None:
+    def furnish(self, out: Path) -> None:  # noqa: B027
         """Writes what a run folder needs, beside its settings and weights, to stand alone."""
 
     @abstractmethod
     def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
-        """Scores a run on the test part, and writes what `recall` needs.
+        """Scores a run on the test part, and writes what `stored_scores` needs.
 
         `cost` gives the cost of training a network, to which this adds the cost of using it.
         """
 
     @abstractmethod
-    def recall(self, out: Path, run: Run) -> Scores | None:
+    def stored_scores(self, out: Path, run: Run) -> Scores | None:
         """The scores behind a stored run, or None if it must be scored again."""
 
-    @abstractmethod
     def samples(self, runs: Mapping[str, Path]) -> list[Any]:
         """What each model makes of a few test items, chosen without regard to quality."""
+        return []

@@ -32,6 +32,10 @@ def write(path: Path, content: str | bytes) -> None:
         ) from error
 
 
+def copy(source: Path, path: Path) -> None:
+    write(path, source.read_bytes())
+
+
 def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 

@@ -18,12 +18,17 @@ WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 SOURCES = "sources.safetensors"
 LOG = "log.jsonl"
+SWEEP = "sweep.json"
+TRIALS = "sweep-trials"  # A folder, which lasts until the sweep has chosen.
 OUTPUTS = "test-outputs.txt"
 LOSSES = "test-losses.safetensors"
 RESULTS = "results.json"
 REPORT = "report.html"
-_CHARTS = ("length.svg", "position.svg", "influence.svg", "learning.svg", "cost.svg")
-_OURS = (TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, OUTPUTS, LOSSES, RESULTS, REPORT, *_CHARTS)
+_CHARTS = ("length", "position", "influence", "pairs", "state", "learning", "cost")
+_OURS = (
+    *(TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS),
+    *(REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -46,6 +47,14 @@ class Status:
     point: Point | None  # If this step was validated.
 
 
+# Given a name for the work, opens a display and yields the function that updates it.
+Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
+
+
+class Diverged(RegardError):
+    """The loss or its gradient is no longer finite."""
+
+
 def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
     """Adds the gradient of the batch's mean loss."""
     with products_in(recipe.precision):
@@ -80,10 +89,16 @@ class Trainer:
 
     def run(self, show: Callable[[Status], None] = lambda status: None) -> Tally:
         """Leaves the chosen weights in the model and in the folder."""
+        self.advance(self.recipe.validations, show)
+        self._choose_weights()
+        return self.tally
+
+    def advance(self, validations: int, show: Callable[[Status], None]) -> None:
+        """Trains until so many of the run's validations have passed, and leaves a checkpoint."""
         tally, recipe = self.tally, self.recipe
         saved, began = tally.seconds, time.perf_counter() - tally.seconds
         with torch.random.fork_rng(devices=[]), watch_backends() as backends:
-            while tally.marks < recipe.validations and tally.stale != recipe.patience:
+            while tally.marks < validations and tally.stale != recipe.patience:
                 loss = self._step()
                 tally.seconds = time.perf_counter() - began
                 progress = recipe.progress(tally.step, tally.seconds)
@@ -93,8 +108,6 @@ class Trainer:
                     tally.backends, saved = sorted({*tally.backends, *backends}), tally.seconds
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
-        self._choose_weights()
-        return tally
 
     def _step(self) -> float:
         tally, recipe = self.tally, self.recipe
@@ -140,7 +153,7 @@ class Trainer:
     def _check_finite(self, value: float, step: int) -> None:
         if not math.isfinite(value):
             kept = (self.out / folder.CHECKPOINT).exists()
-            raise RegardError(
+            raise Diverged(
                 f"Training diverged at step {step}: the loss or its gradient is not finite. "
                 + (f"The last good checkpoint is kept in {self.out}. " if kept else "")
                 + f"Train again with an --lr below {self.recipe.lr:.2g}, in a new folder."

@@ -22,8 +22,8 @@ def generation_speed(model: LanguageModel, stream: Stream) -> float:
 
 
 @torch.no_grad()
-def cache_bytes(model: LanguageModel) -> int:
-    """Bytes that the model holds for one text, after a full context."""
+def cache_bytes(model: LanguageModel, length: int) -> int:
+    """Bytes that the model holds for one text, after `length` tokens."""
     past = model.new_past()
-    model(torch.zeros(1, model.context, dtype=torch.long), past=past)
+    model(torch.zeros(1, length, dtype=torch.long), past=past)
     return past.nbytes

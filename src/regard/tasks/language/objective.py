@@ -61,13 +61,21 @@ class LanguageObjective:
 @torch.no_grad()
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
-    logits = model.logits(_as_in_use(model, batch)).float()
+    logits = model.logits(_windows_in_use(model, batch)).float()
     losses = -logits.log_softmax(2).gather(2, batch.targets[..., None])[..., 0]
     return losses.where(scored(model, batch), torch.nan)
 
 
-def _as_in_use(model: LanguageModel, batch: Windows) -> Tensor:
+def in_use(model: LanguageModel, tokens: Tensor) -> Tensor:
     """The features that generation would see: one pass would hide what a lossy cache costs."""
+    if not model.lossy:
+        return model(tokens)
+    past, first = model.new_past(), max(model.prefix, 1)
+    steps = tokens.tensor_split(list(range(first, tokens.shape[1])), dim=1)
+    return torch.cat([model(step, past=past) for step in steps], dim=1)
+
+
+def _windows_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     if not model.lossy:
         return model(batch.inputs, None, batch.segments)
     # A cache holds one document, so each gets a row, which padding fills after its end.
@@ -75,6 +83,4 @@ def _as_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     rows = (columns == 0).flatten().cumsum(0).view_as(columns) - 1
     apart = batch.inputs.new_full((int(rows.max()) + 1, int(columns.max()) + 1), PAD)
     apart[rows, columns] = batch.inputs
-    past, first = model.new_past(), max(model.prefix, 1)
-    steps = apart.tensor_split(list(range(first, apart.shape[1])), dim=1)
-    return torch.cat([model(tokens, past=past) for tokens in steps], dim=1)[rows, columns]
+    return in_use(model, apart)[rows, columns]

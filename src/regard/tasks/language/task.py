@@ -22,7 +22,7 @@ from regard.tasks.language.samples import samples
 from regard.tasks.language.scores import Scores, measure
 from regard.tasks.language.terms import Terms
 from regard.tasks.notices import idle_parts
-from regard.tasks.options import Files, Options, paths
+from regard.tasks.options import FILE_SETTINGS, Options, paths
 from regard.tasks.task import Task
 from regard.training import files, folder
 
@@ -31,7 +31,7 @@ from regard.training import files, folder
 class Language(Task):
     name = "language"
     default_model = "gpt"
-    own_settings = ("context", "tokens", "documents")
+    own_settings = (*FILE_SETTINGS, "context", "tokens", "documents")
     terms: Terms
 
     def __init__(self, options: Options, models: Sequence[str]) -> None:
@@ -52,9 +52,10 @@ class Language(Task):
         return trained.load(run)
 
     @staticmethod
-    def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation:
+    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
         check_count("evaluate", batch_size=settings.get("batch_size"))
-        text = read_documents(paths(data), saved.run_settings(run)["terms"]["documents"])
+        unit = saved.run_settings(run)["terms"]["documents"]
+        text = read_documents(paths(settings["data"]), unit)
         dataset.warn_of_dropped(text.dropped)
         model = trained.load(run)
         stream = Stream(text.documents, model.vocabulary)
@@ -108,11 +109,11 @@ class Language(Task):
         evaluation, scores = _evaluate(out, model, self.dataset.parts.test, test)
         spent = cost(model.network)
         spent["generate_tokens_per_second"] = generation_speed(model.network, test)
-        spent["cache_bytes"] = cache_bytes(model.network)
+        spent["cache_bytes"] = cache_bytes(model.network, model.network.context)
         files.write_tensors(out / folder.LOSSES, {"passages": torch.from_numpy(scores.passages)})
         return evaluation, spent, scores
 
-    def recall(self, out: Path, run: Run) -> Scores | None:
+    def stored_scores(self, out: Path, run: Run) -> Scores | None:
         if not (out / folder.LOSSES).exists():
             return None
         return Scores(files.read_tensors(out / folder.LOSSES)[0]["passages"].numpy())
@@ -132,8 +133,8 @@ def _evaluate(
     with watch_backends() as backends:
         rows = batch_size or rows_at_once(network.context)
         scores = Scores(measure(network, stream, model.vocabulary, rows))
-    overlap = saved.count_overlap(run, lines)
-    evaluation = saved.describe(run, network, backends, scores.metrics, overlap)
+    evaluation = saved.describe(run, network, backends, scores.metrics)
+    evaluation["overlap"] = saved.count_overlap(run, lines)
     evaluation["tokens"], evaluation["lines"] = round(scores.tokens), len(lines)
     evaluation["context"], evaluation["limit"] = network.context, network.limit
     evaluation["by_position"] = probes.loss_by_position(network, stream)

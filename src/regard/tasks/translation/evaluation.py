@@ -33,8 +33,8 @@ def score_run(run: Path, pairs: list[Pair], beam: int, batch_size: int = 64) -> 
     model.searcher.warn_of_cuts(found, "test pair", f"{name}, seed {seed},")
     outputs = [translation.text for translation in found]
     scores = Scores(outputs, pairs)
-    overlap = saved.count_overlap(run, source_hashes(pairs))
-    evaluation = saved.describe(run, model, backends, scores.metrics, overlap)
+    evaluation = saved.describe(run, model, backends, scores.metrics)
+    evaluation["overlap"] = saved.count_overlap(run, source_hashes(pairs))
     evaluation["by_length"], evaluation["sentences"] = scores.by_length, len(pairs)
     evaluation["signatures"], evaluation["beam"] = scores.signatures, beam
     return Scored(model.network, evaluation, outputs, scores, seconds)

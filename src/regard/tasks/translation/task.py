@@ -15,7 +15,7 @@ from regard.models.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
 from regard.tasks.notices import idle_parts
-from regard.tasks.options import Files, Options, paths
+from regard.tasks.options import FILE_SETTINGS, Options, paths
 from regard.tasks.task import Task
 from regard.tasks.translation import dataset, trained
 from regard.tasks.translation.cost import cache_bytes
@@ -31,7 +31,14 @@ from regard.training import files, folder
 class Translation(Task):
     name = "translation"
     default_model = "transformer"
-    own_settings = ("columns", "easy_steps", "label_smoothing", "max_length", "beam")
+    own_settings = (
+        *FILE_SETTINGS,
+        "columns",
+        "easy_steps",
+        "label_smoothing",
+        "max_length",
+        "beam",
+    )
     terms: Terms
 
     def __init__(self, options: Options, models: Sequence[str]) -> None:
@@ -52,8 +59,8 @@ class Translation(Task):
         return trained.load(run)
 
     @staticmethod
-    def evaluate(run: Path, data: Files, settings: Mapping[str, Any]) -> Evaluation:
-        corpus = read_pairs(paths(data), settings.get("columns"))
+    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
+        corpus = read_pairs(paths(settings["data"]), settings.get("columns"))
         check_direction(corpus, saved.corpus_facts(run).get("languages", ()))
         dataset.warn_of_dropped(corpus.dropped)
         beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
@@ -101,7 +108,7 @@ class Translation(Task):
         files.write(out / folder.OUTPUTS, "".join(f"{line}\n" for line in scored.outputs))
         return scored.evaluation, spent, scored.scores
 
-    def recall(self, out: Path, run: Run) -> Scores | None:
+    def stored_scores(self, out: Path, run: Run) -> Scores | None:
         if not (out / folder.OUTPUTS).exists() or run["beam"] != self.beam:
             return None
         outputs = files.read_text(out / folder.OUTPUTS).split("\n")[:-1]
