@@ -17,6 +17,7 @@ class Scale:
     layers: int = 3
     dropout: float = 0.1
     context: int | None = None  # Tokens in a language model's training sequence.
+    deviation: float | None = None  # Of gpt's first weights, if not GPT-2's.
 
 
 @dataclass(frozen=True)

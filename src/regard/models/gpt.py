@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from regard.catalog.mechanism import Mechanism, assemble, refusal
 from regard.connectivity.roles import Causal
-from regard.core.arguments import check_choice, check_count, check_fraction
+from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
@@ -45,6 +45,7 @@ class GPTSettings(LanguageSettings):
     dropout: float | None = None
     attention: Spec | None = None
     preset: str | None = None
+    deviation: float | None = None  # Of the first weights.
 
     def __post_init__(self) -> None:
         check_count(self.name, layers=self.layers, dim=self.dim, heads=self.heads)
@@ -52,6 +53,7 @@ class GPTSettings(LanguageSettings):
         check_count(self.name, 2, context=self.context)
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
+        check_positive(self.name, deviation=self.deviation)
 
     @property
     def named_context(self) -> int | None:
@@ -65,7 +67,8 @@ class GPTSettings(LanguageSettings):
         if spec and self.attention:
             raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
         values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "dropout": scale.dropout}
-        values |= {"context": self.context_at(scale), **PRESETS.get(self.preset or "", {})}
+        values |= {"context": self.context_at(scale), "deviation": scale.deviation}
+        values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
@@ -135,7 +138,7 @@ class GPT(LanguageModel):
             self.limit = self.limit or _dynamic_from(mechanism)
         streams = [part for part in mechanism.spec.parts if isinstance(part, StreamingLLM)]
         self.bounded = not any(part.covers() <= s.context for part in streams)
-        self._initialise(s.layers)
+        self._initialise(s.layers, s.deviation or _DEVIATION)
 
     def new_past(self) -> Past:
         return Past(self.decoder.new_caches())
@@ -148,17 +151,17 @@ class GPT(LanguageModel):
             positions = positions.where(mask, 0)
         return self.decoder(self.decoder.embed.place(x, positions), mask, segments, past)
 
-    def _initialise(self, layers: int) -> None:
+    def _initialise(self, layers: int, deviation: float) -> None:
         """Small weights, and smaller where a branch joins the residual sum, which has 2 a layer.
 
         What a mechanism adds to the four projections keeps the start that its paper gives it.
         """
         for weight in (self.table, *self.decoder.embed.parameters()):
-            nn.init.normal_(weight, std=_DEVIATION)
+            nn.init.normal_(weight, std=deviation)
         for name, module in self.decoder.blocks.named_modules():
             joins = name.endswith((".output", ".feed_forward.2"))
             opens = name.endswith((".query", ".key", ".value", ".feed_forward.0"))
             if isinstance(module, nn.Linear) and (joins or opens) and ".scorer" not in name:
-                nn.init.normal_(module.weight, std=_DEVIATION / (2 * layers if joins else 1) ** 0.5)
+                nn.init.normal_(module.weight, std=deviation / (2 * layers if joins else 1) ** 0.5)
                 if module.bias is not None:
                     nn.init.zeros_(module.bias)
