@@ -71,7 +71,9 @@ class Mechanism:
         """Settles a `causal=` argument with the spec's role."""
         if causal is None:
             return isinstance(self.role, Causal)
-        if self.role is None or causal == isinstance(self.role, Causal):
+        if self.role is None and (not causal or Causal.name in self.roles()):
+            return causal
+        if causal == isinstance(self.role, Causal):
             return causal
         if self.role in self.spec.parts:
             raise RegardError(

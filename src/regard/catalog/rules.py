@@ -12,12 +12,14 @@ _ROLES = {
     "decoder": {"causal"},
     "encoder": {"full"},
     "cross": {"cross"},
+    "noncausal": {"full", "cross"},
 }
 _BECAUSE = {
     "self": "{} relates the tokens of one sequence, and two sequences share no axis",
     "decoder": "{} is defined by order in one sequence, and only looks back",
     "encoder": "{} lets later tokens change earlier outputs, within one sequence",
     "cross": "{} serves a decoder that reads another sequence",
+    "noncausal": "{} mixes later keys with earlier ones before any query reads them",
 }
 
 

@@ -16,7 +16,8 @@ from regard.core.place import Place
 
 # all: self- or cross-attention.  self: within one sequence, causal or not.
 # decoder: causal only.  encoder: in both directions only.  cross: between two sequences only.
-Uses = Literal["all", "self", "decoder", "encoder", "cross"]
+# noncausal: in both directions, or between two sequences.
+Uses = Literal["all", "self", "decoder", "encoder", "cross", "noncausal"]
 
 
 @dataclass(frozen=True)
