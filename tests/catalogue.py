@@ -16,6 +16,7 @@ SMALL = {
     "dilated": "dilated(3, 2)",
     "grouped-query": "grouped-query(2)",
     "h2o": "h2o(8)",
+    "linformer": "linformer(5)",
     "local-m": "local-m(2)",
     "local-p": "local-p(3)",
     "location-sensitive": "location-sensitive(4, 5)",
@@ -23,6 +24,7 @@ SMALL = {
     "lsh": "lsh(3, 4)",
     "moba": "moba(3, 2)",
     "native-sparse": "native-sparse(2, 4, 5)",
+    "nystrom": "nystrom(4)",
     "paged": "paged(4)",
     "prefix-lm": f"prefix-lm({PREFIX})",
     "quantized-kv": "quantized-kv(8, 2)",
@@ -35,6 +37,8 @@ SMALL = {
     "top-k": "top-k(4)",
 }
 ENTRIES = {entry.name: entry for entry in regard.mechanisms() if entry.name in LAYER_NAMES}
+# No pair of tokens has a score in these, so they refuse patterns, and masks and biases by pair.
+UNPAIRED = {"linformer", "nystrom"}
 DIM, HEADS = 32, 4
 
 each_entry = pytest.mark.parametrize("name", ENTRIES)

@@ -56,6 +56,8 @@ from regard.scoring.soft_cap import SoftCap
 from regard.scoring.softmax import Softmax
 from regard.scoring.sparse_normalizers import Entmax, Sparsemax
 from regard.scoring.stick_breaking import StickBreaking
+from regard.subquadratic.linformer import Linformer
+from regard.subquadratic.nystrom import Nystrom
 
 __all__ = [
     "H2O",
@@ -82,6 +84,7 @@ __all__ = [
     "Latent",
     "Learned",
     "LearnedSinks",
+    "Linformer",
     "LocalM",
     "LocalP",
     "LocationBased",
@@ -96,6 +99,7 @@ __all__ = [
     "MultiQuery",
     "NativeSparse",
     "NoPosition",
+    "Nystrom",
     "PagedKV",
     "ParameterFree",
     "Pointer",

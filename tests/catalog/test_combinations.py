@@ -12,7 +12,7 @@ from regard.catalog.mechanism import assemble, refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
 from regard.studies.stack import Stack
-from tests.catalogue import ENTRIES, PREFIX, small, working_layer
+from tests.catalogue import ENTRIES, PREFIX, UNPAIRED, small, working_layer
 from tests.harness import KERNELS, equal, on, randomised
 
 ROLES = [Causal(), Full(), Cross()]
@@ -84,6 +84,8 @@ def test_each_backend_equals_the_reference(
     spec, dim = legal(names), heads * width
     roles = [r for r in ROLES if not refusal(assemble(as_spec(spec)).spec, r)]
     role = roles[role % len(roles)]
+    if any(part.name in UNPAIRED for part in as_spec(spec).parts):
+        given = given - {"mask", "bias"}
     layer = built(lambda: working_layer(spec, dim, heads, causal=role == Causal(), dropout=0.2))
     layer.train("dropout" in given)
     if role == Cross():

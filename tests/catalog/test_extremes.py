@@ -101,6 +101,7 @@ def test_keys_and_values_may_have_any_two_widths(name, dim, value_dim):
 def test_a_layer_with_heads_of_odd_width_trains_and_decodes(name, width):
     """M7"""
     subject, x = Subject(name, dim=HEADS * width), torch.randn(2, 9, HEADS * width) / width
+    subject.cross = ENTRIES[name].cross and not ENTRIES[name].causal  # A role that has a cache.
     out = equals_reference(subject, x, layer=subject.layer)
     assert out.shape == x.shape
     if ENTRIES[name].cached:

@@ -8,7 +8,16 @@ import torch
 import regard
 from regard.backends.dispatch import watch_backends
 from regard.training.memory import PeakMemory
-from tests.catalogue import DIM, HEADS, PREFIX, Subject, each_cached_entry, each_entry, tokens
+from tests.catalogue import (
+    DIM,
+    HEADS,
+    PREFIX,
+    UNPAIRED,
+    Subject,
+    each_cached_entry,
+    each_entry,
+    tokens,
+)
 from tests.harness import equal, on, threads, weights_of, with_gradients
 
 # These need whole rows of scores.
@@ -36,6 +45,8 @@ def test_a_row_with_no_key_gives_what_zeros_give_and_no_nan(name):
     """M1"""
     subject, x = Subject(name), tokens(9)
     mask = torch.ones(9, 9, dtype=torch.bool).index_fill(0, torch.tensor(2), False)
+    if name in UNPAIRED:  # Its queries share their keys, so all have none.
+        mask = mask[2]
     out, dx = equals_float64(subject, x, mask=mask)
     projections = subject.layer.projections
     nothing = projections.merge(torch.zeros(2, projections.heads, 1, DIM // projections.heads))
@@ -77,6 +88,10 @@ def test_a_mask_broadcasts_along_its_own_axes(name, shape):
     subject, x = Subject(name), tokens(4, batch=4)
     heads = subject.layer.projections.heads
     mask = torch.rand([heads if size < 0 else size for size in shape]) < 0.6
+    if name in UNPAIRED:
+        with pytest.raises(regard.RegardError, match=f"{name} takes no mask"):
+            subject(x, mask=mask.expand(4, heads, 4, 4))
+        return
     equal(subject(x, mask=mask), subject(x, mask=mask.expand(4, heads, 4, 4).contiguous()))
 
 
@@ -85,9 +100,14 @@ def test_a_mask_broadcasts_along_its_own_axes(name, shape):
 def test_each_option_takes_effect_on_the_fast_path_or_is_refused(name, option):
     """M11, D5, D6"""
     bare = Subject(name)
-    if option == "window" and bare.cross:
+    if option == "window" and (bare.cross or name in UNPAIRED):
         with pytest.raises(regard.RegardError, match="sliding-window"):
             Subject(name, "sliding-window(3)")
+        return
+    if option in ("mask", "bias") and name in UNPAIRED:
+        pairs = torch.rand(20, 20)
+        with pytest.raises(regard.RegardError, match=f"{name} takes no {option}"):
+            bare(tokens(20), **{option: pairs < 0.6 if option == "mask" else pairs})
         return
     subject = Subject(name, "sliding-window(3)" if option == "window" else "", dropout=0.5)
     subject.layer.train(option == "dropout").load_state_dict(bare.layer.state_dict())
@@ -139,6 +159,7 @@ def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(na
     if name == "prefix-lm":  # The first call holds the whole prefix of the most padded row.
         sizes = [6 + PREFIX, *sizes]
     subject, time, rows = Subject(name), sum(sizes), [2, 0, 0]
+    subject.cross = not subject.layer.causal  # Any other cache holds a context.
     x, new = tokens(time, batch=3), tokens(3, batch=3)
     real, cache = torch.arange(time) >= torch.tensor([[6], [0], [2]]), subject.layer.new_cache()
     masks = [real] * len(sizes) if subject.cross else real.split(sizes, 1)
@@ -164,6 +185,7 @@ def test_strided_and_expanded_inputs_equal_their_copies(name):
         wide.mT[:, 1:, ::2].expand(2, -1, -1),
         (torch.rand(20, 20) < 0.7).T.expand(2, 1, -1, -1),
     )
+    mask = mask[:, :, :1] if name in UNPAIRED else mask
     before = wide.clone()
     found = with_gradients(lambda x: subject(x, mask=mask), x)
     equal(found, with_gradients(lambda x: subject(x, mask=mask.contiguous()), x.contiguous()))
