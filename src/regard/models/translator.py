@@ -10,6 +10,7 @@ from regard.core.memory import Cache
 from regard.layers.embedding import Embedding
 from regard.models.copies import Copies
 from regard.scoring.location_based import Locations
+from regard.subquadratic.linformer import TimeProjections
 
 
 @dataclass
@@ -69,7 +70,8 @@ class Translator(nn.Module, ABC):
     @property
     def longest(self) -> int | None:
         """The most tokens that a sentence may have, if a table of positions sets a limit."""
-        tables = [m for m in self.modules() if isinstance(m, Embedding | Locations)]
+        kinds = Embedding | Locations | TimeProjections
+        tables = [m for m in self.modules() if isinstance(m, kinds)]
         return min((table.limit for table in tables if table.limit), default=None)
 
     def logits(self, features: Tensor) -> Tensor:
