@@ -35,6 +35,18 @@ def tie(layer, oracle, names):
     return oracle.eval()
 
 
+def share_blocks(model, oracle):
+    """Gives a decoder in Llama's style all of a gpt's weights but those of its attention."""
+    inner = oracle.model
+    inner.embed_tokens.weight, oracle.lm_head.weight = model.table, model.readout
+    inner.norm.weight = model.decoder.norm.weight
+    for block, layer in zip(model.decoder.blocks, inner.layers, strict=True):
+        (up, _, layer.mlp.down_proj), mlp = block.feed_forward, layer.mlp
+        mlp.gate_proj.weight.data, mlp.up_proj.weight.data = up.weight.detach().chunk(2)
+        layer.input_layernorm.weight = block.attention_norm.weight
+        layer.post_attention_layernorm.weight = block.feed_forward_norm.weight
+
+
 def projected(layer, x):
     """q, k and v, each [batch, head, time, dim]."""
     p = layer.projections

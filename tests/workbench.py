@@ -124,6 +124,7 @@ LANGUAGE_MODELS = [
     *(f"gpt:{spec}" for spec in ("rope", "learned", "sinusoidal", "none")),
     "gpt:rope + sliding-window(4)",
     "gpt:cross-layer + alibi",
+    "gpt(norm_kind=rms, norm_eps=1e-6, activation=swiglu, bias=false, tied=false)",
     *("rnn", "gru", "lstm", "conv"),
 ]
 each_language_model = pytest.mark.parametrize("name", LANGUAGE_MODELS)

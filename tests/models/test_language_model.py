@@ -141,6 +141,11 @@ def test_a_name_tells_its_tasks():
         ("gpt(context=64):learned(32)", "fewer than the context"),
         ("gpt(context=1)", "2 or more"),
         ("gpt(preset=gpt4)", "gpt2 or gpt3"),
+        ("gpt(norm_kind=batch)", "layer or rms"),
+        ("gpt(norm_eps=0)", "above 0"),
+        ("gpt(activation=gelu)", "relu or gelu-tanh or swiglu"),
+        ("gpt(bias=no)", "true or false"),
+        ("gpt(tied=no)", "true or false"),
         ("conv(kernel=1)", "2 or more"),
     ],
 )

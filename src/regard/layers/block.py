@@ -2,42 +2,29 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from torch import Tensor, nn
 
 from regard.layers.attention import Attention
 from regard.layers.dropout import Dropout
-
-Norm = Literal["pre", "post"]
+from regard.layers.make import Make
 
 
 class Block(nn.Module):
-    """Self-attention, cross-attention if given, and a feed-forward net, each with a residual.
-
-    The norm comes after each sum in the original, and before each branch in Xiong et al. (2020),
-    "On Layer Normalization in the Transformer Architecture", arXiv:2002.04745.
-    """
+    """Self-attention, cross-attention if given, and a feed-forward net, each with a residual."""
 
     def __init__(
-        self,
-        attention: Attention,
-        cross: Attention | None,
-        hidden: int,
-        norm: Norm,
-        dropout: float,
-        activation: Callable[[], nn.Module] = nn.ReLU,
+        self, attention: Attention, cross: Attention | None, hidden: int, make: Make, dropout: float
     ) -> None:
         super().__init__()
-        dim, self.pre_norm = attention.dim, norm == "pre"
-        self.attention, self.attention_norm = attention, nn.LayerNorm(dim)
+        dim, self.pre_norm = attention.dim, make.norm == "pre"
+        self.attention, self.attention_norm = attention, make.new_norm(dim)
         self.cross = cross
         if cross is not None:
-            self.cross_norm = nn.LayerNorm(dim)
-        self.feed_forward = nn.Sequential(
-            nn.Linear(dim, hidden), activation(), nn.Linear(hidden, dim)
-        )
-        self.feed_forward_norm = nn.LayerNorm(dim)
+            self.cross_norm = make.new_norm(dim)
+        self.feed_forward = make.new_feed_forward(dim, hidden)
+        self.feed_forward_norm = make.new_norm(dim)
         self.dropout = Dropout(dropout)
 
     def forward(self, x: Tensor, own: Mapping[str, Any], cross: Mapping[str, Any]) -> Tensor:

@@ -21,7 +21,10 @@ class Scale:
 
 @dataclass(frozen=True)
 class Architecture(ABC):
-    """Settings, in which None stands for a default until `resolve` fills it in."""
+    """Settings, in which None stands for a default until `resolve` fills it in.
+
+    Any other default is left out of the model's name, which runs save, so it can never change.
+    """
 
     name: ClassVar[str]
     task: ClassVar[str] = "translation"
@@ -58,7 +61,8 @@ class Architecture(ABC):
         return replace(self, **specs)
 
     def __str__(self) -> str:
-        return spell(self.name, {field.name: getattr(self, field.name) for field in fields(self)})
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return spell(self.name, {field.name: x for field, x in values if x != field.default})
 
 
 def without(spec: Spec, kind: type) -> Spec:

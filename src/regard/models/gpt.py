@@ -1,22 +1,23 @@
-"""The decoder-only Transformer of GPT-2 and GPT-3.
+"""The decoder-only Transformer of GPT-2 and GPT-3, with settings for their successors' blocks.
 
 Radford et al. (2019), "Language Models are Unsupervised Multitask Learners", section 2.3; Brown et
 al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, final
+from typing import Any, Self, final, get_args
 
 from torch import Tensor, nn
 
 from regard.catalog.mechanism import Mechanism, assemble, refusal
 from regard.connectivity.roles import Causal
-from regard.core.arguments import check_choice, check_count, check_fraction
+from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
 from regard.heads.streaming_llm import StreamingLLM
+from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
 from regard.models.stack import Stack, site_spec
@@ -45,6 +46,11 @@ class GPTSettings(LanguageSettings):
     dropout: float | None = None
     attention: Spec | None = None
     preset: str | None = None
+    norm_kind: NormKind = "layer"
+    norm_eps: float = 1e-5
+    activation: Activation = "gelu-tanh"
+    bias: bool = True
+    tied: bool = True  # Whether the table that embeds the tokens also scores the output.
 
     def __post_init__(self) -> None:
         check_count(self.name, layers=self.layers, dim=self.dim, heads=self.heads)
@@ -52,6 +58,10 @@ class GPTSettings(LanguageSettings):
         check_count(self.name, 2, context=self.context)
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
+        check_choice(self.name, get_args(NormKind), norm_kind=self.norm_kind)
+        check_positive(self.name, norm_eps=self.norm_eps)
+        check_choice(self.name, get_args(Activation), activation=self.activation)
+        check_choice(self.name, (True, False), bias=self.bias, tied=self.tied)
 
     @property
     def named_context(self) -> int | None:
@@ -115,7 +125,7 @@ def _dynamic_from(mechanism: Mechanism) -> int | None:
 class GPT(LanguageModel):
     def __init__(self, s: GPTSettings, vocabulary: int) -> None:
         assert s.layers and s.dim and s.heads and s.hidden and s.context and s.attention
-        super().__init__(vocabulary, s.dim, s.context)
+        super().__init__(vocabulary, s.dim, s.context, s.tied)
         self.decoder = Stack(
             s.attention,
             None,
@@ -123,9 +133,9 @@ class GPT(LanguageModel):
             dim=s.dim,
             heads=s.heads,
             hidden=s.hidden,
-            norm="pre",
             dropout=s.dropout or 0.0,
-            gpt2=True,
+            make=Make("pre", s.norm_kind, s.norm_eps, s.activation, s.bias),
+            scaled=False,
         )
         mechanism = assemble(s.attention)
         storage = mechanism.mixer.storage
@@ -153,7 +163,7 @@ class GPT(LanguageModel):
 
         What a mechanism adds to the four projections keeps the start that its paper gives it.
         """
-        for weight in (self.table, *self.decoder.embed.parameters()):
+        for weight in (*self.parameters(recurse=False), *self.decoder.embed.parameters()):
             nn.init.normal_(weight, std=_DEVIATION)
         for name, module in self.decoder.blocks.named_modules():
             joins = name.endswith((".output", ".feed_forward.2"))

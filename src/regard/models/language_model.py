@@ -52,17 +52,23 @@ class Past(State):
 
 
 class LanguageModel(nn.Module, ABC):
-    """One table embeds the tokens and scores the output: Press and Wolf (2017)."""
+    """If `tied`, one table embeds the tokens and scores the output: Press and Wolf (2017)."""
 
     limit: int | None = None  # The most positions, if the position scheme has only so many.
     prefix = 0  # This many tokens at the start of a sequence see each other.
     lossy = False  # Whether its caches drop or round, so that steps differ from one pass.
     bounded = False  # Whether it must be kept within its context, which it may not run past well.
 
-    def __init__(self, vocabulary: int, dim: int, context: int) -> None:
+    def __init__(self, vocabulary: int, dim: int, context: int, tied: bool = True) -> None:
         super().__init__()
         self.context = context
         self.table = nn.Parameter(torch.randn(vocabulary, dim) * dim**-0.5)
+        self.output_table = None if tied else nn.Parameter(torch.randn(vocabulary, dim) * dim**-0.5)
+
+    @property
+    def readout(self) -> Tensor:
+        """The table that scores the output, [vocabulary, dim]."""
+        return self.table if self.output_table is None else self.output_table
 
     def new_past(self) -> Past:
         return Past()
@@ -105,7 +111,7 @@ class LanguageModel(nn.Module, ABC):
         return features
 
     def logits(self, features: Tensor) -> Tensor:
-        return nn.functional.linear(features, self.table)
+        return nn.functional.linear(features, self.readout)
 
     @abstractmethod
     def _mix(

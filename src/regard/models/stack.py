@@ -1,6 +1,5 @@
 """A stack of Transformer blocks: an encoder, a translator's decoder, or all of a GPT."""
 
-from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, nn
@@ -10,8 +9,9 @@ from regard.core.memory import Cache, Shared
 from regard.core.parts import Embedded, Role, Spec
 from regard.heads.multi_head import MultiHead
 from regard.layers.attention import Attention
-from regard.layers.block import Block, Norm
+from regard.layers.block import Block
 from regard.layers.embedding import Embedding
+from regard.layers.make import Make
 from regard.models.architecture import without
 from regard.models.translator import State
 from regard.scoring.parameter_free import ParameterFree
@@ -35,28 +35,26 @@ class Stack(nn.Module):
         dim: int,
         heads: int,
         hidden: int,
-        norm: Norm,
         dropout: float,
-        gpt2: bool = False,
+        make: Make,
+        scaled: bool = True,
     ) -> None:
-        """`gpt2` asks for that model's GELU and its unscaled embeddings."""
+        """`scaled` multiplies the tokens' embeddings by √dim."""
         super().__init__()
-        activation: Callable[[], nn.Module] = (lambda: nn.GELU("tanh")) if gpt2 else nn.ReLU
-        self.embed = Embedding(dim, assemble(own).embedded, dropout, scaled=not gpt2)
+        self.embed = Embedding(dim, assemble(own).embedded, dropout, scaled)
         # Only the last block points.
         crosses = [cross and without(cross, Pointer)] * (layers - 1) + [cross]
         self.blocks = nn.ModuleList(
             Block(
-                Attention(without(own, Embedded), dim, heads, depth=depth),
-                Attention(cross, dim, heads, depth=depth) if cross else None,
+                Attention(without(own, Embedded), dim, heads, bias=make.bias, depth=depth),
+                Attention(cross, dim, heads, bias=make.bias, depth=depth) if cross else None,
                 hidden,
-                norm,
+                make,
                 dropout,
-                activation,
             )
             for depth, cross in enumerate(crosses)
         )
-        self.norm = nn.LayerNorm(dim) if norm == "pre" else nn.Identity()
+        self.norm = make.new_norm(dim) if make.norm == "pre" else nn.Identity()
 
     def new_caches(self) -> dict[str, Cache]:
         caches = {}

@@ -14,7 +14,7 @@ from regard.core.parts import Role, Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
-from regard.layers.block import Norm
+from regard.layers.make import Make, Norm
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
 from regard.models.stack import Stack, site_spec
@@ -112,12 +112,12 @@ def _refusal(site: str, spec: Spec) -> str | None:
 
 class Transformer(Translator):
     def __init__(self, s: TransformerSettings, vocabulary: int) -> None:
-        assert s.dim and s.encoder and s.decoder
+        assert s.dim and s.norm and s.encoder and s.decoder
         super().__init__(vocabulary, s.dim)
-        names = "layers", "dim", "heads", "hidden", "norm", "dropout"
+        names = "layers", "dim", "heads", "hidden", "dropout"
         sizes = {name: getattr(s, name) for name in names}
-        self.encoder = Stack(s.encoder, None, **sizes)
-        self.decoder = Stack(s.decoder, s.cross, **sizes)
+        self.encoder = Stack(s.encoder, None, make=Make(s.norm), **sizes)
+        self.decoder = Stack(s.decoder, s.cross, make=Make(s.norm), **sizes)
         # The last block's output holds its context and its state, so the gate reads that.
         self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
         self._pointing = f"cross {len(self.decoder.blocks) - 1}"

@@ -47,6 +47,13 @@ def test_a_name_that_cannot_be_causal_is_refused_by_name(name):
         resolve(f"gpt:{name}", task="language")
 
 
+def test_training_scores_an_untied_model_by_its_own_output_table():
+    network = language_model("gpt(tied=false)", vocabulary=SMALLEST)
+    objective = objective_over(DOCUMENTS)
+    batch = objective.train.windows([0], CONTEXT)
+    equal(objective.loss(network, batch).plain, token_losses(network, batch).sum())
+
+
 def test_no_prediction_that_counts_can_see_its_target_through_a_prefix():
     network = language_model("gpt:prefix-lm(5) + rope", vocabulary=SMALLEST)
     objective = objective_over(["abcdefg", "hijklmno"])

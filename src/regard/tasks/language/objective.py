@@ -49,7 +49,7 @@ class LanguageObjective:
             features = model(batch.inputs, None, batch.segments)
         counted = scored(model, batch)
         features = features.flatten(0, 1).index_select(0, counted.flatten().nonzero().squeeze(1))
-        loss = vocabulary_loss(features, model.table, batch.targets[counted], 0.0)
+        loss = vocabulary_loss(features, model.readout, batch.targets[counted], 0.0)
         if extras is None:
             return loss
         extra = extras.total()
