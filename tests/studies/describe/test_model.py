@@ -13,6 +13,12 @@ def test_gpt3_has_175_billion_parameters():
     assert facts.flops_per_token == 2 * (matrices + pairs)
 
 
+def test_a_second_table_adds_parameters_and_no_arithmetic():
+    tied, untied = (describe_model(f"gpt(dim=16, tied={x})", vocabulary=30) for x in (True, False))
+    assert untied.parameters == tied.parameters + 30 * 16
+    assert untied.flops_per_token == tied.flops_per_token
+
+
 def test_the_base_transformer_has_its_published_shape():
     facts = describe_model("transformer(preset=base)")
     assert facts.parameters == 63_082_496

@@ -12,6 +12,7 @@ from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Scale
+from regard.models.language_model import LanguageModel
 from regard.report.facts import ModelFacts, Site
 from regard.studies.describe import cost
 
@@ -43,6 +44,8 @@ def describe_model(
     layers = [module for module in network.modules() if isinstance(module, Attention)]
     sites = [_site(n, spec, layers, length) for n, spec in values.items() if isinstance(spec, Spec)]
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
+    if isinstance(network, LanguageModel) and network.readout is not network.table:
+        looked_up.add(id(network.table))
     multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)
     return ModelFacts(
         model=str(architecture),
