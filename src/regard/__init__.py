@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from regard.core.losses import extra_losses
     from regard.core.memory import Shared
     from regard.core.parts import Pattern, Score
+    from regard.core.recurrence import Decay, Features, Update
     from regard.core.stages import Bias, Normalizer
     from regard.errors import RegardError, RegardWarning
     from regard.layers.attend import attend
@@ -25,12 +26,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Attention",
     "Bias",
+    "Decay",
+    "Features",
     "Normalizer",
     "Pattern",
     "RegardError",
     "RegardWarning",
     "Score",
     "Shared",
+    "Update",
     "attend",
     "compare",
     "evaluate",
@@ -50,12 +54,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "Attention": "layers.attention",
     "Bias": "core.stages",
+    "Decay": "core.recurrence",
+    "Features": "core.recurrence",
     "Normalizer": "core.stages",
     "Pattern": "core.parts",
     "RegardError": "errors",
     "RegardWarning": "errors",
     "Score": "core.parts",
     "Shared": "core.memory",
+    "Update": "core.recurrence",
     "attend": "layers.attend",
     "compare": "studies.compare",
     "evaluate": "studies.evaluate",

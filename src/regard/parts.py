@@ -23,6 +23,7 @@ from regard.heads.quantized_kv import QuantizedKV
 from regard.heads.streaming_llm import StreamingLLM
 from regard.heads.talking_heads import TalkingHeads
 from regard.heads.unprojected import Unprojected
+from regard.implementation.chunkwise import Chunkwise
 from regard.implementation.flash import Flash
 from regard.implementation.paged import PagedKV
 from regard.implementation.split_kv import SplitKV
@@ -56,10 +57,20 @@ from regard.scoring.soft_cap import SoftCap
 from regard.scoring.softmax import Softmax
 from regard.scoring.sparse_normalizers import Entmax, Sparsemax
 from regard.scoring.stick_breaking import StickBreaking
+from regard.subquadratic.deltanet import DeltaNet
+from regard.subquadratic.gated_deltanet import GatedDeltaNet
+from regard.subquadratic.gla import GLA
+from regard.subquadratic.hybrid import Hybrid
+from regard.subquadratic.kimi_delta import KimiDelta
+from regard.subquadratic.linear import Linear
 from regard.subquadratic.linformer import Linformer
+from regard.subquadratic.mamba2 import Mamba2
 from regard.subquadratic.nystrom import Nystrom
+from regard.subquadratic.performer import Performer
+from regard.subquadratic.retention import Retention
 
 __all__ = [
+    "GLA",
     "H2O",
     "LSH",
     "ALiBi",
@@ -67,23 +78,29 @@ __all__ = [
     "BigBird",
     "Causal",
     "Chunked",
+    "Chunkwise",
     "Cosine",
     "Coverage",
     "Cross",
     "CrossLayer",
     "DeBERTa",
     "DeepSeekSparse",
+    "DeltaNet",
     "Differential",
     "Dilated",
     "Entmax",
     "Flash",
     "Forgetting",
     "Full",
+    "GatedDeltaNet",
     "GatedOutput",
     "GroupedQuery",
+    "Hybrid",
+    "KimiDelta",
     "Latent",
     "Learned",
     "LearnedSinks",
+    "Linear",
     "Linformer",
     "LocalM",
     "LocalP",
@@ -93,6 +110,7 @@ __all__ = [
     "LuongConcat",
     "LuongDot",
     "LuongGeneral",
+    "Mamba2",
     "MoBA",
     "Monotonic",
     "MultiHead",
@@ -102,10 +120,12 @@ __all__ = [
     "Nystrom",
     "PagedKV",
     "ParameterFree",
+    "Performer",
     "Pointer",
     "PrefixLM",
     "QKNorm",
     "QuantizedKV",
+    "Retention",
     "RoPE",
     "RoPEND",
     "RoPEScaling",

@@ -13,7 +13,7 @@ from regard.backends.native import decode, library
 from regard.backends.native import scan as native_scan
 from regard.backends.scans import chunked, stepwise
 from regard.core.call import Call, Result
-from regard.core.scan import Scan, Scanned
+from regard.core.scan import Scan, Scanned, own_precision
 from regard.errors import RegardError, unknown
 
 
@@ -143,8 +143,5 @@ def run(call: Call) -> Result:
 
 
 def run_scan(scan: Scan) -> Scanned:
-    backend, device = SCANS[admit(scan)], scan.q.device.type
-    if device == "meta" or not torch.is_autocast_enabled(device):
-        return backend.run(scan)
-    with torch.autocast(device, enabled=False):  # A state sums many small terms.
-        return backend.run(scan)
+    with own_precision(scan.q):
+        return SCANS[admit(scan)].run(scan)

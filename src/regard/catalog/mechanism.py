@@ -1,7 +1,8 @@
 """Assembles parts into a mechanism."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar, cast
 
 from regard.catalog import rules
@@ -21,15 +22,30 @@ from regard.core.parts import (
     Transform,
     Widths,
 )
+from regard.core.recurrence import Decay, Features, Recurrence, Update
 from regard.core.stages import Staged
 from regard.errors import RegardError
+from regard.heads.cross_layer import CrossLayer
 from regard.heads.multi_head import MultiHead
+from regard.implementation.chunkwise import Chunkwise
 from regard.mixers.pairwise import Pairwise
+from regard.mixers.recurrent import Recurrent
 from regard.position.rope import RoPE
 from regard.scoring.scaled_dot import ScaledDot
+from regard.subquadratic.gated_deltanet import GatedDeltaNet
+from regard.subquadratic.gla import GLA
+from regard.subquadratic.hybrid import Hybrid
+from regard.subquadratic.linear import Linear
 
 P = TypeVar("P")
 _ROLES: dict[str, Role] = {"decoder": Causal(), "encoder": Full(), "cross": Cross()}
+# The layer that a piece of a recurrence goes into if the spec names none. The first match counts.
+_HOSTS: dict[type, Recurrence] = {
+    Update: GatedDeltaNet(),
+    Decay: GLA(),
+    Features: Linear(),
+    Chunkwise: GatedDeltaNet(),
+}
 
 
 @dataclass(frozen=True)
@@ -40,11 +56,43 @@ class Mechanism:
     heads: Heads
     conditionings: tuple[Conditioning, ...]
     transforms: tuple[Transform, ...]
-    mixer: Pairwise
+    mixer: Pairwise | Recurrent
     role: Role | None  # As named, or as a part demands.
     embedded: Embedded | None
     prefix: int  # How many first tokens see each other in a causal layer.
     needs_positions: bool
+    turns: "Turns | None" = None  # Of a hybrid, whose heads and mixer are those of its first layer.
+
+    def at(self, depth: int) -> "Mechanism":
+        """The mechanism of the layer at this depth of a stack."""
+        if self.turns is None:
+            return self
+        mechanism, depth = self.turns.at(depth)
+        return mechanism.at(depth)
+
+    @property
+    def kinds(self) -> tuple["Mechanism", ...]:
+        """The mechanisms that a stack's layers have: this one, or those of a hybrid."""
+        return (self,) if self.turns is None else self.turns.first.kinds + self.turns.second.kinds
+
+    @property
+    def period(self) -> int:
+        """After this many layers, a stack's mechanisms repeat."""
+        if (turns := self.turns) is None:
+            return 1
+        firsts = turns.first.period // math.gcd(turns.first.period, turns.every - 1)
+        return turns.every * math.lcm(firsts, turns.second.period)
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        """Those of the spec, and those inside a hybrid."""
+        return tuple(dict.fromkeys(p for kind in (self, *self.kinds) for p in kind.spec.parts))
+
+    @property
+    def lossy(self) -> Storage | None:
+        """Of the caches that lose something, the one that does so first."""
+        losing = [s for s in _of_kind(self.parts, Storage) if s.exact_for() is not None]
+        return min(losing, key=lambda storage: storage.exact_for() or 0, default=None)
 
     @property
     def keys_are_queries(self) -> bool:
@@ -52,6 +100,9 @@ class Mechanism:
 
     def borrows(self, depth: int) -> bool | None:
         """Whether the layer at this depth reads an earlier one's keys; None if no layer does."""
+        if self.turns is not None:
+            mechanism, depth = self.turns.at(depth)
+            return mechanism.borrows(depth)
         answers = (part.borrows(depth) for part in _of_kind(self.spec.parts, Lending))
         return next((answer for answer in answers if answer is not None), None)
 
@@ -65,7 +116,7 @@ class Mechanism:
 
     def idle_parts(self, length: int) -> list[Part]:
         """The sparse parts that prune nothing from a sequence of this length."""
-        return [part for part in self.spec.parts if (part.covers() or 0) >= max(length, 1)]
+        return [part for part in self.parts if (part.covers() or 0) >= max(length, 1)]
 
     def is_causal(self, causal: bool | None) -> bool:
         """Settles a `causal=` argument with the spec's role."""
@@ -103,10 +154,27 @@ class Mechanism:
             )
 
 
+@dataclass(frozen=True)
+class Turns:
+    first: Mechanism
+    second: Mechanism
+    every: int  # One layer in this many has the second.
+
+    def at(self, depth: int) -> tuple[Mechanism, int]:
+        """A layer's mechanism, and the layer's index among those that have it."""
+        rounds, turn = divmod(depth, self.every)
+        return (self.second, rounds) if turn == self.every - 1 else (self.first, depth - rounds)
+
+
 def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     """The parts of `spec`, then those of `default` on the axes that it leaves open."""
     parts = list(spec.parts)
+    if hybrid := _first(_of_kind(parts, Hybrid)):
+        parts.remove(hybrid)
+        return _alternate(hybrid, parts, default)
     rules.check(parts)
+    if not _of_kind(parts, Recurrence):
+        parts += [host for kind, host in _HOSTS.items() if _of_kind(parts, kind)][:1]
     if default is not None:
         parts += _inherited(parts, default.parts)
     for named in parts:  # The list grows, so an implied part brings its own.
@@ -122,18 +190,78 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     rest = [part for part in parts if part is not score and part is not heads]
     patterns, transforms = _of_kind(parts, Pattern), _of_kind(parts, Transform)
     staged = tuple(sorted(_of_kind(parts, Staged), key=lambda part: part.order))
-    demanded = [_ROLES[part.uses] for part in parts if part.uses in _ROLES]
+    mixer: Pairwise | Recurrent = Pairwise(
+        score, patterns, staged, _first(_of_kind(parts, Storage))
+    )
+    if isinstance(score, Recurrence):
+        chunkwise = _first(_of_kind(parts, Chunkwise))
+        mixer = Recurrent(
+            score,
+            _first(_of_kind(parts, Features)),
+            _first(_of_kind(parts, Decay)),
+            _first(_of_kind(parts, Update)),
+            transforms,
+            staged,
+            chunkwise.size if chunkwise else None,
+        )
     return Mechanism(
         Spec((score, heads, *rest)),
         heads,
         _of_kind(parts, Conditioning),
         transforms,
-        Pairwise(score, patterns, staged, _first(_of_kind(parts, Storage))),
-        _first(demanded),
+        mixer,
+        _demanded(parts),
         _first(_of_kind(parts, Embedded)),
         max([0, *(pattern.prefix() for pattern in patterns)]),
         bool(patterns or transforms or staged or heads.needs_positions),
     )
+
+
+def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mechanism:
+    """Each of a hybrid's specs takes the parts beside it that it can, and then the defaults."""
+    rules.check([hybrid, *(p for p in beside if isinstance(p, Role | Hybrid))])
+    reasons = [[_objection(spec, part) for part in beside] for spec in hybrid.specs]
+    for part, *objections in zip(beside, *reasons, strict=True):
+        if all(objections):
+            raise RegardError(
+                f"Neither spec of hybrid can take {part.name}. {' '.join(map(str, objections))} "
+                "Leave it out, or name two specs: hybrid(first, second)."
+            )
+    first, second = (
+        assemble(
+            spec + Spec(tuple(p for p, no in zip(beside, why, strict=True) if not no)), default
+        )
+        for spec, why in zip(hybrid.specs, reasons, strict=True)
+    )
+    if all(_of_kind(each.parts, CrossLayer) for each in (first, second)):
+        raise RegardError("Only one spec of hybrid can have cross-layer: a stack lends one cache.")
+
+    # What concerns the whole stack stands beside the hybrid.
+    both = dict.fromkeys(first.spec.parts + second.spec.parts)
+    common = [part for part in both if isinstance(part, Role | Embedded)]
+    own = [Spec(tuple(p for p in m.spec.parts if p not in common)) for m in (first, second)]
+    parts = [replace(hybrid, first=own[0], second=own[1]), *common]
+    rules.check(parts)
+    return replace(
+        first,
+        spec=Spec(tuple(parts)),
+        role=_demanded(parts),
+        embedded=_first(_of_kind(parts, Embedded)),
+        prefix=max(first.prefix, second.prefix),
+        turns=Turns(first, second, hybrid.every),
+    )
+
+
+def _objection(spec: Spec, part: Part) -> str | None:
+    try:
+        assemble(spec + part)
+    except RegardError as error:
+        return str(error).removesuffix(" Keep one.")
+    return None
+
+
+def _demanded(parts: Sequence[Part]) -> Role | None:
+    return _first([_ROLES[part.uses] for part in parts if part.uses in _ROLES])
 
 
 def refusal(spec: Spec, role: Role) -> str | None:
@@ -147,6 +275,8 @@ def refusal(spec: Spec, role: Role) -> str | None:
 def _inherited(named: list[Part], defaults: tuple[Part, ...]) -> list[Part]:
     """A default gives way to a named part of its kind, and to one that it cannot combine with."""
     kinds = {_kind(part) for part in named}
+    if any(part.knows_order for part in named):
+        kinds.add(Position.axis)
     kept: list[Part] = []
     for part in defaults:
         if _kind(part) in kinds:

@@ -132,7 +132,8 @@ def _check_kind(name: str, part: object) -> None:
         or getattr(part, "axis", "") not in AXES
     ):
         raise RegardError(
-            f"{name} must be a class that extends regard.Score, Pattern, Bias or Normalizer."
+            f"{name} must be a class that extends regard.Score, Pattern, Bias, Normalizer, "
+            "Features, Decay or Update."
         )
     own_init = "__init__" in vars(part) and "__dataclass_fields__" not in vars(part)
     if own_init or issubclass(part, nn.Module):

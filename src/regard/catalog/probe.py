@@ -1,13 +1,14 @@
 """Calls a user's part once on tiny tensors, so that a slip shows before any work is done."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from regard.core.parts import Part, Pattern, Score
+from regard.core.recurrence import Decay, Features, Update
 from regard.core.stages import Bias, Normalizer
 from regard.errors import RegardError
 
@@ -31,6 +32,22 @@ def probe(part: Part) -> None:
         allowed = _call(part, part.allows, query=query, key=key)
         _expect(part, allowed, "True or False for each pair", truth=True, whole=False)
         _check_reach(part, query[:, 0, :, 0])
+    elif isinstance(part, Features):
+        features = _call(part, part.__call__, x=numbers)
+        _expect_shape(part, features, "features, [batch, head, time, any width]", [2, 4, 5, None])
+    elif isinstance(part, Decay):
+        gate = 20 * (numbers if part.per_channel else numbers[..., :1])
+        log_decay = _call(part, part.__call__, gate=gate)
+        _expect_shape(part, log_decay, "log-decays, shaped as the gate", list(gate.shape))
+        if not (log_decay <= 0).all():
+            raise RegardError(
+                f"{part.name} must return log-decays of 0 or less, whatever the gate, as "
+                f"logsigmoid(gate) does. It returned {float(log_decay.max()):.3g}."
+            )
+    elif isinstance(part, Update):
+        k, v, beta = numbers[..., 0], numbers[:, :, 0], numbers[:, :, 0, :1].sigmoid()
+        state = _call(part, part.__call__, state=numbers.clone(), k=k, v=v, beta=beta)
+        _expect_shape(part, state, "the new state, [batch, head, dim, value_dim]", [2, 4, 5, 16])
 
 
 def _call(part: Part, method: Callable[..., Any], **given: Any) -> Any:
@@ -50,14 +67,28 @@ def _expect(part: Part, found: object, what: str, *, truth: bool, whole: bool) -
         axes = found.ndim == 4 if whole or truth else found.ndim <= 4
         if fits and axes and (found.dtype == torch.bool) == truth:
             return
-        described = f"{found.dtype} {list(found.shape)}"
-    else:
-        described = "nothing" if found is None else f"a {type(found).__name__}"
     shape = "[batch, head, query, key]" if whole else "[batch or 1, head or 1, query, key]"
     raise RegardError(
         f"{part.name} must return {what}, as a tensor of {shape}. For {list(_PAIRS)} it returned "
-        f"{described}."
+        f"{_described(found)}."
     )
+
+
+def _expect_shape(part: Part, found: object, what: str, shape: Sequence[int | None]) -> None:
+    if isinstance(found, Tensor) and found.is_floating_point() and found.ndim == len(shape):
+        fits = (wanted in (None, size) for size, wanted in zip(found.shape, shape, strict=True))
+        if all(fits):
+            return
+    sizes = ", ".join("any" if size is None else str(size) for size in shape)
+    raise RegardError(
+        f"{part.name} must return {what}. In place of [{sizes}] it returned {_described(found)}."
+    )
+
+
+def _described(found: object) -> str:
+    if isinstance(found, Tensor):
+        return f"{found.dtype} {list(found.shape)}"
+    return "nothing" if found is None else f"a {type(found).__name__}"
 
 
 def _check_reach(part: Pattern, query: Tensor) -> None:

@@ -2,18 +2,10 @@
 
 from collections.abc import Sequence
 
-from regard.core.parts import Part, Pattern, Position
+from regard.core.parts import ROLES, Part, Pattern, Position
 from regard.errors import RegardError
 from regard.position.none import NoPosition
 
-_ROLES = {
-    "all": {"causal", "full", "cross"},
-    "self": {"causal", "full"},
-    "decoder": {"causal"},
-    "encoder": {"full"},
-    "cross": {"cross"},
-    "noncausal": {"full", "cross"},
-}
 _BECAUSE = {
     "self": "{} relates the tokens of one sequence, and two sequences share no axis",
     "decoder": "{} is defined by order in one sequence, and only looks back",
@@ -40,7 +32,7 @@ def conflict(first: Part, second: Part) -> str | None:
     both_positions = isinstance(first, Position) and isinstance(second, Position)
     if both_positions and (isinstance(first, NoPosition) or isinstance(second, NoPosition)):
         return "none means no position scheme at all"
-    if not _ROLES[first.uses] & _ROLES[second.uses]:
+    if not ROLES[first.uses] & ROLES[second.uses]:
         telling = [part for part in (first, second) if part.slot != "role"]
         return "; ".join(_BECAUSE[part.uses].format(part.name) for part in telling)
     return _objection(first, second) or _objection(second, first)
@@ -54,4 +46,4 @@ def _objection(part: Part, other: Part) -> str | None:
 
 def roles(part: Part) -> set[str]:
     """The names of the roles in which the part can serve."""
-    return _ROLES[part.uses]
+    return ROLES[part.uses]

@@ -4,7 +4,7 @@ A part is a frozen value. One that has weights builds a module, which the layer 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import ClassVar, Literal, Self
 
@@ -18,6 +18,14 @@ from regard.core.place import Place
 # decoder: causal only.  encoder: in both directions only.  cross: between two sequences only.
 # noncausal: in both directions, or between two sequences.
 Uses = Literal["all", "self", "decoder", "encoder", "cross", "noncausal"]
+ROLES: dict[Uses, set[str]] = {
+    "all": {"causal", "full", "cross"},
+    "self": {"causal", "full"},
+    "decoder": {"causal"},
+    "encoder": {"full"},
+    "cross": {"cross"},
+    "noncausal": {"full", "cross"},
+}
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Part:
     own_channels: ClassVar[str | None] = None  # Why it needs each head's own queries and keys.
     drops_keys: ClassVar[bool] = False  # Its cache forgets tokens by a rule of its own.
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.
+    knows_order: ClassVar[bool] = False  # So a model gives it no position scheme by default.
 
     def implies(self) -> tuple["Part", ...]:
         """Parts that come with this one, unless they cannot combine with the spec's others."""
@@ -91,6 +100,12 @@ class Spec:
 
     def __str__(self) -> str:
         return " + ".join(map(str, self.parts))
+
+
+def common_uses(parts: Iterable[Part]) -> Uses | None:
+    """The roles in which all the parts can serve. None if there is none."""
+    common = ROLES["all"].intersection(*(ROLES[part.uses] for part in parts))
+    return next((uses for uses, roles in ROLES.items() if roles == common), None)
 
 
 def spell(name: str, arguments: dict[str, object]) -> str:

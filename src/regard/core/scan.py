@@ -1,6 +1,7 @@
 """One call of a recurrent mixer, as backends receive it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,6 +45,14 @@ class Scanned(NamedTuple):
 def wide(dtype: torch.dtype) -> torch.dtype:
     """The dtype of states and decays, which low precision would ruin."""
     return torch.promote_types(dtype, torch.float32)
+
+
+def own_precision(x: Tensor) -> AbstractContextManager[object]:
+    """Switches autocast off: a state sums many small terms."""
+    device = x.device.type
+    if device == "meta" or not torch.is_autocast_enabled(device):
+        return nullcontext()
+    return torch.autocast(device, enabled=False)
 
 
 def spread(x: Tensor, heads: int) -> Tensor:

@@ -42,6 +42,7 @@ class Scene:
     training: bool = False
     # The call's queries as they would be at another place. None if they are the same everywhere.
     queries_at: Callable[[Place], Tensor] | None = None
+    observed: bool = False  # `record` will ask for the weights.
 
 
 @dataclass(frozen=True)

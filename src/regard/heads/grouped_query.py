@@ -5,8 +5,8 @@ from typing import Self, final
 
 from regard.core.arguments import check_count
 from regard.core.parts import Heads, Projections, Widths
-from regard.errors import RegardError
 from regard.heads.linear import LinearProjections
+from regard.heads.split import check_groups
 
 
 @final
@@ -35,12 +35,8 @@ class GroupedQuery(Heads):
         return LinearProjections(widths, self._groups(widths.heads))
 
     def _groups(self, heads: int) -> int:
-        divisors = [n for n in range(1, heads + 1) if heads % n == 0]
-        if self.kv_heads and self.kv_heads not in divisors:
-            raise RegardError(
-                f"grouped-query cannot share {self.kv_heads} KV heads evenly among {heads} heads. "
-                f"Choose kv_heads from: {', '.join(map(str, divisors))}."
-            )
+        check_groups(self.name, "kv_heads", self.kv_heads or 1, heads)
+        divisors = (n for n in range(1, heads + 1) if heads % n == 0)
         return self.kv_heads or max(n for n in divisors if n <= max(heads / 4, 1))
 
 

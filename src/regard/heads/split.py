@@ -13,6 +13,15 @@ def head_width(dim: int, heads: int) -> int:
     return dim // heads
 
 
+def check_groups(owner: str, name: str, groups: int, heads: int) -> None:
+    if heads % groups:
+        divisors = (str(n) for n in range(1, heads + 1) if heads % n == 0)
+        raise RegardError(
+            f"{owner} cannot share {groups} KV heads evenly among {heads} heads. "
+            f"Choose {name} from: {', '.join(divisors)}."
+        )
+
+
 def split_heads(x: Tensor, heads: int) -> Tensor:
     batch, time, dim = x.shape
     return x.view(batch, time, heads, dim // heads).transpose(1, 2)

@@ -52,23 +52,25 @@ class Attention(nn.Module):
         check_fraction("Attention", dropout=dropout)
         self.dim, self.context_dim = dim, context_dim or dim
         widths = Widths(dim, self.context_dim, heads, bias)
-        self.mechanism = m = assemble(as_spec(spec)).sized(widths)
-        m.check_no_embedding()
-        self.causal, self.dropout = m.is_causal(causal), dropout
-        self.borrows = m.borrows(depth)
+        whole = assemble(as_spec(spec)).sized(widths)
+        whole.check_no_embedding()
+        self.causal, self.dropout = whole.is_causal(causal), dropout
+        self.mechanism = m = whole.at(depth)
+        m.mixer.check_options(dropout=dropout)
+        self.borrows = whole.borrows(depth)
         own = not self.borrows
         widths = replace(widths, projects_keys=own and not m.keys_are_queries, projects_values=own)
 
-        self.projections = p = m.heads.build(widths)
+        self.projections = p = m.mixer.project(m.heads, widths)
         maps = [part.build(p.query_dim, p.key_dim) for part in m.conditionings]
         self.query_maps = nn.Sequential(*(of_query for of_query, _ in maps))
         self.key_maps = nn.Sequential(*(of_key for _, of_key in maps if own))
         self.scorer = m.mixer.score.build(p.heads, p.kv_heads, p.query_dim, p.key_dim)
         head_dim = m.mixer.score.mapped_width(p.query_dim)
         site = Site(widths, p.heads, p.kv_heads, head_dim, p.value_dim, depth)
-        built = [(part.name, part.build(site)) for part in m.mixer.staged]
-        self.chain = [stage for _, stage in built] + ([p] if isinstance(p, Stage) else [])
-        self.stages = nn.ModuleDict({n: s for n, s in built if isinstance(s, nn.Module)})
+        built = m.mixer.stages(site, p)
+        self.chain = [*built.values(), *([p] if isinstance(p, Stage) else [])]
+        self.stages = nn.ModuleDict({n: s for n, s in built.items() if isinstance(s, nn.Module)})
         # `record` listens here.
         self.observers: list[Callable[[Mixed, Cache | None], None]] = []
 
@@ -101,6 +103,7 @@ class Attention(nn.Module):
         `positions` replaces the counted ones. `shared` joins the layers of a `cross-layer` stack.
         """
         checks.check_sequence("x", x, self.dim)
+        self.mechanism.mixer.check_options(mask, bias)
         if isinstance(cache, Cache) and not torch.compiler.is_compiling():
             cache.claim(self)
         lent = self._lent(shared)
@@ -129,7 +132,8 @@ class Attention(nn.Module):
         call = self._call(q, memory, place, mask, bias)
         turns = self.mechanism.transforms or self.mechanism.heads.needs_positions
         queries_at = partial(self._queries, x) if turns else None
-        mixed = mix(self.chain, Scene(x, place, memory, cache, self.training, queries_at), call)
+        scene = Scene(x, place, memory, cache, self.training, queries_at, bool(self.observers))
+        mixed = mix(self.chain, scene, call)
         for observe in self.observers:
             observe(mixed, cache)
         return self.projections.merge(mixed.out)
@@ -215,7 +219,7 @@ class Attention(nn.Module):
             raise places.segments_need_a_pass()
 
     def _transform(self, x: Tensor, place: Place) -> Tensor:
-        for transform in self.mechanism.transforms:
+        for transform in () if self.mechanism.mixer.rotates else self.mechanism.transforms:
             x = transform(x, place)
         return x
 

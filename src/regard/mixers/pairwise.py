@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -12,8 +13,8 @@ from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
 from regard.core.call import Call
 from regard.core.memory import SelfCache
-from regard.core.parts import Pattern, Scoring, Storage
-from regard.core.stages import Mixed, Scene, Stage, Staged
+from regard.core.parts import Heads, Pattern, Projections, Scoring, Storage, Widths
+from regard.core.stages import Mixed, Scene, Site, Stage, Staged
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,19 @@ class Pairwise:
     patterns: tuple[Pattern, ...] = ()
     staged: tuple[Staged, ...] = ()  # Outermost first.
     storage: Storage | None = None
+
+    rotates: ClassVar[bool] = False  # The layer rotates queries and keys before it caches them.
+
+    def project(self, heads: Heads, widths: Widths) -> Projections:
+        return heads.build(widths)
+
+    def stages(self, site: Site, projections: Projections) -> dict[str, Stage]:
+        return {part.name: part.build(site) for part in self.staged}
+
+    def check_options(
+        self, mask: Tensor | None = None, bias: Tensor | None = None, dropout: float = 0.0
+    ) -> None:
+        """A matrix of scores can take them all."""
 
     def new_cache(self) -> SelfCache:
         """A cache for causal use, as small as the patterns allow."""

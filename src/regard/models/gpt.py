@@ -79,7 +79,8 @@ class GPTSettings(LanguageSettings):
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
-        sizes["attention"] = self._site(spec or self.attention or Spec(), sizes["context"])
+        named = spec or self.attention or Spec()
+        sizes["attention"] = self._site(named, sizes["context"], sizes["layers"])
         return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> LanguageModel:
@@ -97,11 +98,11 @@ class GPTSettings(LanguageSettings):
         assert self.dim
         return 0.006 * 128 / max(self.dim, 128)
 
-    def _site(self, named: Spec, context: int) -> Spec:
+    def _site(self, named: Spec, context: int, layers: int) -> Spec:
         if reason := refusal(named, Causal()):
             raise RegardError(f"gpt is causal, so it cannot take '{named}': {reason}")
         position = Learned(context) if self.preset else RoPE()
-        mechanism = assemble(site_spec(named, MultiHead() + position, Causal()))
+        mechanism = assemble(site_spec(named, MultiHead() + position, Causal(), layers))
         limit = mechanism.embedded.limit if mechanism.embedded else None
         if limit is not None and limit < context:
             raise RegardError(
@@ -118,7 +119,7 @@ class GPTSettings(LanguageSettings):
 
 def _dynamic_from(mechanism: Mechanism) -> int | None:
     """The length beyond which the rotation changes with each token, if there is one."""
-    scalings = (part for part in mechanism.transforms if isinstance(part, RoPEScaling))
+    scalings = (part for part in mechanism.parts if isinstance(part, RoPEScaling))
     return next((part.trained for part in scalings if part.method == "dynamic"), None)
 
 
@@ -138,12 +139,11 @@ class GPT(LanguageModel):
             scaled=False,
         )
         mechanism = assemble(s.attention)
-        storage = mechanism.mixer.storage
         self.limit, self.prefix = self.decoder.embed.limit, mechanism.prefix
-        self.lossy = storage is not None and storage.exact_for() is not None
+        self.lossy = mechanism.lossy is not None
         if self.lossy:  # It is scored through its caches.
             self.limit = self.limit or _dynamic_from(mechanism)
-        streams = [part for part in mechanism.spec.parts if isinstance(part, StreamingLLM)]
+        streams = [part for part in mechanism.parts if isinstance(part, StreamingLLM)]
         self.bounded = not any(part.covers() <= s.context for part in streams)
         self._initialise(s.layers)
 

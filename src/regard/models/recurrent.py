@@ -24,6 +24,7 @@ from regard.models.copies import Copies
 from regard.models.translator import State, Translator
 from regard.position.none import NoPosition
 from regard.scoring.pointer import Pointer
+from regard.subquadratic.hybrid import in_stack
 
 # From the decoder's states to their contexts.
 _Ask = Callable[[Tensor], Tensor]
@@ -60,7 +61,7 @@ class RecurrentSettings(Architecture):
                 f"{self.name}:none has scaled-dot attention, and 'none' is its position scheme. "
                 f"For no attention, name plain {self.name}."
             )
-        mechanism = assemble(named)
+        mechanism = assemble(in_stack(named, layers=1))
         mechanism.check_cross()
         if mechanism.mixer.score.asks_before_step and self.input_feeding:
             raise RegardError(

@@ -16,13 +16,14 @@ from regard.models.architecture import without
 from regard.models.translator import State
 from regard.scoring.parameter_free import ParameterFree
 from regard.scoring.pointer import Pointer
+from regard.subquadratic.hybrid import in_stack
 
 
-def site_spec(named: Spec, default: Spec, role: Role) -> Spec:
+def site_spec(named: Spec, default: Spec, role: Role, layers: int) -> Spec:
     """What a site runs: the named parts, and the default's on the axes that they leave open."""
     if any(isinstance(part, ParameterFree) for part in named.parts):
         default = without(default, MultiHead)  # Projections would give it parameters.
-    return assemble(without(named, Role), default + role).spec
+    return assemble(in_stack(without(named, Role), layers), default + role).spec
 
 
 class Stack(nn.Module):

@@ -61,7 +61,7 @@ class TransformerSettings(Architecture):
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 2 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
-        sizes |= {**self._sites(spec), "preset": None}
+        sizes |= {**self._sites(spec, sizes["layers"]), "preset": None}
         return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> Translator:
@@ -80,7 +80,7 @@ class TransformerSettings(Architecture):
         # A step moves every weight alike, so a wider layer's output moves further at one rate.
         return (0.5 if self.norm == "pre" else 0.3) / max(self.dim, 96)
 
-    def _sites(self, spec: Spec | None) -> dict[str, Spec]:
+    def _sites(self, spec: Spec | None, layers: int) -> dict[str, Spec]:
         """The model's spec goes to the self-attention sites that accept it and have no other."""
         free = [site for site in ("encoder", "decoder") if getattr(self, site) is None]
         reasons = {site: _refusal(site, spec) for site in free} if spec else {}
@@ -100,7 +100,7 @@ class TransformerSettings(Architecture):
             if reason := _refusal(site, named):
                 raise RegardError(f"The {site} site cannot take '{named}': {reason}")
             default = Spec() + MultiHead() if site == "cross" else MultiHead() + Sinusoidal()
-            sites[site] = site_spec(named, default, role)
+            sites[site] = site_spec(named, default, role, layers)
         return sites
 
 

@@ -1,0 +1,54 @@
+"""The short convolutions that let a token's q, k and v see the tokens just before it."""
+
+from abc import ABC
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from regard.backends.convolution import convolve
+from regard.core.arguments import check_count, check_positive
+from regard.core.parts import Conditioning, Part, Projections
+from regard.core.place import Place
+from regard.heads.split import merge_heads, split_heads
+from regard.subquadratic.projections import Decoder, StateProjections
+
+
+class ShortConvolution(nn.Module):
+    """SiLU of a causal depthwise convolution. Its weights start as those of nn.Conv1d do."""
+
+    def __init__(self, channels: int, width: int, bias: bool) -> None:
+        super().__init__()
+        bound = width**-0.5
+        self.weight = nn.Parameter(torch.empty(channels, width).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(channels).uniform_(-bound, bound)) if bias else None
+
+    def forward(self, x: Tensor, history: Tensor | None, place: Place) -> tuple[Tensor, Tensor]:
+        """`x` is [batch, head, time, dim]. Returns the result and the next history."""
+        y, history = convolve(
+            merge_heads(x), self.weight, self.bias, history, place.key_mask, place.segments
+        )
+        return split_heads(y, x.shape[1]), history
+
+
+@dataclass(frozen=True)
+class Convolving(Decoder, ABC):
+    convolution: int = 4  # Its width. 0 leaves it out, with its SiLU.
+    eps: float = 1e-5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.name, least=0, convolution=self.convolution)
+        check_positive(self.name, eps=self.eps)
+
+    def conflict(self, other: Part) -> str | None:
+        if isinstance(other, Conditioning):
+            return f"{self.name} convolves its queries and keys, which would undo {other.name}"
+        return super().conflict(other)
+
+    def convolutions(self, p: Projections, bias: bool = False) -> dict[str, nn.Module]:
+        assert isinstance(p, StateProjections)
+        maps = {"q": p.query, "k": p.key, "v": p.value} if self.convolution else {}
+        return {
+            n: ShortConvolution(m.out_features, self.convolution, bias) for n, m in maps.items()
+        }

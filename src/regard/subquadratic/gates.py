@@ -1,0 +1,71 @@
+"""The learned gates that several recurrent layers share."""
+
+import math
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from regard.backends.norms import gated_rms
+from regard.core.recurrence import Decayed
+from regard.core.scan import wide
+from regard.heads.split import split_heads
+
+_STEPS = 0.001, 0.1
+
+
+def low_rank(dim: int, rank: int, width: int, bias: bool = False) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(dim, rank, bias=False), nn.Linear(rank, width, bias))
+
+
+class StepDecay(nn.Module):
+    """g = -exp(log_rate) * step, where step = softplus(gate(x) + bias), as in Mamba.
+
+    The gate has `channels` outputs for each head. Each head's rate starts uniform from
+    `least_rate` to 16, and the steps log-uniform from 0.001 to 0.1. With `writes`, the step also
+    scales what the token writes.
+    """
+
+    def __init__(
+        self,
+        gate: nn.Module,
+        heads: int,
+        channels: int = 1,
+        least_rate: float = 1.0,
+        writes: bool = False,
+    ) -> None:
+        super().__init__()
+        self.gate, self.writes = gate, writes
+        self.log_rate = nn.Parameter(torch.empty(heads).uniform_(least_rate, 16).log())
+        step = torch.empty(heads * channels).uniform_(*map(math.log, _STEPS)).exp()
+        self.bias = nn.Parameter(step.expm1().log())
+
+    def forward(self, x: Tensor) -> Decayed:
+        dtype = wide(x.dtype)
+        step = nn.functional.softplus(self.gate(x).to(dtype) + self.bias.to(dtype))
+        step = split_heads(step, len(self.log_rate))
+        log = step * -self.log_rate.to(dtype).exp()[:, None, None]
+        return Decayed(log, step if self.writes else None)
+
+
+class GatedNorm(nn.Module):
+    """rms(o) * activation(gate(x)), over each head by itself, with one gain for all heads."""
+
+    def __init__(
+        self,
+        value_dim: int,
+        eps: float,
+        gate: nn.Module | None = None,
+        activation: Literal["silu", "sigmoid"] = "silu",
+    ) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(value_dim))
+        self.eps, self.gate, self.activation = eps, gate, activation
+
+    def forward(self, out: Tensor, v: Tensor, x: Tensor) -> Tensor:
+        gate = None if self.gate is None else split_heads(self.gate(x), out.shape[1])
+        return gated_rms(out, self.weight, gate, self.eps, self.activation)
+
+
+def silu_gated(dim: int, heads: int, value_dim: int, eps: float) -> GatedNorm:
+    return GatedNorm(value_dim, eps, nn.Linear(dim, heads * value_dim, bias=False))
