@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import TypeVar, cast
 
 from regard.catalog import rules
@@ -189,31 +190,32 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     (score,), (heads,) = _of_kind(parts, Scoring), _of_kind(parts, Heads)
     rest = [part for part in parts if part is not score and part is not heads]
     patterns, transforms = _of_kind(parts, Pattern), _of_kind(parts, Transform)
-    staged = tuple(sorted(_of_kind(parts, Staged), key=lambda part: part.order))
-    mixer: Pairwise | Recurrent = Pairwise(
-        score, patterns, staged, _first(_of_kind(parts, Storage))
-    )
-    if isinstance(score, Recurrence):
-        chunkwise = _first(_of_kind(parts, Chunkwise))
-        mixer = Recurrent(
-            score,
-            _first(_of_kind(parts, Features)),
-            _first(_of_kind(parts, Decay)),
-            _first(_of_kind(parts, Update)),
-            transforms,
-            staged,
-            chunkwise.size if chunkwise else None,
-        )
     return Mechanism(
         Spec((score, heads, *rest)),
         heads,
         _of_kind(parts, Conditioning),
         transforms,
-        mixer,
+        _mixer(score, parts),
         _demanded(parts),
         _first(_of_kind(parts, Embedded)),
         max([0, *(pattern.prefix() for pattern in patterns)]),
-        bool(patterns or transforms or staged or heads.needs_positions),
+        bool(patterns or transforms or _of_kind(parts, Staged) or heads.needs_positions),
+    )
+
+
+def _mixer(score: Scoring, parts: Sequence[Part]) -> Pairwise | Recurrent:
+    staged = tuple(sorted(_of_kind(parts, Staged), key=lambda part: part.order))
+    if not isinstance(score, Recurrence):
+        return Pairwise(score, _of_kind(parts, Pattern), staged, _first(_of_kind(parts, Storage)))
+    chunkwise = _first(_of_kind(parts, Chunkwise))
+    return Recurrent(
+        score,
+        _first(_of_kind(parts, Features)),
+        _first(_of_kind(parts, Decay)),
+        _first(_of_kind(parts, Update)),
+        _of_kind(parts, Transform),
+        staged,
+        chunkwise.size if chunkwise else None,
     )
 
 
@@ -227,11 +229,10 @@ def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mech
                 f"Neither spec of hybrid can take {part.name}. {' '.join(map(str, objections))} "
                 "Leave it out, or name two specs: hybrid(first, second)."
             )
+    taken = [compress(beside, [no is None for no in objections]) for objections in reasons]
     first, second = (
-        assemble(
-            spec + Spec(tuple(p for p, no in zip(beside, why, strict=True) if not no)), default
-        )
-        for spec, why in zip(hybrid.specs, reasons, strict=True)
+        assemble(spec + Spec(tuple(parts)), default)
+        for spec, parts in zip(hybrid.specs, taken, strict=True)
     )
     if all(_of_kind(each.parts, CrossLayer) for each in (first, second)):
         raise RegardError("Only one spec of hybrid can have cross-layer: a stack lends one cache.")

@@ -1,4 +1,4 @@
-"""A causal recurrent layer's scan: its state in a cache, its denominator and its implied weights."""
+"""A causal layer's scan: its state in a cache, its denominator and its implied weights."""
 
 import math
 from dataclasses import replace
@@ -84,9 +84,8 @@ def _running_max(x: Tensor, segments: Tensor | None) -> Tensor:
     reach = 1
     while reach < x.shape[2]:
         same = (segments[:, reach:] == segments[:, :-reach])[:, None, :, None]
-        x = x.maximum(
-            pad(x[:, :, :-reach].where(same, -math.inf), (0, 0, reach, 0), value=-math.inf)
-        )
+        earlier = x[:, :, :-reach].where(same, -math.inf)
+        x = x.maximum(pad(earlier, (0, 0, reach, 0), value=-math.inf))
         reach *= 2
     return x
 

@@ -144,7 +144,10 @@ class GPT(LanguageModel):
         if self.lossy:  # It is scored through its caches.
             self.limit = self.limit or _dynamic_from(mechanism)
         streams = [part for part in mechanism.parts if isinstance(part, StreamingLLM)]
-        self.bounded = not any(part.covers() <= s.context for part in streams)
+        streaming = any(part.covers() <= s.context for part in streams)
+        # A state that decays has no length to outgrow.
+        stateful = not self.limit and all(k.mixer.score.knows_order for k in mechanism.kinds)
+        self.bounded = not (stateful or (streaming and mechanism.turns is None))
         self._initialise(s.layers)
 
     def new_past(self) -> Past:

@@ -6,7 +6,7 @@ import torch
 
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
-from regard.catalog.syntax import Sum, Term, parse_model
+from regard.catalog.syntax import Sum, Term, Value, parse_model
 from regard.errors import RegardError, unknown
 from regard.models.architecture import Architecture, Scale
 from regard.models.convolutional import ConvSettings
@@ -21,6 +21,7 @@ from regard.models.recurrent_language import (
 from regard.models.transformer import TransformerSettings
 from regard.position.learned import Learned
 from regard.position.rope_scaling import RoPEScaling
+from regard.subquadratic.hybrid import Hybrid
 
 # By task. The first of each is the one that takes any self-attention.
 _KINDS: tuple[type[Architecture], ...] = (
@@ -68,8 +69,17 @@ def resolve(model: str, scale: Scale | None = None, task: str = "translation") -
     return settings.resolve(build_spec(spec) if spec else None, scale)
 
 
+def _each_at_context(value: Value, context: int) -> Value:
+    if not isinstance(value, Sum):
+        return value
+    return Sum(tuple(_at_context(term, context) for term in value.terms))
+
+
 def _at_context(term: Term, context: int) -> Term:
     """In a language model, a table's rows and the trained length are by default the context."""
+    if term.name == Hybrid.name:
+        inner = [(key, _each_at_context(value, context)) for key, value in term.arguments]
+        return Term(term.name, tuple(inner))
     if term == Term(Learned.name):
         return Term(term.name, (("positions", context),))
     if term.name == RoPEScaling.name and "trained" not in bind(term, RoPEScaling):

@@ -9,8 +9,8 @@ from regard.report.layout import labelled, line, paragraphs
 
 _COUNTED = (
     "FLOPs are for the forward pass: 2 for each number of a matrix, and 2 for each channel of each "
-    "key and value read. Norms, softmax and a part's own choosing of keys are left out. Caches are "
-    "for one sequence, in float32."
+    "key and value read, or for each number of a state each time it is read or written. Norms, "
+    "softmax and a part's own choosing of keys are left out. Caches are for one sequence, in float32."
 )
 
 
@@ -94,6 +94,8 @@ def _chosen(dispatch: Dispatch) -> str:
 
 
 def _keys(site: Site) -> str:
+    if not site.keys_read:
+        return "none: each query reads one state"
     return f"{formats.rate(site.keys_read)} by each query, on average"
 
 

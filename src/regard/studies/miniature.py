@@ -4,14 +4,17 @@ from dataclasses import fields, replace
 
 import torch
 
-from regard.core.parts import Part, Pattern, Storage
+from regard.core.parts import Part, Pattern, Spec, Storage
 from regard.errors import RegardError
+from regard.subquadratic.hybrid import Hybrid
 
 _SEARCHED = (128, 512, 2048)
 
 
 def extent(part: Part) -> int:
     """The longest sequence in which the part has yet to prune, drop or round all that it would."""
+    if isinstance(part, Hybrid):
+        return max(extent(inner) for spec in part.specs for inner in spec.parts)
     lengths = [part.covers()]
     if isinstance(part, Pattern):
         horizon = part.horizon()
@@ -25,6 +28,9 @@ def extent(part: Part) -> int:
 
 def shrunk(part: Part, most: int) -> Part:
     """Halves the largest whole argument until the extent is at most `most`, or none is left."""
+    if isinstance(part, Hybrid):
+        first, second = (Spec(tuple(shrunk(p, most) for p in spec.parts)) for spec in part.specs)
+        return replace(part, first=first, second=second)
     small = part
     while extent(small) > most and (smaller := _halved(small)):
         small = smaller

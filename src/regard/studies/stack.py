@@ -10,6 +10,7 @@ from regard.catalog.mechanism import Mechanism
 from regard.core.memory import Cache, Shared
 from regard.core.parts import Spec
 from regard.layers.attention import Attention
+from regard.mixers.pairwise import Pairwise
 from regard.position.counting import count_positions
 
 
@@ -26,7 +27,10 @@ class StackCache:
 
 
 class Stack(nn.Module):
-    """One layer in one role, or as many as share their keys, after any position embedding."""
+    """One layer in one role, or as many as share their keys or make a hybrid, after any position embedding.
+
+    `dropout` goes to the layers that have weights to drop.
+    """
 
     def __init__(
         self, mechanism: Mechanism, role: str, dim: int, heads: int, dropout: float = 0.0
@@ -36,9 +40,9 @@ class Stack(nn.Module):
         self.position = embedded.build(dim) if embedded else None
         spec = Spec(tuple(part for part in mechanism.spec.parts if part is not embedded))
         self.layers: list[Attention] = []
-        while not self.layers or mechanism.borrows(len(self.layers)):
-            depth, causal = len(self.layers), role == "causal"
-            layer = Attention(spec, dim, heads, causal=causal, dropout=dropout, depth=depth)
+        while (depth := len(self.layers)) < mechanism.period or mechanism.borrows(depth):
+            rate = dropout if isinstance(mechanism.at(depth).mixer, Pairwise) else 0.0
+            layer = Attention(spec, dim, heads, causal=role == "causal", dropout=rate, depth=depth)
             self.layers.append(layer)
             self.add_module(f"layer{depth}", layer)
 

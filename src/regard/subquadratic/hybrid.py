@@ -78,8 +78,8 @@ class Hybrid(Part):
         if layers <= ratio:
             lower = f", or set ratio={layers - 1}" if layers > 1 else ""
             raise RegardError(
-                f"hybrid gives its second spec to layer {ratio + 1}, but has only {layers} to fill. "
-                f"Use at least {ratio + 1} layers{lower}."
+                f"hybrid gives its second spec to layer {ratio + 1}, but has only {layers} to "
+                f"fill. Use at least {ratio + 1} layers{lower}."
             )
         seconds = layers // (ratio + 1)
         first, second = map(in_stack, self.specs, (layers - seconds, seconds))

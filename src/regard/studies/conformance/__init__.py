@@ -38,7 +38,10 @@ def check(
         try:
             mechanism, time = sizes.fitted(mechanism)
             widths = sizes.widths(mechanism, dim, heads)
-            trials = [Trial(mechanism, role, *widths, time) for role in mechanism.roles()]
+            # A hybrid's layers are checked together, and each kind by itself.
+            subjects = dict.fromkeys([mechanism, *mechanism.kinds])
+            roles = mechanism.roles()
+            trials = [Trial(each, role, *widths, time) for each in subjects for role in roles]
         except RegardError:
             raise
         except Exception as error:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.backends import tiled
-from regard.backends.dispatch import BACKENDS, use_backend, watch_calls
+from regard.backends.dispatch import BACKENDS, declines, use_backend, watch_calls
 from regard.errors import RegardError
 from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.trial import BATCH, Trial
@@ -45,7 +45,7 @@ def _on_each(
             reference = _with_gradients(trial, stack, options, torch.float32)
         expected = _with_gradients(trial, exact, options, torch.float64) if exact else reference
 
-    taken = {name: [not b.declines(call) for call in calls] for name, b in BACKENDS.items()}
+    taken = {name: [not declines(name, call) for call in calls] for name in BACKENDS}
     names = [name for name, each in taken.items() if all(each)]
     if any(taken["native"]) and "native" not in names:
         names.append("mixed")  # Dispatch shares the calls out among the backends.

@@ -6,6 +6,7 @@ import torch
 
 from regard.backends.dispatch import use_backend
 from regard.cache.rolling import RollingCache
+from regard.cache.state import StateCache
 from regard.core.memory import Memory
 from regard.core.packed import dense
 from regard.studies.conformance.outcome import TOLERANCE, Comparison
@@ -98,9 +99,10 @@ def reorders(trial: Trial) -> Iterator[Comparison]:
 
 
 def bounded(trial: Trial) -> bool:
-    if trial.storage:
-        return trial.causal and trial.storage.drops_keys
-    return type(trial.stack.layers[0].new_cache()) is RollingCache
+    layer = trial.stack.layers[0]
+    if storage := layer.mechanism.mixer.storage:
+        return trial.causal and storage.drops_keys
+    return type(layer.new_cache()) in (RollingCache, StateCache)
 
 
 def stops_growing(trial: Trial) -> Iterator[Comparison]:

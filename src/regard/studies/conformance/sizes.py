@@ -66,9 +66,10 @@ def widths(mechanism: Mechanism, dim: int | None, heads: int | None) -> tuple[in
 
 def _kv_heads(mechanism: Mechanism, dim: int, heads: int) -> int:
     """Raises if a part refuses these sizes, which a rotation does only when it is called."""
-    layer = Stack(mechanism, mechanism.roles()[0], dim, heads).layers[0]
+    layers = Stack(mechanism, mechanism.roles()[0], dim, heads).layers
     place = Place(torch.zeros(1, 1, dtype=torch.long))
-    for transform in mechanism.transforms:
-        width = mechanism.mixer.score.mapped_width(layer.projections.query_dim)
-        transform(torch.zeros(1, 1, 1, width), place)
-    return layer.projections.kv_heads
+    for layer in layers:
+        for transform in layer.mechanism.transforms:
+            width = layer.mechanism.mixer.score.mapped_width(layer.projections.query_dim)
+            transform(torch.zeros(1, 1, 1, width), place)
+    return min(layer.projections.kv_heads for layer in layers)

@@ -19,7 +19,7 @@ class Trial:
     def __init__(self, mechanism: Mechanism, role: str, dim: int, heads: int, time: int) -> None:
         self.role, self.time = role, time
         self.causal, self.cross = role == "causal", role == "cross"
-        self.prefix, self.storage = mechanism.prefix, mechanism.mixer.storage
+        self.prefix, self.storage = mechanism.prefix, mechanism.lossy
         self.exact_for = self.storage.exact_for() if self.storage else None
 
         self.stack = Stack(mechanism, role, dim, heads, dropout=0.25).eval()

@@ -13,9 +13,12 @@ from regard.backends import dispatch
 from regard.cache.growing import GrowingCache
 from regard.core.arguments import check_count
 from regard.core.call import Call
+from regard.core.parts import Spec
 from regard.core.place import Place
+from regard.core.scan import Scan
 from regard.errors import RegardError
 from regard.layers.attention import Attention
+from regard.mixers.recurrent import Recurrent
 from regard.report.facts import Dispatch, Site
 
 SHORTEST, LONGEST = 4, 8192
@@ -39,8 +42,32 @@ def weight_flops(weights: Iterable[nn.Parameter]) -> int:
 
 @torch.no_grad()
 def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
+    """The sums over layers that have one role: one mechanism, or those of a hybrid."""
+    kinds: dict[Spec, list[Attention]] = {}
+    for layer in layers:
+        kinds.setdefault(layer.mechanism.spec, []).append(layer)
+    sites = [_alike(name, spec, role, alike, length) for alike in kinds.values()]
+    if len(sites) == 1:
+        return sites[0]
+    cached = role != "full"
+    return Site(
+        name,
+        spec,
+        role,
+        len(layers),
+        sum(each.keys_read * each.layers for each in sites) / len(layers),
+        sum(each.pair_flops for each in sites),
+        sum(each.cache_bytes or 0 for each in sites) if cached else None,
+        sum(each.cache_bytes_per_token or 0 for each in sites) if cached else None,
+        [_joined(same_work) for same_work in zip(*(each.dispatch for each in sites), strict=True)],
+    )
+
+
+def _alike(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
     """`layers` are alike, but that some may borrow the first one's keys."""
     wide = layers[0]
+    if isinstance(wide.mechanism.mixer, Recurrent):
+        return _recurrent(name, spec, role, layers, length)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         narrow = _narrowed(wide).eval()
@@ -57,11 +84,40 @@ def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: i
             held, growth = round(few * factor), per_token * factor
 
     p, queries = wide.projections, narrow.projections.heads * x.shape[1]
-    counted = [(_pairs(call) / queries, call.q.shape[3] + call.values.shape[3]) for call in calls]
+    pairwise = [call for call in calls if isinstance(call, Call)]
+    counted = [(_pairs(c) / queries, c.q.shape[3] + c.values.shape[3]) for c in pairwise]
     counted = counted or [(length, p.value_dim)]  # Parts that need no backend weigh every value.
     keys = sum(pairs for pairs, _ in counted)
     flops = 2 * len(layers) * p.heads * sum(pairs * channels for pairs, channels in counted)
     return Site(name, spec, role, len(layers), keys, flops, held, growth, dispatched)
+
+
+def _recurrent(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
+    """A state's size follows from the layer's, so the meta device tells it."""
+    wide = layers[0]
+    heads, causal = wide.projections.heads, role == "causal"
+    with torch.device("meta"):
+        layer = Attention(wide.mechanism.spec, wide.dim, heads, causal=causal)
+        cache, x = layer.new_cache(), torch.zeros(1, length, wide.dim)
+        layer(x[:, :1], None if causal else x, cache=cache)
+    state = sum(kept.nbytes for kept in cache.state.values())
+    with torch.random.fork_rng(devices=[]):
+        narrow = _narrowed(wide).eval()
+        x = torch.randn(1, SHORTEST, narrow.dim)
+        with dispatch.watch_calls() as calls:
+            narrow(x, x if role == "cross" else None)
+        dispatched = [_dispatch("a pass", calls)]
+        if role != "full":
+            dispatched.append(
+                _dispatch("a cached step", _decode(narrow, x, None if causal else x)[2])
+            )
+    # Each number of the state is written and read, and under the delta rule read twice.
+    erases = any(isinstance(call, Scan) and call.beta is not None for call in calls)
+    flops = 2 * len(layers) * cache.state["state"].numel() * (2 + erases)
+    if role == "full":
+        return Site(name, spec, role, len(layers), 0, flops, None, None, dispatched)
+    held, growth = len(layers) * cache.nbytes, len(layers) * (cache.nbytes - state) / length
+    return Site(name, spec, role, len(layers), 0, flops, held, growth, dispatched)
 
 
 def _narrowed(wide: Attention) -> Attention:
@@ -90,7 +146,9 @@ def _token_bytes(layer: Attention, role: str) -> int:
     return cache.nbytes
 
 
-def _decode(layer: Attention, x: Tensor, context: Tensor | None) -> tuple[int, float, list[Call]]:
+def _decode(
+    layer: Attention, x: Tensor, context: Tensor | None
+) -> tuple[int, float, list[Call | Scan]]:
     """The bytes that a cache holds in the end, their growth per token, and one step's calls."""
     cache, last = layer.new_cache(), min(_LAST, x.shape[1] // 2)
     layer(x[:, :-last], context, cache=cache)
@@ -113,9 +171,16 @@ def _pairs(call: Call) -> int:
     return total
 
 
-def _dispatch(work: str, calls: Sequence[Call]) -> Dispatch:
+def _dispatch(work: str, calls: Sequence[Call | Scan]) -> Dispatch:
     declined = {}
-    for name, backend in dispatch.BACKENDS.items():
-        reasons = dict.fromkeys(filter(None, map(backend.declines, calls)))
+    for name in dispatch.BACKENDS:
+        reasons = dict.fromkeys(filter(None, (dispatch.declines(name, call) for call in calls)))
         declined[name] = "; ".join(reasons) or None
     return Dispatch(work, list(dict.fromkeys(map(dispatch.choose, calls))), declined)
+
+
+def _joined(each: Sequence[Dispatch]) -> Dispatch:
+    chosen = dict.fromkeys(name for one in each for name in one.chosen)
+    reasons = {n: dict.fromkeys(one.declined[n] for one in each) for n in dispatch.BACKENDS}
+    declined = {name: "; ".join(filter(None, why)) or None for name, why in reasons.items()}
+    return Dispatch(each[0].work, list(chosen), declined)

@@ -8,6 +8,7 @@ from torch import Tensor
 from regard.backends import reference
 from regard.backends.dispatch import watch_calls
 from regard.catalog.mechanism import Mechanism, assemble
+from regard.core.call import Call
 from regard.core.parts import Embedded, Spec
 from regard.layers.attention import Attention
 from regard.layers.record import record
@@ -25,6 +26,9 @@ def draw(spec: Spec, role: str) -> Picture:
     """The same picture every time: it is seeded, and in float64."""
     small = Spec(tuple(shrunk(p, CELLS // 2) for p in spec.parts if not isinstance(p, Embedded)))
     mechanism = assemble(small)
+    if mechanism.turns:  # One picture shows one layer.
+        mechanism = mechanism.at(0)
+        small = mechanism.spec
     longest = max(map(extent, mechanism.spec.parts))
     cell = 1 if longest < CELLS else min(math.ceil(2 * longest / CELLS), _WIDEST_CELL)
     cached = role == "causal" and _drops_keys(mechanism)
@@ -62,6 +66,7 @@ def _steps(layer: Attention, x: Tensor) -> Tensor:
         with watch_calls() as calls:
             layer(token, cache=cache)
         for call in calls:
+            assert isinstance(call, Call)
             tokens = torch.cdist(call.v[0, 0], values).argmin(1)
             row.index_add_(0, tokens, reference.weights(call)[0, 0, 0])
     return weights

@@ -5,6 +5,7 @@ import torch
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
+from regard.core.parts import Embedded, Widths
 from regard.report.facts import SpecFacts
 from regard.studies.describe import cost, picture
 from regard.studies.describe.about import about
@@ -26,8 +27,8 @@ def describe_spec(
     dim, length = dim or heads * _DIM // _HEADS, length or _telling_length(mechanism)
     with torch.device("meta"):
         stack = Stack(mechanism, roles[0], dim, heads)
-    embedded = (mechanism.embedded,) if mechanism.embedded else ()
-    parts = [about(part) for part in (*stack.layers[0].mechanism.spec.parts, *embedded)]
+    sized = mechanism.sized(Widths(dim, dim, heads)).spec
+    parts = [about(part) for part in sorted(sized.parts, key=lambda p: isinstance(p, Embedded))]
     resolved, names = " + ".join(p.spelled for p in parts), {part.name for part in named.parts}
     site = cost.site("attention", resolved, roles[0], stack.layers, length)
     weights = [weight for layer in stack.layers for weight in layer.parameters()]
