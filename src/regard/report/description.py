@@ -10,7 +10,8 @@ from regard.report.layout import labelled, line, paragraphs
 _COUNTED = (
     "FLOPs are for the forward pass: 2 for each number of a matrix, and 2 for each channel of each "
     "key and value read, or for each number of a state each time it is read or written. Norms, "
-    "softmax and a part's own choosing of keys are left out. Caches are for one sequence, in float32."
+    "softmax and a part's own choosing of keys are left out. Caches are for one sequence, in "
+    "float32."
 )
 
 

@@ -27,9 +27,9 @@ class StackCache:
 
 
 class Stack(nn.Module):
-    """One layer in one role, or as many as share their keys or make a hybrid, after any position embedding.
+    """One layer in one role, or as many as share their keys or make a hybrid.
 
-    `dropout` goes to the layers that have weights to drop.
+    Any position embedding comes first. `dropout` goes to the layers that have weights to drop.
     """
 
     def __init__(
