@@ -7,6 +7,9 @@ from regard import RegardError
 from regard.backends.dispatch import watch_backends, watch_calls
 from regard.models.architecture import Scale
 from regard.models.names import resolve
+from regard.studies.conformance import check
+from regard.studies.describe.model import describe_model
+from regard.studies.describe.spec import describe_spec
 from tests.harness import equal, layer_of, on, qkv, weights_of
 from tests.oracles import layer_equals, merged, projected
 
@@ -69,6 +72,13 @@ def test_the_limit_counts_the_real_tokens_of_one_sequence():
 @pytest.mark.parametrize("name", ["transformer:linformer(4, 32)", "gru:linformer(4, 32)"])
 def test_a_translator_knows_the_limit(name):
     assert resolve(name, Scale(16, 1)).build(20).longest == 32
+
+
+def test_show_and_check_keep_within_the_limit():
+    assert describe_spec("linformer(4, 32)", dim=16, heads=2).length == 32
+    assert describe_model("transformer:linformer(4, 32)").length == 32
+    with pytest.raises(RegardError, match=r"check needs 90 positions.*linformer.* has 32"):
+        check("linformer(4, 32)")
 
 
 def test_a_transformer_gives_it_to_the_encoder_alone():

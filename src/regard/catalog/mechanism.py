@@ -63,6 +63,10 @@ class Mechanism:
     def sized(self, widths: Widths) -> "Mechanism":
         return assemble(self.spec.sized(widths))
 
+    def longest(self) -> int | None:
+        """The longest sequence that every part takes, if some part sets a limit."""
+        return min((limit for part in self.spec.parts if (limit := part.longest())), default=None)
+
     def idle_parts(self, length: int) -> list[Part]:
         """The sparse parts that prune nothing from a sequence of this length."""
         return [part for part in self.spec.parts if (part.covers() or 0) >= max(length, 1)]

@@ -63,6 +63,10 @@ class Part:
         """For a part that prunes keys: the longest sequence in which it still prunes none."""
         return None
 
+    def longest(self) -> int | None:
+        """For a part with weights for each position: the longest sequence that it takes."""
+        return None
+
     def sized(self, widths: Widths) -> Self:
         """The part with the arguments that follow from a layer's sizes written out."""
         return self
@@ -307,6 +311,9 @@ class Embedded(Position, ABC):
     def limit(self) -> int | None:
         """The number of positions that the scheme has, if that is finite."""
         return None
+
+    def longest(self) -> int | None:
+        return self.limit
 
     @abstractmethod
     def build(self, dim: int) -> nn.Module:

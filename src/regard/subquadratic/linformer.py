@@ -46,6 +46,9 @@ class Linformer(Compressing, Weighted):
             return "pointer reads the weights as probabilities, and linformer's may be negative"
         return super().conflict(other)
 
+    def longest(self) -> int:
+        return self.positions
+
     def build(self, site: Site) -> Stage:
         return TimeProjections(self)
 

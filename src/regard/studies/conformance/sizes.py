@@ -20,10 +20,10 @@ _SIZES = ((12, (4, 8, 12, 16)), (12, range(5, 33)), (64, (4, 8)), (256, (4,)))
 def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
     """The parts, shrunk if need be, and a length at which they prune and caches turn over."""
     longest = LONGEST
-    if mechanism.embedded and (limit := mechanism.embedded.limit):
+    if limit := mechanism.longest():
         if limit < SHORTEST + _ROOM:
             raise RegardError(
-                f"The check needs {SHORTEST + _ROOM} positions, and {mechanism.embedded} has "
+                f"The check needs {SHORTEST + _ROOM} positions, and '{mechanism.spec}' has "
                 f"{limit}. Check one with more."
             )
         longest = min(longest, limit - _ROOM)

@@ -33,14 +33,15 @@ def describe_model(
         network = architecture.build(vocabulary)
 
     embeddings = [module for module in network.modules() if isinstance(module, Embedding)]
-    limit = min((module.limit for module in embeddings if module.limit), default=cost.LONGEST)
+    layers = [module for module in network.modules() if isinstance(module, Attention)]
+    limits = [table.limit for table in embeddings] + [each.mechanism.longest() for each in layers]
+    limit = min(filter(None, limits), default=cost.LONGEST)
     if length and length > limit:
         raise RegardError(f"The model has {limit:,} positions. Give a length of at most that.")
     usual = min(getattr(network, "context", _SENTENCE), limit, cost.LONGEST)
     length = length or max(usual, cost.SHORTEST)
 
     values = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
-    layers = [module for module in network.modules() if isinstance(module, Attention)]
     sites = [_site(n, spec, layers, length) for n, spec in values.items() if isinstance(spec, Spec)]
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
     multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)

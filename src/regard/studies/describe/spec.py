@@ -51,5 +51,4 @@ def _telling_length(mechanism: Mechanism) -> int:
     length = _LENGTH
     while length < min(2 * max(map(extent, mechanism.spec.parts)), cost.LONGEST):
         length *= 2
-    limit = mechanism.embedded.limit if mechanism.embedded else None
-    return min(length, max(limit or length, cost.SHORTEST))
+    return min(length, max(mechanism.longest() or length, cost.SHORTEST))
