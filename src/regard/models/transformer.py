@@ -14,7 +14,7 @@ from regard.core.parts import Role, Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
-from regard.layers.block import Norm
+from regard.layers.make import Make, Norm
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
 from regard.models.stack import Stack, site_spec
@@ -61,7 +61,7 @@ class TransformerSettings(Architecture):
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 2 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
-        sizes |= {**self._sites(spec), "preset": None}
+        sizes |= {**self._sites(spec, sizes["layers"]), "preset": None}
         return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> Translator:
@@ -80,7 +80,7 @@ class TransformerSettings(Architecture):
         # A step moves every weight alike, so a wider layer's output moves further at one rate.
         return (0.5 if self.norm == "pre" else 0.3) / max(self.dim, 96)
 
-    def _sites(self, spec: Spec | None) -> dict[str, Spec]:
+    def _sites(self, spec: Spec | None, layers: int) -> dict[str, Spec]:
         """The model's spec goes to the self-attention sites that accept it and have no other."""
         free = [site for site in ("encoder", "decoder") if getattr(self, site) is None]
         reasons = {site: _refusal(site, spec) for site in free} if spec else {}
@@ -100,7 +100,7 @@ class TransformerSettings(Architecture):
             if reason := _refusal(site, named):
                 raise RegardError(f"The {site} site cannot take '{named}': {reason}")
             default = Spec() + MultiHead() if site == "cross" else MultiHead() + Sinusoidal()
-            sites[site] = site_spec(named, default, role)
+            sites[site] = site_spec(named, default, role, layers)
         return sites
 
 
@@ -112,12 +112,12 @@ def _refusal(site: str, spec: Spec) -> str | None:
 
 class Transformer(Translator):
     def __init__(self, s: TransformerSettings, vocabulary: int) -> None:
-        assert s.dim and s.encoder and s.decoder
+        assert s.dim and s.norm and s.encoder and s.decoder
         super().__init__(vocabulary, s.dim)
-        names = "layers", "dim", "heads", "hidden", "norm", "dropout"
+        names = "layers", "dim", "heads", "hidden", "dropout"
         sizes = {name: getattr(s, name) for name in names}
-        self.encoder = Stack(s.encoder, None, **sizes)
-        self.decoder = Stack(s.decoder, s.cross, **sizes)
+        self.encoder = Stack(s.encoder, None, make=Make(s.norm), **sizes)
+        self.decoder = Stack(s.decoder, s.cross, make=Make(s.norm), **sizes)
         # The last block's output holds its context and its state, so the gate reads that.
         self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
         self._pointing = f"cross {len(self.decoder.blocks) - 1}"

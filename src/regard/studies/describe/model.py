@@ -12,6 +12,7 @@ from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Scale
+from regard.models.language_model import LanguageModel
 from regard.report.facts import ModelFacts, Site
 from regard.studies.describe import cost
 
@@ -33,16 +34,19 @@ def describe_model(
         network = architecture.build(vocabulary)
 
     embeddings = [module for module in network.modules() if isinstance(module, Embedding)]
-    limit = min((module.limit for module in embeddings if module.limit), default=cost.LONGEST)
+    layers = [module for module in network.modules() if isinstance(module, Attention)]
+    limits = [table.limit for table in embeddings] + [each.mechanism.longest() for each in layers]
+    limit = min(filter(None, limits), default=cost.LONGEST)
     if length and length > limit:
         raise RegardError(f"The model has {limit:,} positions. Give a length of at most that.")
     usual = min(getattr(network, "context", _SENTENCE), limit, cost.LONGEST)
     length = length or max(usual, cost.SHORTEST)
 
     values = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
-    layers = [module for module in network.modules() if isinstance(module, Attention)]
     sites = [_site(n, spec, layers, length) for n, spec in values.items() if isinstance(spec, Spec)]
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
+    if isinstance(network, LanguageModel) and network.readout is not network.table:
+        looked_up.add(id(network.table))
     multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)
     return ModelFacts(
         model=str(architecture),
