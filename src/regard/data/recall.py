@@ -77,7 +77,9 @@ class RecallCorpus:
     def length_of(self, pairs: int) -> int:
         return self.length or TOKENS_PER_PAIR * pairs
 
-    def training(self, pairs: int, rows: int, step: int, seed: int) -> Examples:
+    def training(self, pairs: int, tokens: int, step: int, seed: int) -> Examples:
+        """As many examples as fit in so many tokens, and at least one."""
+        rows = max(tokens // self.length_of(pairs), 1)
         return self._draw(pairs, rows, [_STREAMS["train"], seed, step])
 
     def held_out(self, part: Literal["valid", "test"]) -> list[Examples]:
@@ -89,8 +91,8 @@ class RecallCorpus:
         random, length = np.random.default_rng(stream), self.length_of(pairs)
 
         def distinct(choices: range) -> Tensor:
-            drawn = [random.choice(len(choices), pairs, replace=False) for _ in range(rows)]
-            return torch.from_numpy(np.stack(drawn)).long() + choices.start
+            drawn = random.random((rows, len(choices))).argsort(1)[:, :pairs]
+            return torch.from_numpy(drawn).long() + choices.start
 
         keys, values, asked = map(distinct, (self.keys, self.values, range(2 * pairs, length)))
         tokens = torch.full((rows, length), BLANK)

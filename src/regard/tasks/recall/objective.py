@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
+from statistics import median_low
 
 from regard.core.losses import extra_losses
 from regard.data.recall import BLANK, Examples, RecallCorpus
@@ -9,22 +11,32 @@ from regard.models.language_model import LanguageModel
 from regard.tasks.language.objective import rows_at_once
 from regard.training.loss import Loss, vocabulary_loss
 
+_FEWEST = 2  # With one pair, an answer need not depend on its query.
+
 
 class RecallObjective:
-    """The steps take the numbers of pairs in turn. The easy steps let them in from the fewest."""
+    """The steps take the numbers of pairs in turn.
+
+    Softmax attention finds the rule suddenly, and far sooner among few pairs than among many. So
+    the first half of the easy steps has at most two, and the second lets in more at a steady ratio.
+    """
 
     def __init__(self, corpus: RecallCorpus, batch_size: int, easy_steps: int) -> None:
         self.corpus, self.batch_size, self.easy_steps = corpus, batch_size, easy_steps
         self._valid = corpus.held_out("valid")
 
     def batch(self, step: int, seed: int) -> Examples:
-        pairs = self.corpus.pairs
+        corpus = self.corpus
+        pairs = corpus.pairs[step % len(corpus.pairs)]
         if step < self.easy_steps:
-            pairs = pairs[: 1 + (len(pairs) - 1) * step // self.easy_steps]
-        return self._draw(pairs[step % len(pairs)], step, seed)
+            risen = max(2 * step / self.easy_steps - 1, 0)
+            fewer = min(pairs, round(_FEWEST * (corpus.pairs[-1] / _FEWEST) ** risen))
+            length = corpus.length_of(pairs) * fewer // pairs
+            corpus, pairs = replace(corpus, pairs=(fewer,), length=length), fewer
+        return corpus.training(pairs, self.batch_size, step, seed)
 
     def median_batch(self) -> Examples:
-        return self._draw(self.corpus.pairs[len(self.corpus.pairs) // 2], 0, 0)
+        return self.corpus.training(median_low(self.corpus.pairs), self.batch_size, 0, 0)
 
     def validation(self) -> Iterator[Examples]:
         for examples in self._valid:
@@ -34,11 +46,7 @@ class RecallObjective:
         with extra_losses() if model.training else nullcontext() as extras:
             features = model(batch.tokens)
         asked = batch.targets != BLANK
-        loss = vocabulary_loss(features[asked], model.table, batch.targets[asked], 0.0)
+        loss = vocabulary_loss(features[asked], model.readout, batch.targets[asked], 0.0)
         if extras is None or (extra := extras.total()) is None:
             return loss
         return Loss(loss.objective + extra[asked].sum(), loss.plain, loss.count)
-
-    def _draw(self, pairs: int, step: int, seed: int) -> Examples:
-        rows = max(self.batch_size // self.corpus.length_of(pairs), 1)
-        return self.corpus.training(pairs, rows, step, seed)

@@ -56,8 +56,8 @@ class Terms:
             lr=options.lr,
             sweep=None if options.lr else Sweep(rates, options.trial or _SWEEP.trial),
             batch_size=batch_size,
-            warmup=min(steps // 10, 50) if options.warmup is None else options.warmup,
-            easy_steps=steps // 2 if options.easy_steps is None else options.easy_steps,
+            warmup=min(steps // 10, 20) if options.warmup is None else options.warmup,
+            easy_steps=min(steps * 3 // 10, 600) if options.easy_steps is None else options.easy_steps,
             weight_decay=options.weight_decay,
             clip=options.clip,
             validations=options.validations,
@@ -65,7 +65,7 @@ class Terms:
             patience=options.patience,
             precision=options.precision,
             optimizer=options.optimizer,
-            scale=Scale(_DIM, 2, 0.0, corpus.longest),
+            scale=Scale(_DIM, 2, 0.0, corpus.longest, deviation=_DIM**-0.5),
         )
 
     def recipe(self, architecture: Architecture, seed: int) -> Recipe:
