@@ -66,3 +66,25 @@ def language_run(text, tmp_path_factory):
     from tests.workbench import train_language
 
     return train_language(text, tmp_path_factory.mktemp("language"), steps=60, lr=0.02).folder
+
+
+@pytest.fixture
+def few_queries(monkeypatch):
+    """Makes the recall task's validation and test parts small."""
+    from tests.workbench import FEW_QUERIES
+
+    monkeypatch.setattr(*FEW_QUERIES)
+
+
+@pytest.fixture(scope="session")
+def recalled(tmp_path_factory):
+    """A comparison of three tiny models on recall, with few queries. Read only."""
+    import regard
+    from tests.workbench import FEW_QUERIES, QUICK_RECALL, RECALL_MODELS
+
+    settings = QUICK_RECALL | {"rates": [0.001, 0.02], "trial": 0.5, "progress": False}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(*FEW_QUERIES)
+        return regard.compare(
+            "recall", RECALL_MODELS, out=tmp_path_factory.mktemp("recall"), **settings
+        )

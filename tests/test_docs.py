@@ -17,7 +17,7 @@ RUN = [page for page in PAGES if page.name != "plugins.md" and "```" in page.rea
 
 
 @pytest.fixture
-def in_a_readers_folder(tmp_path, monkeypatch, pairs):
+def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
     """Holds the files that the examples name, and cuts every run short."""
     monkeypatch.chdir(tmp_path)
     write_pairs(Path("pairs.tsv"), pairs[:40])

@@ -137,3 +137,12 @@ def language_model(name, context=32, vocabulary=VOCABULARY):
 def train_language(data, out, model=GPT, **settings):
     quick = {"steps": 2, "batch_size": 4, "validations": 2, "precision": "float32"}
     return regard.train("language", model, data=data, out=out, progress=False, **quick | settings)
+
+
+RECALL_MODELS = [
+    "gpt(layers=1, dim=16, heads=2)",
+    "gru(dim=16)",
+    "gpt(layers=1, dim=16, heads=2):linear",
+]
+QUICK_RECALL = {"pairs": [2, 4], "keys": 8, "steps": 4, "batch_size": 48, "validations": 2}
+FEW_QUERIES = "regard.data.recall.HELD_OUT_QUERIES", {"valid": 16, "test": 64}

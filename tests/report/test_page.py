@@ -209,3 +209,26 @@ def test_a_single_training_has_no_page(make_up):
     del results["models"]
     with pytest.raises(RegardError, match="regard compare"):
         render(results)
+
+
+def test_a_recall_page_shows_accuracy_state_and_sweep_in_a_narrow_window(show, recalled):
+    page, run = show(recalled, viewport={"width": 360, "height": 700}), recalled["runs"][0]
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for section, cell in {
+        "pairs": f"{run['by_pairs'][1]['accuracy']:.3f}",
+        "state": "1.54 kB",
+        "sweep": f"{min(trial['valid_loss'] for trial in run['sweep']):.3f}*",
+    }.items():
+        assert cell in page.locator(f"#{section} tbody tr").first.inner_text()
+        assert page.locator(f"nav a[href='#{section}']").count() == 1
+    for section in ("pairs", "state"):
+        assert page.locator(f"#{section} .chart svg").bounding_box()["height"] > 200
+
+
+def test_a_recall_page_without_a_sweep_names_its_rate(recalled):
+    runs = [
+        {k: v for k, v in run.items() if k != "sweep"} | {"lr": 0.5} for run in recalled["runs"]
+    ]
+    html = render(recalled | {"runs": runs})["report.html"]
+    assert "0.5 for every model" in html
+    assert "sweep" not in html

@@ -35,6 +35,12 @@ def test_a_given_length_replaces_the_files_other_kind_of_length(tmp_path):
         ("data = 3", "data takes file names"),
         ("split = 0.8", "split takes"),
         ("columns = [1, 2]", "columns takes"),
+        ("pairs = [4, 2.5]", "pairs takes"),
+        ("pairs = []", "pairs takes"),
+        ("rates = [0.01]", "two or more"),
+        ("rates = [0.01, -1]", "rates must be"),
+        ("trial = 1.5", "trial must be"),
+        ("lr = 0.01\ntrial = 0.5", "lr replaces the sweep"),
         ("out = ['a']", "out takes"),
     ],
 )

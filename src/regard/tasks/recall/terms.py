@@ -57,7 +57,9 @@ class Terms:
             sweep=None if options.lr else Sweep(rates, options.trial or _SWEEP.trial),
             batch_size=batch_size,
             warmup=min(steps // 10, 20) if options.warmup is None else options.warmup,
-            easy_steps=min(steps * 3 // 10, 600) if options.easy_steps is None else options.easy_steps,
+            easy_steps=min(steps * 3 // 10, 600)
+            if options.easy_steps is None
+            else options.easy_steps,
             weight_decay=options.weight_decay,
             clip=options.clip,
             validations=options.validations,
