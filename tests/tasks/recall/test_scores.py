@@ -9,7 +9,7 @@ from tests.workbench import language_model
 CORPUS = RecallCorpus((2, 4), 16, 4)
 
 
-@pytest.mark.parametrize("name", ["gpt", "gru", "gpt:h2o(2, 2)"])
+@pytest.mark.parametrize("name", ["gpt(tied=false)", "gru", "gpt(tied=false):h2o(4)"])
 @torch.no_grad()
 def test_each_query_is_scored_as_decoding_would_answer_it(name):
     model = language_model(name, vocabulary=CORPUS.vocabulary).eval()
