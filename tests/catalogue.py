@@ -4,7 +4,9 @@ import pytest
 import torch
 
 import regard
+from regard.catalog.mechanism import assemble
 from regard.catalog.specs import as_spec
+from regard.mixers.recurrent import Recurrent
 from tests.harness import LAYER_NAMES, randomised
 
 PREFIX = 3
@@ -26,6 +28,7 @@ SMALL = {
     "native-sparse": "native-sparse(2, 4, 5)",
     "nystrom": "nystrom(4)",
     "paged": "paged(4)",
+    "performer": "performer(24)",
     "prefix-lm": f"prefix-lm({PREFIX})",
     "quantized-kv": "quantized-kv(8, 2)",
     "shaw": "shaw(3)",
@@ -39,6 +42,9 @@ SMALL = {
 ENTRIES = {entry.name: entry for entry in regard.mechanisms() if entry.name in LAYER_NAMES}
 # No pair of tokens has a score in these, so they refuse patterns, and masks and biases by pair.
 UNPAIRED = {"linformer", "nystrom"}
+# A bare layer of these keeps a state. It refuses dropout too, and a mask of any shape.
+STATEFUL = {n for n in ENTRIES if isinstance(assemble(as_spec(n)).mixer, Recurrent)}
+UNPAIRED |= STATEFUL
 DIM, HEADS = 32, 4
 
 each_entry = pytest.mark.parametrize("name", ENTRIES)
@@ -61,6 +67,11 @@ class Borrower(regard.Attention):
         shared, own = regard.Shared(), None if cache is None else self.new_cache()
         self.lender(x, context, cache=cache, shared=shared, **options)
         return super().forward(x, context, cache=own, shared=shared, **options)
+
+
+def rate(spec, dropout):
+    """The dropout, if a layer of the spec has weights to drop."""
+    return 0.0 if isinstance(assemble(as_spec(spec)).mixer, Recurrent) else dropout
 
 
 def working_layer(spec, dim, heads, **options):

@@ -7,12 +7,12 @@ from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
 
 import regard
-from regard.backends.dispatch import watch_calls
+from regard.backends.dispatch import declines, watch_calls
 from regard.catalog.mechanism import assemble, refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
 from regard.studies.stack import Stack
-from tests.catalogue import ENTRIES, PREFIX, UNPAIRED, small, working_layer
+from tests.catalogue import ENTRIES, PREFIX, UNPAIRED, rate, small, working_layer
 from tests.harness import KERNELS, equal, on, randomised
 
 ROLES = [Causal(), Full(), Cross()]
@@ -84,9 +84,10 @@ def test_each_backend_equals_the_reference(
     spec, dim = legal(names), heads * width
     roles = [r for r in ROLES if not refusal(assemble(as_spec(spec)).spec, r)]
     role = roles[role % len(roles)]
-    if any(part.name in UNPAIRED for part in as_spec(spec).parts):
+    if any(part.name in UNPAIRED - {"hybrid"} for part in assemble(as_spec(spec)).at(0).parts):
         given = given - {"mask", "bias"}
-    layer = built(lambda: working_layer(spec, dim, heads, causal=role == Causal(), dropout=0.2))
+    p = rate(spec, 0.2)
+    layer = built(lambda: working_layer(spec, dim, heads, causal=role == Causal(), dropout=p))
     layer.train("dropout" in given)
     if role == Cross():
         time = min(time, 20)
@@ -109,8 +110,8 @@ def test_each_backend_equals_the_reference(
     with watch_calls() as calls:
         runs = [run(layer, inputs, options)]
     for backend in [*KERNELS, "sdpa", "tiled"]:
-        taker = regard.backends.dispatch.BACKENDS["native" if backend in KERNELS else backend]
-        if not any(taker.declines(call) for call in calls):
+        taker = "native" if backend in KERNELS else backend
+        if not any(declines(taker, call) for call in calls):
             with on(backend):
                 runs.append(run(layer, inputs, options))
 

@@ -1,5 +1,7 @@
 """Unequal lengths, odd widths and far positions, in every entry to which they apply."""
 
+from contextlib import nullcontext
+
 import pytest
 import torch
 
@@ -10,6 +12,7 @@ from tests.catalogue import (
     ENTRIES,
     HEADS,
     PREFIX,
+    STATEFUL,
     Subject,
     each_entry,
     small,
@@ -70,7 +73,8 @@ def test_queries_that_follow_a_cache_are_the_last_rows_of_one_pass(name, queries
     layer, x = Subject(name).layer, tokens(keys)
     cache = layer.new_cache()
     layer(x[:, :-queries], cache=cache)
-    with regard.record(layer) as maps:
+    notice = pytest.warns(regard.RegardWarning, match="before record began")
+    with regard.record(layer) as maps, notice if name in STATEFUL else nullcontext():
         found = layer(x[:, -queries:], cache=cache)
     whole = layer(x, cache=layer.new_cache() if name == "h2o" else None)
     equal(found, whole[:, -queries:])

@@ -82,7 +82,8 @@ def test_embedded_positions_need_a_model(name):
     ids=lambda entry: entry.name,
 )
 def test_an_entry_that_declares_no_cross_attention_refuses_a_context(entry):
-    with pytest.raises(RegardError, match=entry.name):
+    blamed = "kimi-delta" if entry.name == "hybrid" else entry.name  # A bare layer is its first.
+    with pytest.raises(RegardError, match=blamed):
         layer_of(entry.name)(torch.randn(2, 3, 16), torch.randn(2, 5, 16))
 
 

@@ -12,10 +12,12 @@ from tests.catalogue import (
     DIM,
     HEADS,
     PREFIX,
+    STATEFUL,
     UNPAIRED,
     Subject,
     each_cached_entry,
     each_entry,
+    rate,
     tokens,
 )
 from tests.harness import equal, on, threads, weights_of, with_gradients
@@ -45,14 +47,15 @@ def test_a_row_with_no_key_gives_what_zeros_give_and_no_nan(name):
     """M1"""
     subject, x = Subject(name), tokens(9)
     mask = torch.ones(9, 9, dtype=torch.bool).index_fill(0, torch.tensor(2), False)
+    options = {"mask": mask}
     if name in UNPAIRED:  # Its queries share their keys, so all have none.
-        mask = mask[2]
-    out, dx = equals_float64(subject, x, mask=mask)
+        options = {"key_mask": mask[2].expand(2, -1)} if name in STATEFUL else {"mask": mask[2]}
+    out, dx = equals_float64(subject, x, **options)
     projections = subject.layer.projections
-    nothing = projections.merge(torch.zeros(2, projections.heads, 1, DIM // projections.heads))
+    nothing = projections.merge(torch.zeros(2, projections.heads, 1, projections.value_dim))
     equal(out[:, 2:3], nothing, 1e-6)
     assert dx.isfinite().all()
-    assert not weights_of(subject.layer, x, x if subject.cross else None, mask=mask)[:, :, 2].any()
+    assert not weights_of(subject.layer, x, x if subject.cross else None, **options)[:, :, 2].any()
 
 
 @each_entry
@@ -89,7 +92,7 @@ def test_a_mask_broadcasts_along_its_own_axes(name, shape):
     heads = subject.layer.projections.heads
     mask = torch.rand([heads if size < 0 else size for size in shape]) < 0.6
     if name in UNPAIRED:
-        with pytest.raises(regard.RegardError, match=f"{name} takes no mask"):
+        with pytest.raises(regard.RegardError, match="takes no mask"):
             subject(x, mask=mask.expand(4, heads, 4, 4))
         return
     equal(subject(x, mask=mask), subject(x, mask=mask.expand(4, heads, 4, 4).contiguous()))
@@ -100,16 +103,24 @@ def test_a_mask_broadcasts_along_its_own_axes(name, shape):
 def test_each_option_takes_effect_on_the_fast_path_or_is_refused(name, option):
     """M11, D5, D6"""
     bare = Subject(name)
+    if option == "window" and name == "hybrid":  # The window goes to its softmax layers.
+        assert "sliding-window" in str(Subject(name, "sliding-window(3)", depth=3).layer)
+        return
     if option == "window" and (bare.cross or name in UNPAIRED):
         with pytest.raises(regard.RegardError, match="sliding-window"):
             Subject(name, "sliding-window(3)")
         return
+    if option == "dropout" and name in STATEFUL:
+        with pytest.raises(regard.RegardError, match="Leave out dropout="):
+            Subject(name, dropout=0.5)
+        return
     if option in ("mask", "bias") and name in UNPAIRED:
         pairs = torch.rand(20, 20)
-        with pytest.raises(regard.RegardError, match=f"{name} takes no {option}"):
+        with pytest.raises(regard.RegardError, match=f"takes no {option}"):
             bare(tokens(20), **{option: pairs < 0.6 if option == "mask" else pairs})
         return
-    subject = Subject(name, "sliding-window(3)" if option == "window" else "", dropout=0.5)
+    more = "sliding-window(3)" if option == "window" else ""
+    subject = Subject(name, more, dropout=rate(name, 0.5))
     subject.layer.train(option == "dropout").load_state_dict(bare.layer.state_dict())
     masks = {"mask": torch.rand(20, 20) < 0.6, "key_mask": torch.rand(2, 20) < 0.6}
     options = {option: masks[option]} if option in masks else {}
@@ -126,7 +137,7 @@ def test_each_option_takes_effect_on_the_fast_path_or_is_refused(name, option):
 @each_entry
 def test_recording_changes_nothing_and_dropout_waits_for_training(name):
     """M10, D4"""
-    subject, never, x = Subject(name, dropout=0.5), Subject(name), tokens(20)
+    subject, never, x = Subject(name, dropout=rate(name, 0.5)), Subject(name), tokens(20)
     never.layer.load_state_dict(subject.layer.state_dict())
     assert torch.equal(subject(x), never(x))
     subject.layer.train()
@@ -187,8 +198,10 @@ def test_strided_and_expanded_inputs_equal_their_copies(name):
     )
     mask = mask[:, :, :1] if name in UNPAIRED else mask
     before = wide.clone()
-    found = with_gradients(lambda x: subject(x, mask=mask), x)
-    equal(found, with_gradients(lambda x: subject(x, mask=mask.contiguous()), x.contiguous()))
+    option, mask = ("key_mask", mask[:, 0, 0]) if name in STATEFUL else ("mask", mask)
+    found = with_gradients(lambda x: subject(x, **{option: mask}), x)
+    copies = with_gradients(lambda x: subject(x, **{option: mask.contiguous()}), x.contiguous())
+    equal(found, copies)
     assert torch.equal(wide, before)
 
 
@@ -234,7 +247,7 @@ def test_second_derivatives_equal_the_references(name):
 @each_entry
 def test_threads_change_nothing(name):
     """D5"""
-    subject, x, runs = Subject(name, dropout=0.2), tokens(70), []
+    subject, x, runs = Subject(name, dropout=rate(name, 0.2)), tokens(70), []
     subject.layer.train()
     for count in (1, 3):
         with threads(count):

@@ -17,7 +17,7 @@ from regard.parts import Causal, Cross, CrossLayer, Full, PrefixLM
 from regard.studies.conformance import TOLERANCE, check, sizes
 from regard.studies.miniature import extent
 from regard.studies.stack import Stack
-from tests.catalogue import small
+from tests.catalogue import STATEFUL, small
 
 BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, DROPS, ROUNDS, BOUND, RECORD = range(10)
 ENTRIES = {entry.name: entry for entry in regard.mechanisms()}
@@ -31,6 +31,11 @@ COMBINATIONS = [
     "parameter-free + sliding-window(4)",
     "cross-layer(3) + grouped-query + rope + longformer(6, 2) + learned",
     "prefix-lm(30) + t5-bias + top-k(4)",
+    "linear + rope + grouped-query + qk-norm + gated-output",
+    "performer(24) + rope + multi-query",
+    "kimi-delta(5, 7, convolution=2) + rope(channels=4) + chunkwise(16)",
+    "hybrid(mamba2(groups=2), cross-layer + sliding-window(9), ratio=1) + sinusoidal",
+    "hybrid(sliding-window(5), rope, ratio=2)",
 ]
 
 
@@ -44,7 +49,7 @@ def test_every_entry_has_the_properties_that_it_declares(name):
     assert extent(part) <= 64, "Give it smaller arguments in tests/catalogue.py."
     storage = part if isinstance(part, Storage) else None
     lossy = storage is not None and storage.exact_for() is not None
-    rolls = isinstance(part, Pattern) and part.horizon() is not None
+    rolls = name in STATEFUL or (isinstance(part, Pattern) and part.horizon() is not None)
     absent = {
         FUTURE: not entry.causal,
         PACKING: part.uses == "cross",

@@ -117,7 +117,7 @@ class Mechanism:
 
     def longest(self) -> int | None:
         """The longest sequence that every part takes, if some part sets a limit."""
-        return min((limit for part in self.spec.parts if (limit := part.longest())), default=None)
+        return min((limit for part in self.parts if (limit := part.longest())), default=None)
 
     def idle_parts(self, length: int) -> list[Part]:
         """The sparse parts that prune nothing from a sequence of this length."""
@@ -140,8 +140,8 @@ class Mechanism:
 
     def check_cross(self, placed: bool = False) -> None:
         """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
-        # The head layout comes last, so that no part is blamed that the spec only implies.
-        for part in sorted(self.spec.parts, key=lambda part: part is self.heads):
+        # These come last, so that no part is blamed that the spec only implies.
+        for part in sorted(self.spec.parts, key=lambda part: isinstance(part, Heads | Recurrence)):
             relative = part.uses == "self" and not isinstance(part, Heads)
             if isinstance(part, Cross) or (placed and relative):
                 continue

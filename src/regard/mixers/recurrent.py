@@ -59,7 +59,7 @@ class Recurrent:
         if bias is not None or dropout:
             option = "dropout" if dropout else "bias"
             raise RegardError(
-                f"{name} forms no matrix of scores for {option} to act on. Leave out {option}=."
+                f"{name} takes no {option}, as it forms no matrix of scores. Leave out {option}=."
             )
 
 

@@ -17,7 +17,7 @@ from regard.core.sight import Sight
 from regard.core.terms import ByOffset, Difference, Product, Slopes
 from regard.parts import Dilated
 from tests.catalog.test_pitfalls import TILED
-from tests.catalogue import Subject, each_entry, tokens
+from tests.catalogue import Subject, each_entry, rate, tokens
 from tests.harness import each_kernel, equal, layer_of, on, threads, with_gradients
 
 BATCH, HEADS, DIM = 2, 4, 7
@@ -228,7 +228,7 @@ def test_a_term_that_is_too_short_is_not_read():
 
 @each_entry
 def test_each_entry_trains_on_the_kernel_unless_it_needs_whole_rows(name):
-    subject = Subject(name, dropout=0.1)
+    subject = Subject(name, dropout=rate(name, 0.1))
     subject.layer.train()
     with watch_backends() as used:
         with_gradients(subject, tokens(20))

@@ -8,7 +8,7 @@ from regard.catalog.specs import as_spec
 from regard.report.description import description
 from regard.studies.describe.spec import describe_spec
 from regard.studies.stack import Stack
-from tests.catalogue import small
+from tests.catalogue import STATEFUL, small
 
 
 @pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms()])
@@ -20,7 +20,7 @@ def test_the_sizes_of_every_entry_are_those_of_the_real_layers(name):
         torch.randn(1, 48, 128),
     )
     assert facts.parameters == sum(weight.numel() for weight in stack.parameters())
-    assert facts.site.keys_read > 0 and description(facts)
+    assert (facts.site.keys_read == 0) == (name in STATEFUL - {"hybrid"}) and description(facts)
     if facts.site.role == "full":
         assert facts.site.cache_bytes is None
     else:
