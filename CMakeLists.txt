@@ -16,9 +16,10 @@ set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
 # The same sources, compiled once for each instruction set. library.cpp chooses at run time.
 function(add_instruction_set name)
-  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp)
+  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
-                             REGARD_DECODER=regard_decoder_${name})
+                             REGARD_DECODER=regard_decoder_${name}
+                             REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()

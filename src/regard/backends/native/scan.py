@@ -1,11 +1,136 @@
-"""The C++ scan kernels, for the CPU."""
+"""The C++ scan kernels, for the CPU, and the operators through which PyTorch sees them."""
 
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from regard.backends.native import library, scan_launch
+from regard.backends.native.decode import _is_traced as is_traced
+from regard.backends.native.scan_launch import LEARNED, SCANNERS, Inputs
+from regard.backends.scans import chunked
+from regard.core.call import traced_by_functorch
 from regard.core.scan import Scan, Scanned
 
 
 def declines(scan: Scan) -> str | None:
-    return "it has no scan kernel"
+    if library.MISSING:
+        return library.MISSING
+    if not SCANNERS:
+        return "its scan kernels were built from another version of regard"
+    if not scan.q.is_cpu:
+        return f"it runs on the CPU, and the tensors are on {scan.q.device.type}"
+    if scan.q.dtype != torch.float32:
+        return "it computes in float32, and the tensors are float64"
+    if scan.write is not None:
+        return "it has no kernel for this update rule"
+    if scan.chunk is not None:
+        return f"it chooses its own chunks, and the call asks for chunks of {scan.chunk}"
+    if traced_by_functorch():
+        return "torch.func and forward-mode derivatives take the PyTorch forms"
+    return None
 
 
 def run(scan: Scan) -> Scanned:
-    raise NotImplementedError
+    x = Inputs(
+        scan.q, scan.k, scan.v, scan.log_decay, scan.beta, scan.state, scan.resets, scan.scale
+    )
+    learn = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in x[:LEARNED])
+    if is_traced(scan.q):
+        out, last, _ = operator(*x, learn)
+    elif learn:
+        out, last, _ = _Eager.apply(*x, learn)
+    else:  # The dispatcher would cost more than a step of decoding does.
+        out, last, _ = scan_launch.forward(x, learn)
+    return Scanned(out, last)
+
+
+_INPUTS = (
+    "Tensor q, Tensor k, Tensor v, Tensor? log_decay, Tensor? beta, Tensor? state, "
+    "Tensor? resets, float scale"
+)
+_library = torch.library.Library("regard", "FRAGMENT")
+# The third result is the checkpoints. It is empty without `learn`, like the gradient of no input.
+_library.define(f"scan({_INPUTS}, bool learn) -> (Tensor, Tensor, Tensor)")
+_library.define(
+    f"scan_backward(Tensor checkpoints, Tensor? dout, Tensor? dlast, {_INPUTS}) "
+    f"-> ({', '.join(['Tensor'] * LEARNED)})"
+)
+operator = torch.ops.regard.scan.default
+backward_operator = torch.ops.regard.scan_backward.default
+
+
+def _filled(results: Any) -> tuple[Tensor, ...]:
+    return tuple(results[0].new_empty(0) if x is None else x for x in results)
+
+
+def _forward(*arguments: Any) -> tuple[Tensor, ...]:
+    return _filled(scan_launch.forward(Inputs(*arguments[:-1]), learn=arguments[-1]))
+
+
+def _backward(*arguments: Any) -> tuple[Tensor, ...]:
+    return _filled(scan_launch.backward(Inputs(*arguments[3:]), *arguments[:3]))
+
+
+def _fake_forward(*arguments: Any) -> tuple[Tensor, ...]:
+    return _filled(scan_launch.new_outputs(Inputs(*arguments[:-1]), learn=arguments[-1]))
+
+
+def _fake_backward(*arguments: Any) -> tuple[Tensor, ...]:
+    return _filled(scan_launch.new_gradients(Inputs(*arguments[3:])))
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    *tensors, ctx.scale, ctx.has_checkpoints = inputs
+    ctx.save_for_backward(output[2], *tensors)
+    ctx.mark_non_differentiable(output[2])
+    ctx.set_materialize_grads(False)
+
+
+def _differentiate(ctx: Any, dout: Tensor | None, dlast: Tensor | None, _: Any) -> tuple[Any, ...]:
+    checkpoints, *tensors = ctx.saved_tensors
+    x, wanted = Inputs._make((*tensors, ctx.scale)), ctx.needs_input_grad
+    if torch.is_grad_enabled():  # create_graph=True
+        return _differentiable_gradients(x, dout, dlast, wanted)
+    if not ctx.has_checkpoints:  # The call was traced without gradients.
+        checkpoints = operator(*x, True)[2]
+    found = backward_operator(checkpoints, dout, dlast, *x)
+    return tuple(found[n] if want else None for n, want in enumerate(wanted))
+
+
+def _differentiable_gradients(
+    x: Inputs, dout: Tensor | None, dlast: Tensor | None, wanted: tuple[bool, ...]
+) -> tuple[Tensor | None, ...]:
+    """The kernel's gradients have no gradients of their own, so the chunked form gives these."""
+    # A view of each, because one tensor may be passed as q, k and v at once.
+    views: list[Any] = [t.view_as(t) if isinstance(t, Tensor) else t for t in x]
+    with torch.autocast("cpu", enabled=False):
+        pairs = zip(chunked.run(Scan(*views)), (dout, dlast), strict=True)
+    used = [(result, d) for result, d in pairs if d is not None and result.requires_grad]
+    if not used:
+        return (None,) * len(wanted)
+    results, gradients = zip(*used, strict=True)
+    chosen = [t for t, want in zip(views, wanted, strict=False) if want]
+    found = iter(
+        torch.autograd.grad(results, chosen, gradients, create_graph=True, materialize_grads=True)
+    )
+    return tuple(next(found) if want else None for want in wanted)
+
+
+class _Eager(torch.autograd.Function):
+    """The same rules without torch.library's wrapper, which costs more than a small kernel."""
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> tuple[Tensor, ...]:
+        output = _forward(*inputs)
+        _save(ctx, inputs, output)
+        return output
+
+    backward = staticmethod(_differentiate)
+
+
+_library.impl("scan", _forward, "CPU")
+_library.impl("scan_backward", _backward, "CPU")
+torch.library.register_fake(operator, _fake_forward, lib=_library)
+torch.library.register_fake(backward_operator, _fake_backward, lib=_library)
+torch.library.register_autograd(operator, _differentiate, setup_context=_save, lib=_library)
