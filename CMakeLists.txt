@@ -20,6 +20,7 @@ function(add_instruction_set name)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
                              REGARD_DECODER=regard_decoder_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
+  target_sources(${name} PRIVATE csrc/fused.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

@@ -1,8 +1,12 @@
 """The short causal convolution in front of a recurrence."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import pad, silu
+
+from regard.backends.fused import Fused
 
 
 def reference(
@@ -46,4 +50,43 @@ def _rows(x: Tensor, index: Tensor) -> Tensor:
     return x.gather(1, index[..., None].expand(-1, -1, x.shape[2]))
 
 
-convolve = reference
+def convolve(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    history: Tensor | None,
+    key_mask: Tensor | None,
+    segments: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    """`reference`, by the native kernel where it can serve."""
+    (batch, time, channels), width = x.shape, weight.shape[1]
+    fits = (
+        weight.shape == (channels, width)
+        and width > 0
+        and (bias is None or bias.shape == (channels,))
+        and (history is None or history.shape == (batch, width - 1, channels))
+        and (key_mask is None or (key_mask.shape == (batch, time) and key_mask.dtype == torch.bool))
+        and (segments is None or segments.shape == (batch, time))
+    )
+    if not (fits and kernel.takes(x, weight, bias, history, key_mask, segments)):
+        return reference(x, weight, bias, history, key_mask, segments)
+    ids = None if segments is None else segments.long()
+    y, next_history = kernel(x, weight, bias, history, key_mask, ids)
+    return y, next_history
+
+
+def _new_results(x: Tensor, weight: Tensor, *_: Any) -> list[Tensor]:
+    batch, time, channels = x.shape
+    return [x.new_empty(batch, time, channels), x.new_empty(batch, weight.shape[1] - 1, channels)]
+
+
+kernel = Fused(
+    "convolution",
+    reference,
+    learned=["Tensor x", "Tensor weight", "Tensor? bias", "Tensor? history"],
+    fixed=["Tensor? key_mask", "Tensor? segments"],
+    results=2,
+    new_results=_new_results,
+    numbers=lambda x, weight, *_: (*x.shape, weight.shape[1]),
+    layout="4q",
+)

@@ -1,16 +1,19 @@
 """The norms around a recurrence: of queries and keys before it, and of its gated result."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.nn.functional import silu
+
+from regard.backends.fused import Fused, laid_out_as
+from regard.errors import unknown
+
+ACTIVATIONS = ("silu", "sigmoid")
 
 
 def unit_length(x: Tensor) -> Tensor:
     """`x` over its length along the last axis. Zeros stay zeros."""
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    return (wide * torch.rsqrt(wide.square().sum(-1, keepdim=True) + 1e-6)).to(x.dtype)
+    return _normalize(x, None, None, 1e-6, mean=False, silu=False)
 
 
 def gated_rms(
@@ -21,8 +24,50 @@ def gated_rms(
     activation: Literal["silu", "sigmoid"],
 ) -> Tensor:
     """`x` over its root mean square along the last axis, times `weight` and the activated gate."""
+    if activation not in ACTIVATIONS:
+        raise unknown("activation", activation, ACTIVATIONS)
+    return _normalize(x, weight, gate, eps, mean=True, silu=activation == "silu")
+
+
+def reference(
+    x: Tensor, weight: Tensor | None, gate: Tensor | None, eps: float, mean: bool, silu: bool
+) -> Tensor:
+    """Both norms, in at least float32."""
     wide = x.to(torch.promote_types(x.dtype, torch.float32))
-    y = wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + eps) * weight.to(wide.dtype)
+    y = wide * torch.rsqrt((torch.mean if mean else torch.sum)(wide * wide, -1, True) + eps)
+    if weight is not None:
+        y = y * weight.to(y.dtype)
     if gate is not None:
-        y = y * (silu if activation == "silu" else torch.sigmoid)(gate.to(wide.dtype))
+        y = y * (torch.nn.functional.silu if silu else torch.sigmoid)(gate.to(y.dtype))
     return y.to(x.dtype)
+
+
+def _normalize(
+    x: Tensor, weight: Tensor | None, gate: Tensor | None, eps: float, *, mean: bool, silu: bool
+) -> Tensor:
+    shape = x.shape
+    fits = (
+        1 <= len(shape) <= 4
+        and (weight is None or weight.shape == (shape[-1],))
+        and (gate is None or gate.shape == shape)
+    )
+    run = kernel if fits and kernel.takes(x, weight, gate) else reference
+    y: Tensor = run(x, weight, gate, eps, mean, silu)
+    return y
+
+
+def _numbers(x: Tensor, weight: Any, gate: Any, eps: float, mean: bool, silu: bool) -> list[float]:
+    *rows, dim = x.shape
+    return [*(*rows, 1, 1, 1)[:3], dim, dim if mean else 1, eps, silu]
+
+
+kernel = Fused(
+    "norm",
+    lambda *inputs: [reference(*inputs)],
+    learned=["Tensor x", "Tensor? weight", "Tensor? gate"],
+    settings=["float eps", "bool mean", "bool silu"],
+    results=1,
+    new_results=lambda x, *_: [laid_out_as(x)],
+    numbers=_numbers,
+    layout="4q 2d q",
+)
