@@ -176,7 +176,7 @@ def laid_out_as(x: Tensor) -> Tensor:
     if x.ndim == 4 and x.stride(1) < x.stride(2):
         _, heads, time, dim = x.shape
         return x.new_empty_strided(x.shape, (time * heads * dim, dim, heads * dim, 1))
-    return x.new_empty(x.shape)
+    return x.new_empty(*x.shape)
 
 
 def _load(name: str, job_size: int) -> dict[str, _Kernel]:
