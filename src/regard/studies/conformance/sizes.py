@@ -20,10 +20,10 @@ _SIZES = ((12, (4, 8, 12, 16)), (12, range(5, 33)), (64, (4, 8)), (256, (4,)))
 def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
     """The parts, shrunk if need be, and a length at which they prune and caches turn over."""
     longest = LONGEST
-    if mechanism.embedded and (limit := mechanism.embedded.limit):
+    if limit := mechanism.longest():
         if limit < SHORTEST + _ROOM:
             raise RegardError(
-                f"The check needs {SHORTEST + _ROOM} positions, and {mechanism.embedded} has "
+                f"The check needs {SHORTEST + _ROOM} positions, and '{mechanism.spec}' has "
                 f"{limit}. Check one with more."
             )
         longest = min(longest, limit - _ROOM)
@@ -66,9 +66,10 @@ def widths(mechanism: Mechanism, dim: int | None, heads: int | None) -> tuple[in
 
 def _kv_heads(mechanism: Mechanism, dim: int, heads: int) -> int:
     """Raises if a part refuses these sizes, which a rotation does only when it is called."""
-    layer = Stack(mechanism, mechanism.roles()[0], dim, heads).layers[0]
+    layers = Stack(mechanism, mechanism.roles()[0], dim, heads).layers
     place = Place(torch.zeros(1, 1, dtype=torch.long))
-    for transform in mechanism.transforms:
-        width = mechanism.mixer.score.mapped_width(layer.projections.query_dim)
-        transform(torch.zeros(1, 1, 1, width), place)
-    return layer.projections.kv_heads
+    for layer in layers:
+        for transform in layer.mechanism.transforms:
+            width = layer.mechanism.mixer.score.mapped_width(layer.projections.query_dim)
+            transform(torch.zeros(1, 1, 1, width), place)
+    return min(layer.projections.kv_heads for layer in layers)
