@@ -23,7 +23,10 @@ def gated_rms(
     eps: float,
     activation: Literal["silu", "sigmoid"],
 ) -> Tensor:
-    """`x` over its root mean square along the last axis, times `weight` and the activated gate."""
+    """`x` over its root mean square along the last axis, times `weight` and the activated gate.
+
+    Both may broadcast, but the kernel takes only a vector of weights and a gate of x's shape.
+    """
     if activation not in ACTIVATIONS:
         raise unknown("activation", activation, ACTIVATIONS)
     return _normalize(x, weight, gate, eps, mean=True, silu=activation == "silu")
