@@ -6,12 +6,12 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
+from regard.backends.norms import gated_rms
 from regard.core.arguments import check_count
 from regard.core.parts import Heads, Part, Projections, Widths
 from regard.core.recurrence import Design
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import check_groups, merge_heads, split_heads
-from regard.scoring.rms import rms
 from regard.subquadratic.convolution import Convolving
 from regard.subquadratic.gates import StepDecay
 
@@ -66,5 +66,6 @@ class _Readout(nn.Module):
     def forward(self, out: Tensor, v: Tensor, x: Tensor) -> Tensor:
         y = merge_heads(out + self.skip.to(v.dtype)[:, None, None] * v)
         y = y * nn.functional.silu(self.gate(x))
-        y = rms(y.unflatten(2, (self.groups, -1)), self.eps).flatten(2) * self.weight.to(y.dtype)
-        return split_heads(y, len(self.skip))
+        gains = self.weight.view(self.groups, -1).squeeze(0)
+        y = gated_rms(y.unflatten(2, (self.groups, -1)), gains, None, self.eps, "silu")
+        return split_heads(y.flatten(2), len(self.skip))
