@@ -21,6 +21,7 @@ function(add_instruction_set name)
                              REGARD_DECODER=regard_decoder_${name}
                              REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
+  target_sources(${name} PRIVATE csrc/fused.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 
