@@ -69,6 +69,14 @@ def layer_equals(layer, oracle, time=70, **options):
     equal(torch.autograd.grad(found, leaves, dout), torch.autograd.grad(expected, leaves, dout))
 
 
+def with_weights(oracle, weights):
+    """The oracle as a function of x, with every weight replaced, so gradients reach ours."""
+    assert {n: x.shape for n, x in oracle.named_parameters()} == {
+        name: x.shape for name, x in weights.items()
+    }
+    return lambda x: torch.func.functional_call(oracle.eval(), weights, (x,))
+
+
 def attend_equals(spec, oracle, inputs, **options):
     found = with_gradients(lambda *x: regard.attend(*x, spec, **options), *inputs)
     equal(found, with_gradients(oracle, *inputs))
@@ -78,3 +86,11 @@ def seen(spec, time, **options):
     """Which keys each query gives weight to, by the output: [query, key]."""
     q = torch.zeros(1, 1, time, 1)
     return regard.attend(q, q, torch.eye(time)[None, None], spec, **options)[0, 0] > 0
+
+
+def rotated(x):
+    """RoPE on [batch, head, time, dim], as a product of complex numbers."""
+    half = x.shape[3] // 2
+    angles = torch.arange(x.shape[2])[:, None] * 10000 ** -(torch.arange(half).double() / half)
+    turned = torch.complex(*x.chunk(2, dim=3)) * (1j * angles).exp()
+    return torch.cat([turned.real, turned.imag], dim=3).to(x.dtype)

@@ -1,12 +1,16 @@
-"""What the tests of the recurrence share: its inputs, a plain loop, and its backends."""
+"""What the tests of the recurrence share: its inputs, a plain loop, and its layers' weights."""
+
+import re
 
 import pytest
 import torch
-from torch.nn.functional import logsigmoid, normalize
+from torch.nn.functional import conv1d, logsigmoid, normalize, silu
 
 import regard
+from tests.harness import layer_of
 
-each_scan_backend = pytest.mark.parametrize("backend", ["tiled", "reference"])
+BACKENDS = ["tiled", "reference"]
+each_scan_backend = pytest.mark.parametrize("backend", BACKENDS)
 # What each form decays by, and whether it has the delta rule.
 FORMS = {
     "plain": (None, False),
@@ -69,3 +73,57 @@ def outcome(function, inputs, **options):
 def scanned(backend, inputs, **options):
     with regard.use_backend(backend):
         return outcome(regard.scan, inputs, **options)
+
+
+def weights(layer):
+    """A layer's parameters by short names, such as "query" and "decay.bias"."""
+    around = r"^(projections|stages\.recurrence)\.|\.weight$"
+    return {re.sub(around, "", name): x for name, x in layer.named_parameters()}
+
+
+def slowed(layer):
+    """With random weights a learned step would forget a token within a few more."""
+    if "decay.bias" in (w := weights(layer)):
+        w["decay.bias"].data -= 3
+    return layer
+
+
+def recurrent(spec, dim=16, heads=2, **options):
+    """A causal layer with random weights, and like the published ones, no biases."""
+    return slowed(layer_of(spec, dim, heads, **{"causal": True, "bias": False} | options))
+
+
+def projections(w, x, heads):
+    """q, k and v, each [batch, time, head, dim], after any convolution."""
+    for name in ("query", "key", "value"):
+        y = x @ w[name].T
+        if (taps := w.get(f"convolutions.{name[0]}")) is not None:
+            bias, past = w.get(f"convolutions.{name[0]}.bias"), taps.shape[1] - 1
+            y = conv1d(y.mT, taps[:, None], bias, padding=past, groups=len(taps))
+            y = silu(y.mT[:, : x.shape[1]])
+        yield y.unflatten(2, (heads, -1))
+
+
+def read_out(w, o, x):
+    """W_o (rms(o) * silu(W_g x)), or without the gate, from o of [batch, time, head, dim]."""
+    y = torch.rms_norm(o, o.shape[3:], w["readout"], 1e-5).flatten(2)
+    return (y * silu(x @ w["readout.gate"].T) if "readout.gate" in w else y) @ w["output"].T
+
+
+def joined_taps(w, order="qkv"):
+    """As the weight of one depthwise nn.Conv1d."""
+    return torch.cat([w[f"convolutions.{name}"] for name in order])[:, None]
+
+
+def kimi_weights(layer):
+    """Those of a kimi-delta layer, under the names of transformers."""
+    w = weights(layer)
+    names = {"q_proj": "query", "k_proj": "key", "v_proj": "value", "o_proj": "output"}
+    names |= {"forget_gate.f_a_proj": "decay.gate.0", "forget_gate.f_b_proj": "decay.gate.1"}
+    names |= {"g_a_proj": "readout.gate.0", "g_b_proj": "readout.gate.1"}
+    names |= {"b_proj": "beta", "o_norm": "readout"}
+    return {f"{theirs}.weight": w[ours] for theirs, ours in names.items()} | {
+        "conv1d.weight": joined_taps(w),
+        "forget_gate.A_log": w["decay.log_rate"].view(1, 1, -1, 1),
+        "forget_gate.dt_bias": w["decay.bias"],
+    }
