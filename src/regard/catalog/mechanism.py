@@ -23,7 +23,7 @@ from regard.core.parts import (
     Transform,
     Widths,
 )
-from regard.core.recurrence import Decay, Features, Recurrence, Update
+from regard.core.recurrence import Decay, Features, OfState, Recurrence, Update
 from regard.core.stages import Staged
 from regard.errors import RegardError
 from regard.heads.cross_layer import CrossLayer
@@ -140,8 +140,7 @@ class Mechanism:
 
     def check_cross(self, placed: bool = False) -> None:
         """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
-        # These come last, so that no part is blamed that the spec only implies.
-        for part in sorted(self.spec.parts, key=lambda part: isinstance(part, Heads | Recurrence)):
+        for part in sorted(self.spec.parts, key=_perhaps_implied):
             relative = part.uses == "self" and not isinstance(part, Heads)
             if isinstance(part, Cross) or (placed and relative):
                 continue
@@ -243,7 +242,7 @@ def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mech
 
     # What concerns the whole stack stands beside the hybrid.
     both = dict.fromkeys(first.spec.parts + second.spec.parts)
-    common = [part for part in both if isinstance(part, Role | Embedded)]
+    common = [part for kind in (Embedded, Role) for part in both if isinstance(part, kind)]
     own = [Spec(tuple(p for p in m.spec.parts if p not in common)) for m in (first, second)]
     parts = [replace(hybrid, first=own[0], second=own[1]), *common]
     rules.check(parts)
@@ -263,6 +262,11 @@ def _objection(spec: Spec, part: Part) -> str | None:
     except RegardError as error:
         return str(error).removesuffix(" Keep one.")
     return None
+
+
+def _perhaps_implied(part: Part) -> tuple[bool, ...]:
+    """An order in which to blame parts, so that none is blamed that the spec only implies."""
+    return isinstance(part, Heads), not isinstance(part, OfState), isinstance(part, Recurrence)
 
 
 def _demanded(parts: Sequence[Part]) -> Role | None:
