@@ -9,7 +9,7 @@ from torch.nn.functional import conv1d, logsigmoid, normalize, silu
 import regard
 from tests.harness import layer_of
 
-BACKENDS = ["tiled", "reference"]
+BACKENDS = ["native", "tiled", "reference"]
 each_scan_backend = pytest.mark.parametrize("backend", BACKENDS)
 # What each form decays by, and whether it has the delta rule.
 FORMS = {
