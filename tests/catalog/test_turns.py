@@ -24,6 +24,17 @@ def test_each_spec_takes_the_defaults_and_the_parts_beside_it_that_it_can():
     assert found == [{"gla", "gated-output"}, {"sliding-window", "gated-output", "rope"}] * 2
 
 
+def test_a_rotation_beside_the_hybrid_goes_to_the_spec_that_needs_positions():
+    assert layers_of("gpt:hybrid(gla, scaled-dot, 1) + rope-scaling")[:2] == [
+        {"gla"},
+        {"rope-scaling"},
+    ]
+    assert layers_of("gpt:hybrid(gla, mamba2, 1) + rope")[:2] == [
+        {"gla", "rope"},
+        {"mamba2", "rope"},
+    ]
+
+
 @pytest.mark.parametrize(("layers", "softmax"), [(2, [1]), (3, [2]), (4, [3]), (9, [3, 7])])
 def test_the_default_ratio_is_three_or_leaves_the_last_layer_to_softmax(layers, softmax):
     found = layers_of(f"gpt(layers={layers}):hybrid")
@@ -72,6 +83,7 @@ def test_the_typed_twin_equals_the_text():
         ("gpt:hybrid(ratio=1000)", "127 or less"),
         ("gpt:hybrid(gla, nystrom)", "no role in common"),
         ("gpt:hybrid(gla, mamba2) + alibi", "Neither spec of hybrid can take alibi"),
+        ("gpt:hybrid + rope", r"latent\(position=rope\)"),
         ("gpt:hybrid(cross-layer, cross-layer)", "Only one spec"),
         ("gpt:hybrid(learned, sinusoidal)", "one position embedding"),
         ("gpt:hybrid + hybrid", "one hybrid"),

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.backends import dispatch
 from regard.backends.native import library
-from regard.backends.native.decode import _is_traced
+from regard.backends.native.decode import is_traced
 from regard.backends.native.decode_launch import NUMBERS
 from regard.core.call import traced_by_functorch
 from regard.errors import warn
@@ -91,7 +91,7 @@ class Fused:
                 learns = learns or x.requires_grad
                 if x.dtype != torch.float32:
                     wide[n] = x.float()
-        if _is_traced(inputs[0]):
+        if is_traced(inputs[0]):
             found = self.operator(*wide)
         elif learns and torch.is_grad_enabled():
             found = self._eager.apply(*wide)

@@ -48,7 +48,7 @@ def run(call: Call) -> Result:
         call.wants_lse,
     )
     wide = q.float() if narrow else q
-    if _is_traced(q):
+    if is_traced(q):
         out, *lse = operator(wide, *flatten(k), *flatten(v), *rest)
     else:  # The dispatcher would cost more than a short cache does.
         out, *lse = decode_launch.step(wide, k, v, *rest)
@@ -65,7 +65,7 @@ def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
         or (torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad))
         or torch.is_autocast_enabled("cpu")
         or traced_by_functorch()
-        or _is_traced(q)
+        or is_traced(q)
     ):
         return None
     return decode_launch.step(q, k, v, None, None, None, dim**-0.5, 0.0, False)[0]
@@ -98,7 +98,7 @@ def _may_learn(call: Call) -> bool:
     return False
 
 
-def _is_traced(q: Tensor) -> bool:
+def is_traced(q: Tensor) -> bool:
     return (
         torch.compiler.is_compiling()
         or type(q) is not Tensor

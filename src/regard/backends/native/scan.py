@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.native import library, scan_launch
-from regard.backends.native.decode import _is_traced as is_traced
+from regard.backends.native.decode import is_traced
 from regard.backends.native.scan_launch import LEARNED, SCANNERS, Inputs
 from regard.backends.scans import chunked
 from regard.core.call import traced_by_functorch
