@@ -22,7 +22,8 @@ def test_the_findings_say_how_many_pairs_each_model_holds(recalled):
     assert capacity.findings(with_accuracies(recalled, (1, 0.99), (0.4, 1), (1, 0.9899))) == [
         f"{SOFTMAX} reaches 99% with every number of pairs tested, up to 4 pairs.",
         f"{LINEAR} reaches 99% with up to 2 pairs, and scores 98.9% with 4 pairs.",
-        f"{GRU} scores 40.0% with 2 pairs, the fewest tested.",
+        f"{GRU} scores 40.0% with 2 pairs, the fewest tested, where a guess among the example's "
+        "values scores 50.0%.",
         f"From 6 tokens to 12, the state grows for {SOFTMAX} (768 B to 1.54 kB); it does not grow "
         f"for {GRU} (128 B) and {LINEAR} (576 B).",
     ]

@@ -52,6 +52,7 @@ def findings(results: Results) -> list[str]:
     for count, group in sorted(holders.items(), reverse=True):
         names, one = formats.listing([model.name for model in group]), len(group) == 1
         reach = f"{names} {'reaches' if one else 'reach'} {HELD:.0%}"
+        scores = "scores" if one else "score"
         if count == len(loads):
             most = formats.count(loads[-1]["pairs"], "pair")
             sentences.append(f"{reach} with every number of pairs tested, up to {most}.")
@@ -60,12 +61,12 @@ def findings(results: Results) -> list[str]:
         short = f"{formats.listing(figures)} with {formats.count(loads[count]['pairs'], 'pair')}"
         if count:
             most = formats.count(loads[count - 1]["pairs"], "pair")
-            sentences.append(
-                f"{reach} with up to {most}, and {'scores' if one else 'score'} {short}."
-            )
+            sentences.append(f"{reach} with up to {most}, and {scores} {short}.")
         else:
-            verb = "scores" if one else "score"
-            sentences.append(f"{names} {verb} {short}, the fewest tested.")
+            sentences.append(
+                f"{names} {scores} {short}, the fewest tested, where a guess among the example's "
+                f"values scores {1 / loads[0]['pairs']:.1%}."
+            )
     return sentences + _growth(models)
 
 
