@@ -4,7 +4,7 @@ Stored results must open in every later release, so keys may be added here but n
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, TypeGuard, get_args
 
 FORMAT = 1
 
@@ -215,14 +215,47 @@ class Timed(Against):
     others: list[Against]  # The slower calls of SDPA.
 
 
+class Beside(TypedDict):
+    """Median seconds of something that a scan is compared with."""
+
+    peer: str
+    forward: float
+    forward_backward: float
+    speedup: float  # The scan's, in forward and backward together.
+    error: float | None  # As in `Timed`. None if the two compute different things.
+
+
+class ScanTimed(TypedDict):
+    name: str  # The layer whose scan this is.
+    shape: list[int]
+    backend: str
+    rounds: int
+    forward: float  # Median seconds.
+    forward_backward: float
+    beside: list[Beside]
+    skipped: dict[str, str]  # Peers that could not run, and why.
+
+
 class Growth(TypedDict):
-    """A layer's forward and backward pass at two lengths."""
+    """A forward and backward pass at two lengths."""
 
     name: str
     backend: str
     tokens: list[int]
     seconds: list[float]  # Medians.
     added_bytes: list[int]  # The peak of the tensors that the pass allocates.
+    # The rise of a process's resident size, which counts the kernels' own memory too.
+    resident_bytes: list[int] | None  # None where the system does not tell.
+
+
+class Steps(TypedDict):
+    """A layer's cached step, early and late in a sequence."""
+
+    name: str
+    backend: str
+    tokens: list[int]
+    seconds: list[float]  # Medians.
+    cache_bytes: list[int]
 
 
 class Benchmark(TypedDict):
@@ -232,4 +265,69 @@ class Benchmark(TypedDict):
     machine: Machine
     instruction_set: str
     cases: list[Timed]
+    scans: list[ScanTimed]
     growth: list[Growth]
+    steps: list[Steps]
+
+
+Measure = Literal["train_seconds", "memory_bytes", "step_seconds", "cache_bytes"]
+MEASURES: tuple[Measure, ...] = get_args(Measure)
+Cause = Literal["memory", "time", "refused", "failed", "skipped"]
+
+
+class Gap(TypedDict):
+    """Why a point has no value. After one gap, the longer lengths are skipped."""
+
+    cause: Cause
+    message: str
+
+
+class Reading(TypedDict):
+    """For one layer. For a time these are the median and the quartiles; else all three are equal."""
+
+    value: float
+    low: float
+    high: float
+
+
+def is_reading(point: Reading | Gap) -> TypeGuard[Reading]:
+    return "value" in point
+
+
+class Series(TypedDict):
+    """One spec or baseline against length."""
+
+    name: str
+    role: str  # causal, full or cross. Only the first has steps and a cache.
+    layers: int  # In its cycle. Every figure is their mean.
+    parameters: int
+    backends: list[str]
+    points: dict[Measure, list[Reading | Gap]]  # One for each length.
+
+
+class Crossing(TypedDict):
+    """`ahead` clearly costs more than `behind` at the first of `between`, and less at the second."""
+
+    measure: Measure
+    ahead: str
+    behind: str
+    between: list[int]
+    length: float  # With `value`, where their lines meet on logarithmic axes.
+    value: float
+
+
+class Scaling(TypedDict):
+    """What `regard bench scaling` writes to `scaling.json`."""
+
+    format: int
+    suite: str
+    machine: Machine
+    instruction_set: str
+    dim: int
+    heads: int
+    batch_size: int
+    memory: Literal["resident", "tensors"]  # What `memory_bytes` counts.
+    margin: float  # The least ratio of two times or memories that counts as a lead.
+    lengths: list[int]
+    series: list[Series]
+    crossings: list[Crossing]

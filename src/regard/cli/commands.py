@@ -179,18 +179,6 @@ def data(
         print(line)
 
 
-@app.command()
-def bench(
-    suite: flags.Suite = "attention", as_json: flags.Json = False, plugin: flags.Plugin = None
-) -> None:
-    """Time regard's attention beside PyTorch's. Run nothing else meanwhile."""
-    from regard.report import terminal
-    from regard.studies.bench import bench
-
-    result = bench(suite)
-    print_result(result if as_json else None, terminal.benchmark(result))
-
-
 def _print_tables(outcome: "Outcome") -> None:
     from regard.report import terminal
 

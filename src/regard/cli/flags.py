@@ -10,12 +10,13 @@ def _flag(metavar: str, text: str) -> Any:
     return Option(metavar=metavar, help=text, show_default=False)
 
 
-def _load_plugins(files: list[str] | None) -> None:
-    """Runs as the flags are read, so the command itself has nothing to do with them."""
+def _load_plugins(files: list[str] | None) -> list[str] | None:
+    """Runs as the flags are read, so only a command that starts processes needs the files."""
     for file in files or []:
         from regard.catalog import plugins
 
         plugins.load(file)
+    return files
 
 
 _DATA = (
@@ -25,9 +26,6 @@ _DATA = (
 _PLUGIN = "A Python file that registers mechanisms of your own."
 
 Task = Annotated[str, Argument(metavar="TASK", help="The task: translation or language.")]
-Suite = Annotated[
-    str, Argument(metavar="SUITE", help="attention, patterns, biases, decode or growth.")
-]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
 Given = Annotated[list[str], _flag("FILE", _DATA)]

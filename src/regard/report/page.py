@@ -23,6 +23,25 @@ def render(results: Results) -> dict[str, str]:
     models, task = entrants(results), results["task"]
     drawn = _OWN_CHARTS[task] | {"learning.svg": charts.learning, "cost.svg": charts.cost}
     svgs = {name: draw(results) for name, draw in drawn.items()}
+    html = fill(
+        f"{task}.html",
+        svgs,
+        metric=METRICS[task],
+        words=WORDINGS[task],
+        results=results,
+        models=models,
+        place={model.name: model.index for model in models},
+        has_negative_weights=_has_negative_weights,
+        true_links=_true_links,
+        findings=findings,
+        heatmap=heatmap,
+        reach=reach,
+    )
+    return {"report.html": html, **svgs}
+
+
+def fill(template: str, svgs: dict[str, str], **values: object) -> str:
+    """A page from `assets/`, which may show any of these charts by its file's name."""
     environment = Environment(
         loader=FunctionLoader(_asset),
         autoescape=True,
@@ -32,23 +51,14 @@ def render(results: Results) -> dict[str, str]:
         finalize=lambda value: formats.printable(value) if type(value) is str else value,
     )
     environment.filters |= {"thousands": "{:,}".format, "score": formats.score}
-    html = environment.get_template(f"{task}.html").render(
-        metric=METRICS[task],
-        words=WORDINGS[task],
-        results=results,
-        models=models,
-        place={model.name: model.index for model in models},
+    html = environment.get_template(template).render(
         charts={name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()},
         asset=lambda name: Markup(_asset(name)),
-        has_negative_weights=_has_negative_weights,
-        true_links=_true_links,
-        findings=findings,
         formats=formats,
-        heatmap=heatmap,
         palette=palette,
-        reach=reach,
+        **values,
     )
-    return {"report.html": html + "\n", **svgs}
+    return html + "\n"
 
 
 def _asset(name: str) -> str:

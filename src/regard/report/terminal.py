@@ -1,17 +1,16 @@
 """Results as tables for a terminal. Everything is `Text`, so that no name is read as markup."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
-from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from regard.report import findings, formats, reach
 from regard.report.entrants import entrants
+from regard.report.table import Table
 from regard.report.wording import WORDINGS
-from regard.results import METRICS, Against, Benchmark, Evaluation, Growth, Results, Summary, Timed
+from regard.results import METRICS, Evaluation, Results, Summary
 
 
 def tables(results: Results) -> RenderableType:
@@ -36,7 +35,7 @@ def evaluation(e: Evaluation) -> RenderableType:
     row = [e["model"], f"{e['parameters']:,}", f"{e['steps']:,}", formats.duration(e["seconds"])]
     row += [formats.score(value, key) for key, value in e["metrics"].items()]
     if "by_length" not in e:
-        return _stack(Group(_Table(header, [row]), _overlap(e)), _method(e))
+        return _stack(Group(Table(header, [row]), _overlap(e)), _method(e))
     buckets = [
         [
             formats.span(b),
@@ -47,83 +46,10 @@ def evaluation(e: Evaluation) -> RenderableType:
         for b in e["by_length"]
     ]
     return _stack(
-        Group(_Table(header, [row]), _overlap(e)),
-        _Table(["Source words", "Sentences", "BLEU", "95% interval"], buckets),
+        Group(Table(header, [row]), _overlap(e)),
+        Table(["Source words", "Sentences", "BLEU", "95% interval"], buckets),
         _method(e),
     )
-
-
-def benchmark(b: Benchmark) -> RenderableType:
-    parts = [_timings(b["cases"])] if b["cases"] else []
-    parts += map(_growth, b["growth"])
-    used = {case["backend"] for case in b["cases"]} | {case["backend"] for case in b["growth"]}
-    m, backends = b["machine"], formats.listing(sorted(used))
-    setting = (
-        f"Medians in float32. Backend: {backends} ({b['instruction_set']}). "
-        f"{m['processor']}, {m['threads']} threads, torch {m['torch']}."
-    )
-    return _stack(*parts, _line(setting, "dim"))
-
-
-def _timings(cases: Sequence[Timed]) -> RenderableType:
-    def numbers(against: Against) -> list[str]:
-        cells = []
-        for t in filter(None, (against["forward"], against["forward_backward"])):
-            cells += [f"{t['regard'] * 1e3:.2f}", f"{t['sdpa'] * 1e3:.2f}", f"{t['speedup']:.2f}x"]
-        return cells
-
-    rows: list[list[str]] = []
-    for case in cases:
-        if (subheading := [str(case["shape"])]) not in rows:
-            rows.append(subheading)
-        if case["others"]:
-            rows.append([f"  {case['name']}"])
-            rows += [[f"    {peer['peer']}", *numbers(peer)] for peer in (case, *case["others"])]
-        else:
-            rows.append([f"  {case['name']}", *numbers(case)])
-    header = ["Milliseconds", "Forward", "SDPA", "Gain", "+ backward", "SDPA", "Gain"]
-    note = "Shapes are [batch, head, time, dim]. Of several ways to call SDPA, the best is first."
-    return Group(_Table(header[: max(map(len, rows))], rows), _line(note, "dim"))
-
-
-def _growth(g: Growth) -> RenderableType:
-    sizes = zip(g["tokens"], g["seconds"], g["added_bytes"], strict=True)
-    rows = [
-        [f"{n:,}", f"{seconds * 1e3:,.0f}", f"{added / 1e6:,.1f}"] for n, seconds, added in sizes
-    ]
-    ratios = [
-        f"{long / short:.1f}x" for short, long in (g["tokens"], g["seconds"], g["added_bytes"])
-    ]
-    table = _Table(["Tokens", "Milliseconds", "Added MB"], [*rows, ratios])
-    return Group(_line(f"Forward and backward: {g['name']}", "bold"), table)
-
-
-@dataclass(frozen=True)
-class _Table:
-    """A name and its numbers on each row. A row of one cell is a subheading.
-
-    Where the width is short, rich's own table cuts cells or breaks them anywhere. Here a name
-    that does not fit takes a line of its own, above its numbers.
-    """
-
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        full = [row for row in (self.header, *self.rows) if len(row) > 1] or [self.header]
-        names, *columns = (list(map(cell_len, column)) for column in zip(*full, strict=True))
-        widths = [max(column) + 2 for column in columns]
-        room = min(max(names), max(options.max_width - sum(widths), 0))
-        for index, (name, *cells) in enumerate((self.header, *self.rows)):
-            style = "" if index else "bold"
-            if not cells or cell_len(name) > room:
-                yield _line(name, style)
-                name = ""
-            if cells:
-                numbers = "".join(c.rjust(w) for c, w in zip(cells, widths, strict=True))
-                yield _line(name + " " * (room - cell_len(name)) + numbers, style)
-            if not index:
-                yield _line("─" * min(room + sum(widths), options.max_width), "dim")
 
 
 def _scores(results: Results) -> RenderableType:
@@ -139,7 +65,7 @@ def _scores(results: Results) -> RenderableType:
         scores = [value, formats.interval(s["low"], s["high"], key), formats.score(s[other], other)]
         rows.append([model.name, *sizes, *scores])
     headings = [formats.metric(key), "95% interval", formats.metric(other)]
-    table = _Table(["Model", "Parameters", "Steps", "Time", *headings], rows)
+    table = Table(["Model", "Parameters", "Steps", "Time", *headings], rows)
     seeds = max(len(model.runs) for model in models)
     note = _line(f"Means over {seeds} seeds; ± is the standard deviation across them.", "dim")
     return Group(table, note) if spread else table
@@ -149,12 +75,12 @@ def _lengths(models: list[Summary]) -> RenderableType:
     buckets = models[0]["by_length"]
     rows = [[m["model"], *(f"{b['bleu']:.1f}" for b in m["by_length"])] for m in models]
     rows.append(["(sentences)", *(f"{b['count']:,}" for b in buckets)])
-    return _Table(["BLEU by source words", *map(formats.span, buckets)], rows)
+    return Table(["BLEU by source words", *map(formats.span, buckets)], rows)
 
 
 def _reach(results: Results) -> RenderableType:
     rows = [[m.name, f"{m.runs[0]['context']:,}", *reach.cells(m)] for m in entrants(results)]
-    return _Table(["Loss by position", "Context", "In its later half", "Past it"], rows)
+    return Table(["Loss by position", "Context", "In its later half", "Past it"], rows)
 
 
 def _differences(results: Results) -> RenderableType:
@@ -169,7 +95,7 @@ def _differences(results: Results) -> RenderableType:
         row.append("yes" if d["significant"] else "no")
         rows.append(row + [f"{d['seeds_ahead']} of {findings.seed_count(d, results)}"] * several)
     header = ["Paired bootstrap", formats.metric(metric.key), "95% interval", "p", "Significant"]
-    return _Table(header + ["Seeds won"] * several, rows)
+    return Table(header + ["Seeds won"] * several, rows)
 
 
 def _overlap(e: Evaluation) -> Text:

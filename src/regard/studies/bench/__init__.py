@@ -1,16 +1,18 @@
-"""Timing regard's attention beside PyTorch's, in one process on the same tensors."""
+"""The suites of `regard bench` whose cases are fixed."""
 
 from regard.backends.native import library
 from regard.errors import unknown
 from regard.machine import describe_machine
 from regard.results import Benchmark
 from regard.studies.bench.cases import Case, DecodeStep
-from regard.studies.bench.growth import Growing, measure_growth
+from regard.studies.bench.growth import Growing, GrowingScan, Stepping, measure_growth
+from regard.studies.bench.scans import KINDS, Scans
 from regard.studies.bench.timing import measure
 
 _SHORT, _LONG = (128, 4, 32, 32), (1, 8, 4096, 64)
+_TENFOLD = (13107, 131072)
 
-SUITES: dict[str, tuple[Case | DecodeStep | Growing, ...]] = {
+SUITES: dict[str, tuple[Case | DecodeStep | Scans | Growing | GrowingScan | Stepping, ...]] = {
     "attention": (
         Case(_SHORT),
         Case(_SHORT, causal=True),
@@ -31,19 +33,27 @@ SUITES: dict[str, tuple[Case | DecodeStep | Growing, ...]] = {
         Case(_LONG, bias="t5-bias"),
     ),
     "decode": (DecodeStep((1, 8, 8192, 64), kv_heads=2), DecodeStep((1, 8, 8192, 128), kv_heads=2)),
-    "growth": (Growing("causal + sliding-window(256)", dim=512, heads=8, tokens=(6554, 65536)),),
+    "scan": (Scans(_LONG),),
+    "growth": (
+        Growing("causal + sliding-window(256)", dim=512, heads=8, tokens=(6554, 65536)),
+        *(GrowingScan(kind, heads=8, dim=64, tokens=_TENFOLD) for kind in KINDS),
+        *(Growing(spec, dim=256, heads=4, tokens=_TENFOLD) for spec in KINDS[:2]),
+    ),
+    "steps": tuple(Stepping(spec, dim=512, heads=8, tokens=(100, 100_000)) for spec in KINDS),
 }
 
 
 def bench(suite: str = "attention", seconds: float = 3.0) -> Benchmark:
     """Times each case for about `seconds`, and for five rounds at least."""
     if suite not in SUITES:
-        raise unknown("suite", suite, SUITES)
+        raise unknown("suite", suite, [*SUITES, "scaling"])
     cases = SUITES[suite]
     return Benchmark(
         suite=suite,
         machine=describe_machine(),
         instruction_set=library.instruction_set,
-        cases=[measure(c.contest(), seconds) for c in cases if not isinstance(c, Growing)],
-        growth=[measure_growth(c, seconds) for c in cases if isinstance(c, Growing)],
+        cases=[measure(c.contest(), seconds) for c in cases if isinstance(c, Case | DecodeStep)],
+        scans=[timed for c in cases if isinstance(c, Scans) for timed in c.measure(seconds)],
+        growth=[measure_growth(c, seconds) for c in cases if isinstance(c, Growing | GrowingScan)],
+        steps=[c.measure(seconds) for c in cases if isinstance(c, Stepping)],
     )

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ Side = TypeVar("Side")
 Took = TypeVar("Took")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Way:
     attend: Callable[[float], Tensor]  # From the rate of dropout to the output.
     inputs: Sequence[Tensor] = ()  # Whose gradients are timed. With none, nothing has a gradient.
@@ -39,15 +40,7 @@ def measure(contest: Contest, seconds: float) -> Timed:
     trains = bool(contest.ours.inputs)
     with torch.set_grad_enabled(trains):
         dout, backends, error = _check(contest)
-
-        def once(way: Way) -> tuple[float, float]:
-            began = time.perf_counter()
-            out = way.attend(contest.dropout)
-            forward = time.perf_counter() - began
-            if trains:
-                torch.autograd.grad(out, way.inputs, dout)
-            return forward, time.perf_counter() - began
-
+        once = partial(take_turn, dout=dout, dropout=contest.dropout)
         rounds = in_turns(once, [contest.ours, *contest.peers.values()], seconds)
     ours, *peers = ([median(times) for times in zip(*way, strict=True)] for way in rounds)
     best, *others = (
@@ -69,13 +62,29 @@ def measure(contest: Contest, seconds: float) -> Timed:
     )
 
 
+def take_turn(way: Way, dout: Tensor, dropout: float = 0.0) -> tuple[float, float]:
+    """The seconds of forward, and of forward and backward together."""
+    began = time.perf_counter()
+    out = way.attend(dropout)
+    forward = time.perf_counter() - began
+    if way.inputs:
+        torch.autograd.grad(out, way.inputs, dout)
+    return forward, time.perf_counter() - began
+
+
+def timed(work: Callable[..., object], *arguments: object) -> float:
+    began = time.perf_counter()
+    work(*arguments)
+    return time.perf_counter() - began
+
+
 def in_turns(
-    once: Callable[[Side], Took], sides: Sequence[Side], seconds: float
+    once: Callable[[Side], Took], sides: Sequence[Side], seconds: float, least: int = _LEAST_ROUNDS
 ) -> list[list[Took]]:
     """Each side's rounds. They take turns, so that a change in the machine's load falls on all."""
     rounds: list[list[Took]] = [[] for _ in sides]
     end = time.perf_counter() + seconds
-    while len(rounds[0]) < _LEAST_ROUNDS or time.perf_counter() < end:
+    while len(rounds[0]) < least or time.perf_counter() < end:
         for side, times in zip(sides, rounds, strict=True):
             times.append(once(side))
     return rounds
@@ -86,23 +95,33 @@ def _check(contest: Contest) -> tuple[Tensor, str, float]:
     with watch_backends() as backends:
         ours = contest.ours.attend(0.0)
     dout = torch.randn(ours.shape, generator=torch.Generator().manual_seed(1))
+    inputs = contest.ours.inputs  # A bias that the peers share is differentiated for each.
+    what = f"{contest.name}, {list(contest.shape)}"
+    largest = max(
+        difference(ours, peer.attend(0.0), inputs, dout, f"SDPA ({name})", what)
+        for name, peer in contest.peers.items()
+    )
+    return dout, ", ".join(sorted(backends)), largest
+
+
+def difference(
+    ours: Tensor, theirs: Tensor, inputs: Sequence[Tensor], dout: Tensor, peer: str, what: str
+) -> float:
+    """The largest, in the output or a gradient. It raises if rounding cannot explain it."""
 
     def results(out: Tensor) -> list[Tensor]:
-        inputs = contest.ours.inputs  # A bias that the peers share is differentiated for each.
         gradients = torch.autograd.grad(out, inputs, dout, retain_graph=True) if inputs else ()
         return [out.detach(), *gradients]
 
-    found, largest = results(ours), 0.0
-    for name, peer in contest.peers.items():
-        for a, b in zip(found, results(peer.attend(0.0)), strict=True):
-            error = float((a - b).abs().max() / b.abs().max().clamp(min=1))
-            if not error < _TOLERANCE:
-                raise RegardError(
-                    f"regard and SDPA ({name}) differ by {error:.1e} on {contest.name}, "
-                    f"{list(contest.shape)}. Please report this."
-                )
-            largest = max(largest, error)
-    return dout, ", ".join(sorted(backends)), largest
+    largest = 0.0
+    for a, b in zip(results(ours), results(theirs), strict=True):
+        error = float((a - b).abs().max() / b.abs().max().clamp(min=1))
+        if not error < _TOLERANCE:
+            raise RegardError(
+                f"regard and {peer} differ by {error:.1e} on {what}. Please report this."
+            )
+        largest = max(largest, error)
+    return largest
 
 
 def _timing(ours: float, peer: float) -> Timing:

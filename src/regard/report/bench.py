@@ -1,0 +1,94 @@
+"""The fixed suites of `regard bench`, as tables for a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Group, RenderableType
+
+from regard.report import formats
+from regard.report.layout import line, paragraphs
+from regard.report.table import Table
+from regard.results import Against, Benchmark, Growth, ScanTimed, Steps, Timed
+
+
+def benchmark(b: Benchmark) -> RenderableType:
+    parts = [_timings(b["cases"])] if b["cases"] else []
+    parts += [_scans(b["scans"])] if b["scans"] else []
+    parts += [_growth(b["growth"])] if b["growth"] else []
+    parts += [_steps(b["steps"])] if b["steps"] else []
+    cases: list[Timed | ScanTimed | Growth | Steps]
+    cases = [*b["cases"], *b["scans"], *b["growth"], *b["steps"]]
+    m, backends = b["machine"], formats.listing(sorted({case["backend"] for case in cases}))
+    setting = (
+        f"Medians in float32. Backend: {backends} ({b['instruction_set']}). "
+        f"{m['processor']}, {formats.count(m['threads'], 'thread')}, torch {m['torch']}."
+    )
+    return paragraphs([*parts, line(setting, "dim")])
+
+
+def _timings(cases: Sequence[Timed]) -> RenderableType:
+    def numbers(against: Against) -> list[str]:
+        cells = []
+        for t in filter(None, (against["forward"], against["forward_backward"])):
+            cells += [f"{t['regard'] * 1e3:.2f}", f"{t['sdpa'] * 1e3:.2f}", f"{t['speedup']:.2f}x"]
+        return cells
+
+    rows: list[list[str]] = []
+    for case in cases:
+        if (subheading := [str(case["shape"])]) not in rows:
+            rows.append(subheading)
+        if case["others"]:
+            rows.append([f"  {case['name']}"])
+            rows += [[f"    {peer['peer']}", *numbers(peer)] for peer in (case, *case["others"])]
+        else:
+            rows.append([f"  {case['name']}", *numbers(case)])
+    header = ["Milliseconds", "Forward", "SDPA", "Gain", "+ backward", "SDPA", "Gain"]
+    note = "Shapes are [batch, head, time, dim]. Of several ways to call SDPA, the best is first."
+    return Group(Table(header[: max(map(len, rows))], rows), line(note, "dim"))
+
+
+def _scans(scans: Sequence[ScanTimed]) -> RenderableType:
+    rows, notes = [], []
+    for scan in scans:
+        rows.append([scan["name"], *_milliseconds(scan["forward"], scan["forward_backward"]), ""])
+        for peer in scan["beside"]:
+            gain = peer["speedup"]
+            verdict = f"{gain:.2f}x faster" if gain >= 1 else f"{1 / gain:.2f}x slower"
+            times = _milliseconds(peer["forward"], peer["forward_backward"])
+            rows.append([f"  {peer['peer']}", *times, verdict])
+        notes += [line(f"Skipped {n}: {why}", "yellow") for n, why in scan["skipped"].items()]
+    note = (
+        f"Each scan is {scans[0]['shape']}: [batch, head, time, dim]. "
+        "Peers that are not regard's are from transformers."
+    )
+    table = Table(["Milliseconds", "Forward", "+ backward", "The scan is"], rows)
+    return Group(table, line(note, "dim"), *notes)
+
+
+def _growth(cases: Sequence[Growth]) -> RenderableType:
+    rows: list[list[str]] = []
+    for g in cases:
+        sizes = [g["added_bytes"], *filter(None, [g["resident_bytes"]])]
+        rows += _two_lengths(g, [[size / 1e6 for size in pair] for pair in sizes], decimals=0)
+    header = ["Forward and backward", "Milliseconds", "Tensors, MB", "Resident, MB"]
+    note = "Memory is the peak that the pass adds. Resident memory includes the kernels' own."
+    return Group(Table(header[: len(rows[-1])], rows), line(note, "dim"))
+
+
+def _steps(cases: Sequence[Steps]) -> RenderableType:
+    rows: list[list[str]] = []
+    for s in cases:
+        rows += _two_lengths(s, [[size / 1e3 for size in s["cache_bytes"]]], decimals=3)
+    return Table(["A cached step after", "Milliseconds", "Cache, kB"], rows)
+
+
+def _two_lengths(case: Growth | Steps, sizes: list[list[float]], decimals: int) -> list[list[str]]:
+    rows = [[case["name"]]]
+    for tokens, seconds, *held in zip(case["tokens"], case["seconds"], *sizes, strict=True):
+        cells = [f"{seconds * 1e3:,.{decimals}f}", *(f"{size:,.1f}" for size in held)]
+        rows.append([f"  {formats.count(tokens, 'token')}", *cells])
+    ratios = [f"{b / a:,.2f}x" if a else "–" for a, b in (case["seconds"], *sizes)]
+    return [*rows, [f"  {case['tokens'][1] / case['tokens'][0]:,.0f}x", *ratios]]
+
+
+def _milliseconds(*seconds: float) -> list[str]:
+    return [f"{each * 1e3:,.1f}" for each in seconds]
