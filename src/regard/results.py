@@ -283,7 +283,7 @@ class Gap(TypedDict):
 
 
 class Reading(TypedDict):
-    """For one layer. For a time these are the median and the quartiles; else all three are equal."""
+    """For one layer: a time's median and quartiles. For bytes, all three are equal."""
 
     value: float
     low: float
@@ -306,7 +306,7 @@ class Series(TypedDict):
 
 
 class Crossing(TypedDict):
-    """`ahead` clearly costs more than `behind` at the first of `between`, and less at the second."""
+    """`ahead` clearly costs more than `behind` at `between[0]`, and less at `between[1]`."""
 
     measure: Measure
     ahead: str

@@ -90,7 +90,7 @@ def _lengths(text: str | None) -> list[int]:
     words = [str(n) for n in LENGTHS] if text is None else [w.strip() for w in text.split(",")]
     if not all(word.isdecimal() and len(word) < 13 and int(word) for word in words):
         raise RegardError(
-            f"--lengths takes numbers of tokens between commas, such as 256,1024,4096, not {text!r}."
+            f"--lengths takes numbers of tokens between commas, such as 256,4096, not {text!r}."
         )
     return sorted(set(map(int, words)))
 

@@ -4,7 +4,6 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from math import lcm
 from statistics import median
 from typing import Any, Generic, TypeVar
@@ -12,9 +11,13 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
+from regard.catalog.mechanism import assemble
+from regard.catalog.specs import as_spec
 from regard.catalog.syntax import first_name
 from regard.core.memory import Cache, Shared
+from regard.core.parts import Widths
 from regard.errors import RegardError
+from regard.heads.cross_layer import CrossLayer
 from regard.layers.attention import Attention
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
@@ -59,9 +62,9 @@ class _Attending(Unit[list[Cache]]):
 
     def forward(self, x: Tensor, cache: list[Cache] | None = None) -> Tensor:
         context = x if self.role == "cross" else None
-        sharing = {"shared": Shared()} if self.layers > 1 else {}
+        shared = Shared() if self.layers > 1 else None
         for n, layer in enumerate(self._each):
-            x = layer(x, context, cache=cache[n] if cache else None, **sharing)
+            x = layer(x, context, cache=cache[n] if cache else None, shared=shared)
         return x
 
     def new_cache(self) -> list[Cache]:
@@ -93,16 +96,18 @@ def build(name: str, dim: int, heads: int) -> list[Unit[Any]]:
     """A whole cycle of the layers that `name` stands for, causal if they can be."""
     if is_model(name):
         return [_Baseline(_baseline(name, dim))]
-    mechanism = Attention(name, dim, heads).mechanism
+    mechanism = assemble(as_spec(name)).sized(Widths(dim, dim, heads))
     role = mechanism.roles()[0]
-    sharing = next(depth for depth in count(1) if not mechanism.borrows(depth))
+    sharing = lcm(*(part.layers for part in mechanism.parts if isinstance(part, CrossLayer)))
     groups: list[list[Attention]] = []
-    for depth in range(lcm(mechanism.period, sharing)):
+    lending: list[Attention] = []
+    for depth in range(mechanism.period * sharing):
         layer = Attention(name, dim, heads, causal=role == "causal", depth=depth)
-        if layer.mechanism.borrows(depth):
-            groups[-1].append(layer)
+        if layer.borrows:
+            lending.append(layer)
         else:
             groups.append([layer])
+            lending = lending if layer.borrows is None else groups[-1]
     return [_Attending(group, role) for group in groups]
 
 
