@@ -20,10 +20,10 @@ import regard
 
 @regard.register("brittle")
 class Brittle(regard.Normalizer):
-    def __call__(self, scores, allowed):
+    def __call__(self, scores):
         if scores.shape[-1] == 37:
             raise KeyError("thirty-seven")
-        return scores.sigmoid() if allowed is None else scores.sigmoid() * allowed
+        return scores.sigmoid()
 """
 
 
