@@ -55,7 +55,7 @@ def test_the_caches_are_those_of_the_lengths_and_cross_where_they_must(measured)
     assert values(conv, "cache_bytes") == [3 * DIM * 4] * 3
     (crossing,) = (c for c in results["crossings"] if c["measure"] == "cache_bytes")
     assert (crossing["ahead"], crossing["length"]) == ("conv", pytest.approx(1.5))
-    assert "conv overtakes scaled-dot near 2." in done.out
+    assert "conv falls below scaled-dot near 2." in done.out
     assert "interpolated" in done.out
     assert "Rings mark crossings" in page
 

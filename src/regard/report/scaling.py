@@ -122,6 +122,6 @@ def _table(results: Scaling, measure: Measure) -> RenderableType:
         passed.setdefault(c["ahead"], []).append(f"{c['behind']} near {near(c)}")
     return Group(
         Table(header, rows),
-        *(line(f"{name} overtakes {formats.listing(each)}.") for name, each in passed.items()),
+        *(line(f"{name} falls below {formats.listing(each)}.") for name, each in passed.items()),
         *(line(gap, "yellow") for gap in gaps(results, measure)),
     )

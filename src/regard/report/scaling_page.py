@@ -10,7 +10,7 @@ from regard.report.palette import INK
 from regard.report.sheet import Sheet, house_style, line_style
 from regard.results import Measure, Scaling, is_reading
 
-_MOST_TICKS = 9
+_MOST_TICKS = 11
 
 
 def render(results: Scaling) -> str:
@@ -37,8 +37,7 @@ def chart(results: Scaling, measure: Measure) -> str:
                 axes.plot(*zip(*drawn, strict=True), **line_style(index))
                 values += [value for _, value in drawn]
         for c in crossings:
-            ring = {"markersize": 9, "markerfacecolor": "none", "markeredgewidth": 1.1}
-            axes.plot(c["length"], c["value"], "o", color=INK, zorder=4, **ring)
+            axes.plot(c["length"], c["value"], "o", color=INK, markersize=9, fillstyle="none")
         _frame(axes, lengths, min(values, default=1), max(values, default=1))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: words.write(value)))
         return sheet.svg()
@@ -47,7 +46,7 @@ def chart(results: Scaling, measure: Measure) -> str:
 def _frame(axes: Axes, lengths: list[int], lowest: float, highest: float) -> None:
     axes.set(xscale="log", yscale="log", xlabel="Tokens")
     axes.set(xlim=(lengths[0] / 1.2, lengths[-1] * 1.2), ylim=(lowest / 1.6, highest * 1.6))
-    ticks, stride = lengths[:1], math.log(lengths[-1] / lengths[0]) / (_MOST_TICKS + 2)
+    ticks, stride = lengths[:1], math.log(lengths[-1] / lengths[0]) / _MOST_TICKS
     for length in lengths[1:]:
         if math.log(length / ticks[-1]) >= stride:
             ticks.append(length)
