@@ -276,7 +276,7 @@ Cause = Literal["memory", "time", "refused", "failed", "skipped"]
 
 
 class Gap(TypedDict):
-    """Why a point has no value. After one gap, the longer lengths are skipped."""
+    """Why a point has no value. Once memory or time runs out, longer ones are skipped."""
 
     cause: Cause
     message: str

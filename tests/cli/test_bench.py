@@ -9,6 +9,7 @@ from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
 from regard.report.scaling_page import render
 from regard.studies.bench import scaling
+from regard.studies.bench.apart import Apart, Unmeasured
 from regard.studies.bench.points import Point
 from tests.workbench import refusal, succeeds
 
@@ -60,7 +61,7 @@ def test_the_caches_are_those_of_the_lengths_and_cross_where_they_must(measured)
     assert "Rings mark crossings" in page
 
 
-def test_a_length_that_a_spec_refuses_is_a_stated_gap_and_longer_ones_are_skipped(measured):
+def test_a_length_that_a_spec_refuses_is_a_stated_gap(measured):
     done, results, page = measured
     linformer = results["series"][2]
     assert (linformer["role"], list(linformer["points"])) == (
@@ -69,9 +70,27 @@ def test_a_length_that_a_spec_refuses_is_a_stated_gap_and_longer_ones_are_skippe
     )
     first, *rest = values(linformer, "train_seconds")
     assert first > 0
-    assert rest == ["refused", "skipped"]
+    assert rest == ["refused", "refused"]
     for text in (done.out, page):
-        assert f"{LINFORMER} stops at 24 tokens." in text
+        assert f"{LINFORMER} has no figure at 24 or 32 tokens." in text
+
+
+@pytest.mark.parametrize(("cause", "cell"), [("memory", "no memory"), ("time", "too slow")])
+def test_longer_points_are_skipped_after_one_runs_out(monkeypatch, tmp_path, cause, cell):
+    tried = []
+
+    def run(apart, work):
+        (point,) = work.args
+        tried.append(point.length)
+        if work.func is Point.memory or (point.length > 2 and work.func is Point.training):
+            raise Unmeasured(cause, "Out of it.")
+        return work()
+
+    monkeypatch.setattr(Apart, "run", run)
+    done = succeeds(*TINY, "-m", "gru", "--lengths", "2,3,4", "--out", tmp_path)
+    assert tried == [2, 2, 2, 3, 3, 4]
+    assert re.search(rf"gru +[\d.]+ .?s +{cell} +–\n", done.out)
+    assert "gru has no figure at 3 tokens. Out of it." in done.out
 
 
 def test_the_page_has_four_charts_in_the_themes_colours_and_fetches_nothing(measured):

@@ -50,13 +50,17 @@ def cell(measure: Measure, point: Reading | Gap) -> str:
 
 
 def gaps(results: Scaling, measure: Measure) -> list[str]:
+    """One sentence for each layer and cause, with the reason at the shortest such length."""
+    found: dict[tuple[str, str], tuple[list[str], str]] = {}
+    for series in results["series"]:
+        points = series["points"].get(measure, [])
+        for length, point in zip(results["lengths"], points, strict=False):
+            if not is_reading(point) and (gap := cast(Gap, point))["cause"] != "skipped":
+                lengths, _ = found.setdefault((series["name"], gap["cause"]), ([], gap["message"]))
+                lengths.append(f"{length:,}")
     return [
-        f"{series['name']} stops at {formats.count(length, 'token')}. {gap['message']}"
-        for series in results["series"]
-        for length, point in zip(
-            results["lengths"], series["points"].get(measure, []), strict=False
-        )
-        if not is_reading(point) and (gap := cast(Gap, point))["cause"] != "skipped"
+        f"{name} has no figure at {formats.listing(lengths, 'or')} tokens. {message}"
+        for (name, _), (lengths, message) in found.items()
     ]
 
 

@@ -13,7 +13,7 @@ from regard.errors import RegardError
 from regard.machine import describe_machine
 from regard.report import formats
 from regard.report.scaling_page import render
-from regard.results import FORMAT, Gap, Measure, Scaling, Series, is_reading
+from regard.results import FORMAT, Gap, Measure, Scaling, Series
 from regard.studies.bench import resident
 from regard.studies.bench.apart import Apart, Unmeasured
 from regard.studies.bench.crossings import MARGIN, crossings
@@ -117,8 +117,8 @@ def _extend(series: Series, point: Point, apart: Apart) -> None:
         if measures[0] not in points:
             continue
         try:
-            if not all(map(is_reading, points[measures[0]])):
-                raise Unmeasured("skipped", "A shorter length could not be measured.")
+            if any(earlier.get("cause") in ("memory", "time") for earlier in points[measures[0]]):
+                raise Unmeasured("skipped", "A shorter length ran out of memory or time.")
             readings, backends = apart.run(partial(work, point))
         except Unmeasured as failure:
             for measure in measures:

@@ -1,7 +1,6 @@
 """The scans of the recurrent layers, beside other code for them and beside softmax attention."""
 
 import importlib
-import inspect
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -91,8 +90,7 @@ class _Entry:
             model, name = _IN_TRANSFORMERS[inputs.kind]
             try:
                 module = importlib.import_module(f"transformers.models.{model}.modeling_{model}")
-                # Its wrapper would look for a GPU kernel.
-                self.peers |= _transformers(inputs, inspect.unwrap(getattr(module, name)))
+                self.peers |= _transformers(inputs, getattr(module, name))
             except (ImportError, AttributeError) as error:
                 self.skipped[name] = f"{error}. It needs: pip install --upgrade transformers"
         self.peers[_CHUNKED] = inputs.way(use_backend("tiled")(inputs.scan))
