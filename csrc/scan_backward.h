@@ -19,14 +19,19 @@ class Backward {
   Backward(const Problem& p, Scratch& scratch)
       : height_(squares_in(p.dim)),
         width_(squares_in(p.value_dim)),
-        dstate_(p, scratch),
-        spare_(scratch.take<Square>(height_)),
-        columns_(scratch.take<Columns>(width_)) {
+        state_(height_, width_, scratch),
+        dstate_(height_, width_, scratch),
+        spare_(scratch.take<Square>(greater(height_, width_))),
+        dout_(scratch.take<Square>(width_)),
+        dv_(scratch.take<Square>(width_)),
+        dreads_(scratch.take<Square>(height_)),
+        derases_(scratch.take<Square>(height_)),
+        dwrites_(scratch.take<Square>(height_)) {
     const Index count = divide_up(lesser(kSpan, p.queries), kChunk);
     chunks_ = scratch.take<Chunk<Delta>>(count);
     for (Index c = 0; chunks_ && c < count; ++c) {
-      chunks_[c].reserve(p, scratch);
-      states_[c] = State(p, scratch);
+      chunks_[c].reserve(state_, scratch);
+      states_t_[c] = Grid(width_, height_, scratch);
     }
   }
 
@@ -34,18 +39,26 @@ class Backward {
     const Index time = head.call.time;
     const Inputs x(head, 0, head.call.value_dim);
     const Targets d(head, gradients);
-    dstate_.read(head.like_state(gradients.last), width_);
+    dstate_.read(head.like_state(gradients.last));
     for (Index span = divide_up(time, kSpan) - 1; span >= 0; --span) {
-      const Index first = span * kSpan, count = divide_up(lesser(kSpan, time - first), kChunk);
-      states_[0].read(head.checkpoint(span), width_);
+      const Index start = span * kSpan, count = divide_up(lesser(kSpan, time - start), kChunk);
+      state_.read(head.checkpoint(span));
       for (Index c = 0; c < count; ++c) {
-        chunks_[c].prepare(x, first + c * kChunk, spare_);
-        for (Index n = 0; n < width_; ++n) {
-          chunks_[c].solve(x, first + c * kChunk, states_[c], n);
-          if (c + 1 < count) chunks_[c].advance(states_[c], n, states_[c + 1]);
-        }
+        const Index first = start + c * kChunk;
+        const bool last = c + 1 == count;
+        ahead_.restart();
+        last ? d.expect(first, ahead_) : x.expect(first + kChunk, ahead_);
+        chunks_[c].prepare(x, first, spare_, ahead_);
+        chunks_[c].solve(x, first, state_, ahead_);
+        states_t_[c].transpose_from(state_);
+        if (!last) chunks_[c].advance(state_, ahead_);
       }
-      for (Index c = count - 1; c >= 0; --c) undo(chunks_[c], states_[c], d, first + c * kChunk);
+      for (Index c = count - 1; c >= 0; --c) {
+        const Index first = start + c * kChunk;
+        ahead_.restart();
+        if (first) c ? d.expect(first - kChunk, ahead_) : x.expect(first - kSpan, ahead_);
+        undo(chunks_[c], states_t_[c], d, first);
+      }
     }
     dstate_.write(head.like_state(gradients.state));
   }
@@ -65,40 +78,35 @@ class Backward {
           head_g(head.call.per_channel ? Matrix<float>{} : head.like_beta(d.g)),
           beta(head.like_beta(d.beta)),
           scale(static_cast<float>(head.call.scale)) {}
-  };
 
-  // One square of value columns. The transposes have a token in each lane.
-  struct Columns {
-    Square dout, dv;
-    Square dout_t, dv_t, u_t;
-  };
-
-  void undo(const Chunk<Delta>& chunk, const State& state, const Targets& d, Index first) {
-    Square dbeta, dg;  // Their rows are yet to be summed.
-    zero(dbeta), zero(dg);
-    for (Index n = 0; n < width_; ++n) {
-      Columns& column = columns_[n];
-      d.out.read(first, n * kLanes, column.dout);
-      undo_solve(chunk, n, dbeta);
-      d.v.write(first, n * kLanes, column.dv);
-      transpose_to(column.u_t, chunk.values[n].u);
-      transpose_to(column.dout_t, column.dout);
-      if (Delta) transpose_to(column.dv_t, column.dv);
+    void expect(Index first, Lookahead& ahead) const {
+      channel_g.expect(first, ahead), k.expect(first, ahead), q.expect(first, ahead);
+      v.expect(first, ahead), out.expect(first, ahead);
     }
-    if (Delta) d.beta.write(0, first, sum_rows(dbeta));
-    times_u(dA_, &Columns::dout);
-    if (Delta) times_u(minus_dM_, &Columns::dv);
+  };
 
+  REGARD_APART void undo(const Chunk<Delta>& chunk, const Grid& state_t, const Targets& d, Index first) {
+    d.out.read(first, dout_, width_);
+    undo_solve(chunk, spare_);
+    d.v.write(first, dv_);
+    if (Delta) d.beta.write(0, first, dot_rows(spare_, chunk.e));
+
+    const Grid u_t(width_, 1, spare_), dstate_t(width_, height_, state_.squares);
+    u_t.transpose_from(Grid(1, width_, chunk.u));
+    multiply(dout_, u_t, &dA_);
+    if (Delta) multiply(dv_, u_t, &minus_dM_);
+    multiply(dout_, state_t, dreads_);
+    if (Delta) multiply(dv_, state_t, derases_);
+    dstate_t.transpose_from(dstate_);
+    multiply(chunk.u, dstate_t, dwrites_);
+    undo_advance(chunk);
+
+    Square dg;  // Its rows are yet to be summed.
+    zero(dg);
     for (Index b = 0; b < height_; ++b) {
-      const Channels& channels = chunk.channels[b];
-      through(dreads_, state, b, &Columns::dout_t);
-      if (Delta) through(derases_, state, b, &Columns::dv_t);
-      through(dwrites_, dstate_, b, &Columns::u_t);
-      const Vec dkept = d.channel_g || d.head_g ? row_products(state, dstate_, b) : Vec{};
-      undo_advance(channels, b);
-
-      undo_readers(channels);
-      undo_writers(channels, dkept, d.scale);
+      const Vec dkept = d.channel_g || d.head_g ? dot_columns(state_t, dstate_t, b) : Vec{};
+      undo_readers(chunk.channels[b], dreads_[b], derases_[b]);
+      undo_writers(chunk.channels[b], dwrites_[b], dkept, d.scale);
       d.q.write(first, b * kLanes, dq_);
       d.k.write(first, b * kLanes, dk_);
       if (d.channel_g) d.channel_g.write(first, b * kLanes, dg_);
@@ -107,68 +115,69 @@ class Backward {
     if (d.head_g) d.head_g.write(0, first, sum_rows(dg));
   }
 
-  // Finds dv, and adds to dbeta.
-  void undo_solve(const Chunk<Delta>& chunk, Index n, Square& dbeta) {
-    Columns& column = columns_[n];
-    Square du;
-    zero(du);
-    for (Index b = 0; b < height_; ++b) add_product(du, chunk.channels[b].writes, dstate_(b, n));
-    REGARD_EACH_REVERSED(i) {
-      const Vec dout = column.dout[i];
-      REGARD_EACH_REVERSED(j) if (j <= i) du[j] += chunk.A(i, j) * dout;
-      const Vec dv = Delta ? chunk.beta[i] * du[i] : du[i];
-      column.dv[i] = dv;
-      if (!Delta) continue;
-      dbeta[i] += du[i] * chunk.values[n].e[i];
-      REGARD_EACH_REVERSED(j) if (j < i) du[j] -= chunk.M(i, j) * dv;
+  // Finds du and dv.
+  void undo_solve(const Chunk<Delta>& chunk, Square* du) {
+    for_tiles<true>(width_, REGARD_TILE(tile) {
+      tile.zero();
+      for (Index b = 0; b < height_; ++b) {
+        ahead_.fetch(1);
+        tile.add(plain(chunk.channels[b].writes), dstate_[b]);
+      }
+      tile.template add_triangle<false>(transposed(chunk.A), dout_);
+      if (!Delta) return tile.store(dv_);
+      tile.template substitute<false>(transposed(chunk.minus_M), chunk.beta, du, dv_);
+    });
+  }
+
+  // to = x y, where x and `to` are rows of squares.
+  void multiply(const Square* x, const Grid& y, Square* to) {
+    for_tiles(y.width, REGARD_TILE(tile) {
+      tile.zero();
+      for (Index n = 0; n < y.height; ++n) {
+        ahead_.fetch(1);
+        tile.add(plain(x[n]), y[n]);
+      }
+      tile.store(to);
+    });
+  }
+
+  void undo_advance(const Chunk<Delta>& chunk) {
+    for (Index b = 0; b < height_; ++b) {
+      const Channels& channels = chunk.channels[b];
+      for_tiles(width_, REGARD_TILE(tile) {
+        ahead_.fetch(1);
+        tile.load(dstate_[b]);
+        tile.scale(channels.kept);
+        tile.add(transposed(channels.reads), dout_);
+        if (Delta) tile.add(transposed(channels.erases), dv_);
+        tile.store(dstate_[b]);
+      });
     }
   }
 
-  // to(i, j) = x_i . u_j
-  void times_u(Square& to, Square Columns::*x) const {
+  // Lane i is the dot product of row i of x with row i of y.
+  Vec dot_rows(const Square* x, const Square* y) const {
     Square sum;
     zero(sum);
-    for (Index n = 0; n < width_; ++n) add_product(sum, columns_[n].*x, columns_[n].u_t);
-    copy(to, sum);
-  }
-
-  // Row i of `to` is one square of the channels of state x_i.
-  void through(Square& to, const State& state, Index b, Square Columns::*x_t) const {
-    Square sum;
-    zero(sum);
-    for (Index n = 0; n < width_; ++n) add_product(sum, state(b, n), columns_[n].*x_t);
-    transpose(sum.rows);
-    copy(to, sum);
-  }
-
-  // For one square of channels, the dot product of each row of x with that row of y.
-  Vec row_products(const State& x, const State& y, Index b) const {
-    Square sum;
-    zero(sum);
-    for (Index n = 0; n < width_; ++n) {
-      REGARD_EACH(c) sum[c] += x(b, n)[c] * y(b, n)[c];
-    }
+    for (Index n = 0; n < width_; ++n) REGARD_EACH(i) sum[i] += x[n][i] * y[n][i];
     return sum_rows(sum);
   }
 
-  void undo_advance(const Channels& channels, Index b) {
-    for (Index n = 0; n < width_; ++n) {
-      Square ds;
-      REGARD_EACH(c) ds[c] = channels.kept[c] * dstate_(b, n)[c];
-      add_transposed_product(ds, channels.reads, columns_[n].dout);
-      if (Delta) add_transposed_product(ds, channels.erases, columns_[n].dv);
-      copy(dstate_(b, n), ds);
-    }
+  // The same for the columns of one column of squares.
+  static Vec dot_columns(const Grid& x, const Grid& y, Index b) {
+    Vec sum[4] = {};
+    for (Index n = 0; n < x.height; ++n) REGARD_EACH(i) sum[i % 4] += x[n][b][i] * y[n][b][i];
+    return sum[0] + sum[1] + sum[2] + sum[3];
   }
 
   // The part of dq_i and dk_i that comes of reading the state and the tokens j < i.
-  void undo_readers(const Channels& c) {
+  REGARD_APART void undo_readers(const Channels& c, const Square& dreads, const Square& derases) {
     Square keys;  // D(j, i) * k_j
     Vec since_start = splat(1.f);
     REGARD_EACH(i) {
       const Vec a = c.a[i];
       since_start *= a;
-      Vec dq = since_start * dreads_[i], dk = Delta ? -since_start * derases_[i] : Vec{};
+      Vec dq = since_start * dreads[i], dk = Delta ? -since_start * derases[i] : Vec{};
       REGARD_EACH(j) {
         if (j >= i) continue;
         keys[j] *= a;
@@ -185,9 +194,9 @@ class Backward {
   // g_t scales each term that is written before t and read at t or later, so dg_t is the sum of those
   // terms: dg_(t+1), plus what t reads, less what t wrote. The sum starts afresh in each chunk, and
   // wherever a is 0, so that no rounding error crosses a reset.
-  void undo_writers(const Channels& c, Vec dkept, float scale) {
+  REGARD_APART void undo_writers(const Channels& c, const Square& dwrites, Vec dkept, float scale) {
     Square dkeys;
-    copy(dkeys, dwrites_);
+    copy(dkeys, dwrites);
     Vec dg = c.kept * dkept;
     REGARD_EACH(j) dg += c.writes[j] * dkeys[j];
     REGARD_EACH_REVERSED(i) {
@@ -206,14 +215,14 @@ class Backward {
   }
 
   const Index height_, width_;
-  const State dstate_;
-  Square* const spare_;
-  Columns* const columns_;
+  const Grid state_, dstate_;
+  Square *const spare_, *const dout_, *const dv_, *const dreads_, *const derases_, *const dwrites_;
   Chunk<Delta>* chunks_;
-  State states_[kSpan / kChunk];  // Before each chunk of the span.
+  Grid states_t_[kSpan / kChunk];  // The transpose of the state before each chunk of the span.
+  Lookahead ahead_;
 
   Square dA_, minus_dM_;
-  Square dreads_, derases_, dwrites_, dq_, dk_, dg_;  // For one square of channels.
+  Square dq_, dk_, dg_;  // For one square of channels.
 };
 
 }  // namespace

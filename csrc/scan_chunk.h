@@ -14,6 +14,8 @@
 #pragma once
 
 #include "scan_head.h"
+#include "scan_quads.h"
+#include "scan_tiles.h"
 #include "workers.h"
 
 namespace regard::scan {
@@ -21,30 +23,30 @@ namespace {
 
 constexpr Index kChunk = kLanes;
 
-// A state or its gradient. Rows are channels, and each column of squares is contiguous.
-struct State {
+// A matrix of squares: a state, its gradient, or the transpose of either.
+struct Grid {
   Square* squares;
-  Index height;
+  Index height, width;
 
-  State() = default;
-  State(const Problem& p, Scratch& scratch)
-      : squares(scratch.take<Square>(squares_in(p.dim) * squares_in(p.value_dim))),
-        height(squares_in(p.dim)) {}
+  Grid() = default;
+  Grid(Index height, Index width, Square* squares) : squares(squares), height(height), width(width) {}
+  Grid(Index height, Index width, Scratch& scratch)
+      : Grid(height, width, scratch.take<Square>(height * width)) {}
 
-  REGARD_INLINE Square& operator()(Index b, Index n) const { return squares[n * height + b]; }
+  REGARD_INLINE Square* operator[](Index row) const { return squares + row * width; }
 
   template <class T>
-  void read(const Matrix<T>& from, Index width) const {
-    for (Index b = 0; b < height; ++b) {
-      for (Index n = 0; n < width; ++n) from.read(b * kLanes, n * kLanes, (*this)(b, n));
-    }
+  void read(const Matrix<T>& from) const {
+    for (Index r = 0; r < height; ++r) from.read(r * kLanes, (*this)[r], width);
   }
 
   void write(const Matrix<float>& to) const {
-    for (Index b = 0; b < squares_in(to.rows); ++b) {
-      for (Index n = 0; n < squares_in(to.columns); ++n) {
-        to.write(b * kLanes, n * kLanes, (*this)(b, n));
-      }
+    for (Index r = 0; r < squares_in(to.rows); ++r) to.write(r * kLanes, (*this)[r]);
+  }
+
+  void transpose_from(const Grid& from) const {
+    for (Index c = 0; c < width; ++c) {
+      for (Index r = 0; r < height; ++r) transpose_to((*this)[r][c], from[c][r]);
     }
   }
 };
@@ -58,28 +60,25 @@ struct Channels {
   Vec kept;        // D(-1, L)
 };
 
-// One square of a chunk's value columns. Rows are tokens.
-struct Values {
-  Square u, e;
-};
-
-// Throughout, b counts squares of channels and n squares of value columns.
+// Throughout, b counts squares of channels and n squares of value columns. Between products, `ahead`
+// asks the cache for a few rows of the next chunk.
 template <bool Delta>
 struct Chunk {
-  Square A, M;  // Above the diagonal they hold numbers that are never read.
+  Square A, minus_M;  // Above the diagonal they hold numbers that are never read.
   float beta[kChunk];
   Channels* channels;
-  Values* values;
+  Square *u, *e;
   Index height;
 
-  void reserve(const Problem& p, Scratch& scratch) {
-    height = squares_in(p.dim);
+  void reserve(const Grid& state, Scratch& scratch) {
+    height = state.height;
     channels = scratch.take<Channels>(height);
-    values = scratch.take<Values>(squares_in(p.value_dim));
+    u = scratch.take<Square>(state.width);
+    e = scratch.take<Square>(Delta ? state.width : 0);
   }
 
   // All that does not depend on v or the state. `spare` has room for `height` squares.
-  void prepare(const Inputs& x, Index first, Square* spare) {
+  REGARD_APART void prepare(const Inputs& x, Index first, Square* spare, Lookahead& ahead) {
     const Vec shared = x.shared_log_decays(first);
     for (Index b = 0; b < height; ++b) {
       Channels& c = channels[b];
@@ -88,45 +87,49 @@ struct Chunk {
       if (x.channel_g) x.channel_g.read(first, b * kLanes, c.a);
       find_decays(c, shared, bool(x.channel_g));
       apply_decays(c, x.scale);
-      transpose_to(spare[b], c.k);
+      gather_quads(spare[b], c.k);
     }
     if (Delta) store(beta, x.beta.read(0, first));
-    pair_tokens(spare);
+    pair_tokens<0>(spare, ahead), pair_tokens<1>(spare, ahead);
+    pair_tokens<2>(spare, ahead), pair_tokens<3>(spare, ahead);
   }
 
-  // Finds u.
-  void solve(const Inputs& x, Index first, const State& state, Index n) {
-    Values& v = values[n];
-    x.v.read(first, n * kLanes, v.u);
-    if (!Delta) return;
-    Square e;
-    copy(e, v.u);
-    for (Index b = 0; b < height; ++b) add_product(e, channels[b].erases, state(b, n));
-    REGARD_EACH(j) {
-      const Vec u = beta[j] * e[j];
-      v.e[j] = e[j], v.u[j] = u;
-      REGARD_EACH(i) if (j < i) e[i] -= M(i, j) * u;
+  // Finds e and u.
+  void solve(const Inputs& x, Index first, const Grid& state, Lookahead& ahead) {
+    x.v.read(first, u, state.width);
+    if constexpr (Delta) {
+      for_tiles(state.width, REGARD_TILE(tile) {
+        tile.load(u);
+        for (Index b = 0; b < height; ++b) {
+          ahead.fetch(1);
+          tile.add(plain(channels[b].erases), state[b]);
+        }
+        tile.template substitute<true>(plain(minus_M), beta, e, u);
+      });
     }
   }
 
-  void read_out(const State& state, Index n, Square& out) const {
-    Square o;
-    zero(o);
-    for (Index b = 0; b < height; ++b) add_product(o, channels[b].reads, state(b, n));
-    REGARD_EACH(j) {
-      const Vec u = values[n].u[j];
-      REGARD_EACH(i) if (j <= i) o[i] += A(i, j) * u;
-    }
-    copy(out, o);
+  void read_out(const Grid& state, Square* out, Lookahead& ahead) const {
+    for_tiles(state.width, REGARD_TILE(tile) {
+      tile.zero();
+      for (Index b = 0; b < height; ++b) {
+        ahead.fetch(1);
+        tile.add(plain(channels[b].reads), state[b]);
+      }
+      tile.template add_triangle<true>(plain(A), u);
+      tile.store(out);
+    });
   }
 
-  // `next` may be `state` itself.
-  void advance(const State& state, Index n, const State& next) const {
+  void advance(const Grid& state, Lookahead& ahead) const {
     for (Index b = 0; b < height; ++b) {
-      Square s;
-      REGARD_EACH(c) s[c] = channels[b].kept[c] * state(b, n)[c];
-      add_transposed_product(s, channels[b].writes, values[n].u);
-      copy(next(b, n), s);
+      for_tiles(state.width, REGARD_TILE(tile) {
+        ahead.fetch(1);
+        tile.load(state[b]);
+        tile.scale(channels[b].kept);
+        tile.add(transposed(channels[b].writes), u);
+        tile.store(state[b]);
+      });
     }
   }
 
@@ -137,7 +140,7 @@ struct Chunk {
     if (per_channel) {
       store(lanes, shared);
       Vec sum = {};
-      for (Index i = 0; i < kChunk; ++i) {
+      REGARD_IN_TURN(i) {
         const Vec g = c.a[i] + lanes[i];
         sum += g;
         c.a[i] = exp(g);
@@ -163,28 +166,28 @@ struct Chunk {
     }
   }
 
-  // Finds A and M. `keys` has a token in each lane, and each token decays the lanes before its own.
-  void pair_tokens(Square* keys) {
-    constexpr int kRows = 4;
-    for (Index first = 0; first < kChunk; first += kRows) {
-      Vec with_q[kRows] = {}, with_k[kRows] = {};
-      const IntVec offsets = counting_from(-first);
+  // Finds a quarter of the rows of A and M. Each token decays the keys before it, which are in quads.
+  template <int Quarter>
+  REGARD_APART void pair_tokens(Square* keys, Lookahead& ahead) {
+#pragma GCC unroll 1
+    for (Index i = Quarter * kQuads; i < (Quarter + 1) * kQuads; ++i) {
+      ahead.fetch(3);
+      const IntVec earlier = counting_from(Quarter * kLanes - 4 * i) < 0;
+      Vec with_q[4] = {}, with_k[4] = {};
       for (Index b = 0; b < height; ++b) {
-        const Channels& from = channels[b];
-#pragma GCC unroll 4
-        for (Index c = 0; c < kLanes; ++c) {
-          Vec key = keys[b][c];
-#pragma GCC unroll 4
-          for (int r = 0; r < kRows; ++r) {
-            key = offsets < r ? key * from.a(first + r, c) : key;
-            with_q[r] += from.q(first + r, c) * key;
-            if (Delta) with_k[r] += from.k(first + r, c) * key;
+        REGARD_UP_TO(h, kQuads) {
+          const auto quad = [&](const Square& x) { return splat_quad(x.at(i, 4 * h)); };
+          const Vec q = quad(channels[b].q), k = quad(channels[b].k), a = quad(channels[b].a);
+          REGARD_UP_TO(n, Quarter + 1) {
+            Vec& key = keys[b][4 * h + n];
+            key = n < Quarter ? key * a : earlier ? key * a : key;
+            with_q[n] += q * key;
+            if (Delta) with_k[n] -= k * key;
           }
-          keys[b][c] = key;
         }
       }
-#pragma GCC unroll 4
-      for (int r = 0; r < kRows; ++r) A[first + r] = with_q[r], M[first + r] = with_k[r];
+      A[i] = sum_quads(with_q);
+      if (Delta) minus_M[i] = sum_quads(with_k);
     }
   }
 };

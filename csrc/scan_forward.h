@@ -11,39 +11,41 @@ template <bool Delta>
 class Forward {
  public:
   Forward(const Problem& p, Scratch& scratch)
-      : columns_(p.value_dim), state_(p, scratch), spare_(scratch.take<Square>(state_.height)) {
-    chunk_.reserve(p, scratch);
+      : columns_(p.value_dim),
+        state_(squares_in(p.dim), squares_in(p.value_dim), scratch),
+        spare_(scratch.take<Square>(greater(state_.height, state_.width))) {
+    chunk_.reserve(state_, scratch);
   }
 
   void operator()(const Head& head, Index column, const Results& results) {
     const auto mine = [&](auto matrix) { return matrix.columns_from(column, columns_); };
     const Inputs x(head, column, columns_);
     const Matrix<float> out = mine(head.like_values(results.out));
-    const Index width = squares_in(lesser(columns_, head.call.value_dim - column));
+    state_.width = squares_in(lesser(columns_, head.call.value_dim - column));
 
-    state_.read(mine(head.like_state(head.call.state)), width);
+    state_.read(mine(head.like_state(head.call.state)));
     for (Index first = 0; first < head.call.time; first += kChunk) {
+      Lookahead ahead;
+      x.expect(first + kChunk, ahead);
+      out.expect(first, ahead);
       if (first % kSpan == 0) state_.write(mine(head.checkpoint(first / kSpan)));
-      chunk_.prepare(x, first, spare_);
-      for (Index n = 0; n < width; ++n) {
-        Square o;
-        chunk_.solve(x, first, state_, n);
-        chunk_.read_out(state_, n, o);
-        out.write(first, n * kLanes, o);
-        chunk_.advance(state_, n, state_);
-      }
+      chunk_.prepare(x, first, spare_, ahead);
+      chunk_.solve(x, first, state_, ahead);
+      chunk_.read_out(state_, spare_, ahead);
+      out.write(first, spare_);
+      chunk_.advance(state_, ahead);
     }
     state_.write(mine(head.like_state(results.last)));
   }
 
  private:
   const Index columns_;
-  const State state_;
+  Grid state_;
   Square* const spare_;
   Chunk<Delta> chunk_;
 };
 
-// One token, by the definition. It reads the caller's state in place.
+// One token, by the definition. It reads the caller's state in place, whose rows must be dense.
 template <bool Delta>
 class Step {
  public:
@@ -62,40 +64,39 @@ class Step {
       store(k_ + c, x.k.read(0, c));
       store(a_ + c, exp(shared + x.channel_g.read(0, c)));
     }
+    const Matrix<const float> state = head.like_state(head.call.state);
+    const Matrix<float> out = head.like_values(results.out), last = head.like_state(results.last);
     const Index end = lesser(column + columns_, head.call.value_dim);
-    for (; column + 4 * kLanes <= end; column += 4 * kLanes) step<4>(head, x, column, results);
-    for (; column + 2 * kLanes <= end; column += 2 * kLanes) step<2>(head, x, column, results);
-    for (; column < end; column += kLanes) step<1>(head, x, column, results);
+    for (; column + 4 * kLanes <= end; column += 4 * kLanes) step<4>(x, state, out, last, column);
+    for (; column + 2 * kLanes <= end; column += 2 * kLanes) step<2>(x, state, out, last, column);
+    for (; column < end; column += kLanes) step<1>(x, state, out, last, column);
   }
 
  private:
+  // Only a single vector may be partial.
   template <int Vectors>
-  void step(const Head& head, const Inputs& x, Index column, const Results& results) const {
-    const Matrix<const float> state = head.like_state(head.call.state);
-    const Matrix<float> last = head.like_state(results.last);
-    Vec u[Vectors], o[Vectors] = {};
-    const auto each = [&](auto body) __attribute__((always_inline)) {
-#pragma GCC unroll 4
-      for (int n = 0; n < Vectors; ++n) body(n, column + n * kLanes);
+  REGARD_APART void step(const Inputs& x, Matrix<const float> state, const Matrix<float>& out,
+                         Matrix<float> last, Index column) const {
+    const Index count = Vectors > 1 ? kLanes : lesser<Index>(kLanes, state.columns - column);
+    const auto old = [&](Index c, int n) {
+      return load_first(state.data + c * state.row + column + n * kLanes, count);
     };
-
-    each([&](int n, Index at) { u[n] = x.v.read(0, at); });
+    Vec u[Vectors], o[Vectors] = {};
+    REGARD_UP_TO(n, Vectors) u[n] = x.v.read(0, column + n * kLanes);
     if (Delta) {
-      for (Index c = 0; c < dim_; ++c) {
-        const float key = a_[c] * k_[c];
-        each([&](int n, Index at) { u[n] -= key * state.read(c, at); });
-      }
-      each([&](int n, Index) { u[n] *= *x.beta.data; });
+      Vec held[Vectors] = {};
+      for (Index c = 0; c < dim_; ++c) REGARD_UP_TO(n, Vectors) held[n] += a_[c] * k_[c] * old(c, n);
+      REGARD_UP_TO(n, Vectors) u[n] = *x.beta.data * (u[n] - held[n]);
     }
     for (Index c = 0; c < dim_; ++c) {
       const float q = q_[c], k = k_[c], a = a_[c];
-      each([&](int n, Index at) {
-        const Vec s = a * state.read(c, at) + k * u[n];
-        last.write(c, at, s);
+      REGARD_UP_TO(n, Vectors) {
+        const Vec s = a * old(c, n) + k * u[n];
+        store_first(last.data + c * last.row + column + n * kLanes, s, count);
         o[n] += q * s;
-      });
+      }
     }
-    each([&](int n, Index at) { head.like_values(results.out).write(0, at, o[n]); });
+    REGARD_UP_TO(n, Vectors) out.write(0, column + n * kLanes, o[n]);
   }
 
   const Index dim_, columns_;

@@ -50,6 +50,11 @@ struct Inputs {
         resets(head.like_beta(head.call.resets)),
         scale(static_cast<float>(head.call.scale)) {}
 
+  void expect(Index first, Lookahead& ahead) const {
+    v.expect(first, ahead), channel_g.expect(first, ahead);
+    k.expect(first, ahead), q.expect(first, ahead);
+  }
+
   // For the tokens from `first` on, the log-decay that all channels share. A reset is -infinity.
   Vec shared_log_decays(Index first) const {
     Vec g = head_g.read(0, first);

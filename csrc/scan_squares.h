@@ -1,30 +1,36 @@
 // Square matrices with one vector to a row, from which the scans build all their other matrices.
 //
-// A square fills half the registers at most, and its strides are constants, so a product of two is
-// nothing but multiply-adds. Squares are padded with zeros, and only `Matrix` knows of edges.
+// A square fits in half the registers, and its strides are constants. Squares are padded with zeros,
+// so only `Matrix` knows of edges.
 #pragma once
 
 #if defined(__AVX2__)
 #include <immintrin.h>
 #endif
 
+#include "lookahead.h"
 #include "matrix.h"
 
 namespace regard::scan {
 namespace {
 
 // Unrolled, so that a local square can live in registers and a test such as j < i costs nothing.
-#define REGARD_EACH(i) _Pragma("GCC unroll 16") for (int i = 0; i < kLanes; ++i)
+#define REGARD_UP_TO(i, count) _Pragma("GCC unroll 16") for (int i = 0; i < count; ++i)
+#define REGARD_EACH(i) REGARD_UP_TO(i, kLanes)
 #define REGARD_EACH_REVERSED(i) _Pragma("GCC unroll 16") for (int i = kLanes - 1; i >= 0; --i)
+#define REGARD_IN_TURN(i) _Pragma("GCC unroll 1") for (Index i = 0; i < kLanes; ++i)
+
+// For unrolled code, of which one copy is enough.
+#define REGARD_APART inline __attribute__((noinline))
 
 struct Square {
   Vec rows[kLanes];
 
   REGARD_INLINE Vec& operator[](Index i) { return rows[i]; }
   REGARD_INLINE const Vec& operator[](Index i) const { return rows[i]; }
-  REGARD_INLINE float operator()(Index i, Index j) const {
-    return reinterpret_cast<const float*>(rows)[i * kLanes + j];
-  }
+  REGARD_INLINE float* at(Index i, Index j) { return reinterpret_cast<float*>(rows) + i * kLanes + j; }
+  REGARD_INLINE const float* at(Index i, Index j) const { return const_cast<Square*>(this)->at(i, j); }
+  REGARD_INLINE float operator()(Index i, Index j) const { return *at(i, j); }
 };
 
 REGARD_INLINE Index squares_in(Index n) { return divide_up(n, kLanes); }
@@ -32,23 +38,7 @@ REGARD_INLINE Index squares_in(Index n) { return divide_up(n, kLanes); }
 REGARD_INLINE void zero(Square& x) { REGARD_EACH(i) x[i] = Vec{}; }
 REGARD_INLINE void copy(Square& to, const Square& from) { REGARD_EACH(i) to[i] = from[i]; }
 
-// sum += a b
-REGARD_INLINE void add_product(Square& sum, const Square& a, const Square& b) {
-#pragma GCC unroll 2
-  for (Index t = 0; t < kLanes; ++t) {
-    REGARD_EACH(i) sum[i] += a(i, t) * b[t];
-  }
-}
-
-// sum += a' b
-REGARD_INLINE void add_transposed_product(Square& sum, const Square& a, const Square& b) {
-#pragma GCC unroll 2
-  for (Index t = 0; t < kLanes; ++t) {
-    REGARD_EACH(i) sum[i] += a(t, i) * b[t];
-  }
-}
-
-inline void transpose_to(Square& to, const Square& from) {
+REGARD_APART void transpose_to(Square& to, const Square& from) {
   Square x;
   copy(x, from);
   transpose(x.rows);
@@ -56,7 +46,7 @@ inline void transpose_to(Square& to, const Square& from) {
 }
 
 // Lane i of the result is the sum of row i.
-inline Vec sum_rows(const Square& from) {
+REGARD_APART Vec sum_rows(const Square& from) {
   Square x;
   copy(x, from);
 #pragma GCC unroll 4
@@ -73,6 +63,7 @@ inline Vec sum_rows(const Square& from) {
 
 // Widths such as 33 end every row in a partial vector, so the masked instructions matter here.
 REGARD_INLINE Vec load_first(const float* from, Index count) {
+  if (count == kLanes) return load(from);
 #if defined(__AVX512F__)
   return _mm512_maskz_loadu_ps((1u << count) - 1, from);
 #elif defined(__AVX2__)
@@ -83,6 +74,7 @@ REGARD_INLINE Vec load_first(const float* from, Index count) {
 }
 
 REGARD_INLINE void store_first(float* to, Vec x, Index count) {
+  if (count == kLanes) return store(to, x);
 #if defined(__AVX512F__)
   _mm512_mask_storeu_ps(to, (1u << count) - 1, x);
 #elif defined(__AVX2__)
@@ -110,7 +102,7 @@ struct Matrix {
   }
 
   // The vector that starts at (r, c).
-  REGARD_INLINE Vec read(Index r, Index c) const {
+  Vec read(Index r, Index c) const {
     if (r >= rows || c >= columns) return Vec{};
     const float* from = data + r * row + c * column;
     const Index count = lesser<Index>(kLanes, columns - c);
@@ -121,7 +113,7 @@ struct Matrix {
     return load(lanes);
   }
 
-  REGARD_INLINE void write(Index r, Index c, Vec x) const {
+  void write(Index r, Index c, Vec x) const {
     if (r >= rows || c >= columns) return;
     float* to = data + r * row + c * column;
     const Index count = lesser<Index>(kLanes, columns - c);
@@ -130,27 +122,44 @@ struct Matrix {
   }
 
   // The square that starts at (r, c).
-  __attribute__((noinline)) void read(Index r, Index c, Square& to) const {
+  REGARD_APART void read(Index r, Index c, Square& to) const {
     const Matrix self = *this;  // A copy, which no store can be thought to change.
-    if (holds_square(r, c)) {
-      REGARD_EACH(i) to[i] = load(self.data + (r + i) * self.row + c);
-    } else {
-      for (Index i = 0; i < kLanes; ++i) to[i] = self.read(r + i, c);
+    if (r >= rows) return zero(to);
+    if (!holds_rows(r)) {
+      REGARD_IN_TURN(i) to[i] = self.read(r + i, c);
+      return;
     }
+    const Index count = lesser<Index>(kLanes, columns - c);
+    REGARD_EACH(i) to[i] = load_first(self.data + (r + i) * self.row + c, count);
   }
 
-  __attribute__((noinline)) void write(Index r, Index c, const Square& from) const {
+  REGARD_APART void write(Index r, Index c, const Square& from) const {
     const Matrix self = *this;
-    if (holds_square(r, c)) {
-      REGARD_EACH(i) store(self.data + (r + i) * self.row + c, from[i]);
-    } else {
-      for (Index i = 0; i < kLanes; ++i) self.write(r + i, c, from[i]);
+    if (!holds_rows(r)) {
+      REGARD_IN_TURN(i) self.write(r + i, c, from[i]);
+      return;
     }
+    const Index count = lesser<Index>(kLanes, columns - c);
+    REGARD_EACH(i) store_first(self.data + (r + i) * self.row + c, from[i], count);
   }
 
-  bool holds_square(Index r, Index c) const {
-    return column == 1 && r + kLanes <= rows && c + kLanes <= columns;
+  // The row of squares that starts at row r.
+  void read(Index r, Square* to, Index count) const {
+    for (Index n = 0; n < count; ++n) read(r, n * kLanes, to[n]);
   }
+
+  void write(Index r, const Square* from) const {
+    for (Index n = 0; n < squares_in(columns); ++n) write(r, n * kLanes, from[n]);
+  }
+
+  // Has the cache fetch a square's worth of rows.
+  REGARD_APART void expect(Index first, Lookahead& ahead) const {
+    if (column != 1) return;
+    const Rows<T> all({data, 0, 0, row, column}, 0, 0);
+    ahead.add(all, {first, lesser(first + kLanes, rows)}, columns);
+  }
+
+  bool holds_rows(Index r) const { return column == 1 && r + kLanes <= rows; }
 };
 
 }  // namespace
