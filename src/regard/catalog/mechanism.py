@@ -23,7 +23,7 @@ from regard.core.parts import (
     Transform,
     Widths,
 )
-from regard.core.recurrence import Decay, Features, Recurrence, Update
+from regard.core.recurrence import Decay, Features, OfState, Recurrence, Update
 from regard.core.stages import Staged
 from regard.errors import RegardError
 from regard.heads.cross_layer import CrossLayer
@@ -115,6 +115,10 @@ class Mechanism:
     def sized(self, widths: Widths) -> "Mechanism":
         return assemble(self.spec.sized(widths))
 
+    def longest(self) -> int | None:
+        """The longest sequence that every part takes, if some part sets a limit."""
+        return min((limit for part in self.parts if (limit := part.longest())), default=None)
+
     def idle_parts(self, length: int) -> list[Part]:
         """The sparse parts that prune nothing from a sequence of this length."""
         return [part for part in self.parts if (part.covers() or 0) >= max(length, 1)]
@@ -136,8 +140,7 @@ class Mechanism:
 
     def check_cross(self, placed: bool = False) -> None:
         """Raises if the keys cannot come from another sequence. `placed`: it has positions."""
-        # The head layout comes last, so that no part is blamed that the spec only implies.
-        for part in sorted(self.spec.parts, key=lambda part: part is self.heads):
+        for part in sorted(self.spec.parts, key=_perhaps_implied):
             relative = part.uses == "self" and not isinstance(part, Heads)
             if isinstance(part, Cross) or (placed and relative):
                 continue
@@ -222,7 +225,8 @@ def _mixer(score: Scoring, parts: Sequence[Part]) -> Pairwise | Recurrent:
 def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mechanism:
     """Each of a hybrid's specs takes the parts beside it that it can, and then the defaults."""
     rules.check([hybrid, *(p for p in beside if isinstance(p, Role | Hybrid))])
-    reasons = [[_objection(spec, part) for part in beside] for spec in hybrid.specs]
+    unordered = not all(map(_knows_order, hybrid.specs))
+    reasons = [[_objection(spec, part, unordered) for part in beside] for spec in hybrid.specs]
     for part, *objections in zip(beside, *reasons, strict=True):
         if all(objections):
             raise RegardError(
@@ -239,7 +243,7 @@ def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mech
 
     # What concerns the whole stack stands beside the hybrid.
     both = dict.fromkeys(first.spec.parts + second.spec.parts)
-    common = [part for part in both if isinstance(part, Role | Embedded)]
+    common = [part for kind in (Embedded, Role) for part in both if isinstance(part, kind)]
     own = [Spec(tuple(p for p in m.spec.parts if p not in common)) for m in (first, second)]
     parts = [replace(hybrid, first=own[0], second=own[1]), *common]
     rules.check(parts)
@@ -253,12 +257,23 @@ def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mech
     )
 
 
-def _objection(spec: Spec, part: Part) -> str | None:
+def _knows_order(spec: Spec) -> bool:
+    return any(part.knows_order for part in spec.parts)
+
+
+def _objection(spec: Spec, part: Part, other_needs_positions: bool) -> str | None:
+    if other_needs_positions and isinstance(part, Transform) and _knows_order(spec):
+        return f"{spec.parts[0].name} knows order, so it takes {part.name} only inside the hybrid."
     try:
         assemble(spec + part)
     except RegardError as error:
         return str(error).removesuffix(" Keep one.")
     return None
+
+
+def _perhaps_implied(part: Part) -> tuple[bool, ...]:
+    """An order in which to blame parts, so that none is blamed that the spec only implies."""
+    return isinstance(part, Heads), not isinstance(part, OfState), isinstance(part, Recurrence)
 
 
 def _demanded(parts: Sequence[Part]) -> Role | None:
