@@ -6,7 +6,7 @@ from regard.tasks.recall.scores import Scores, measure
 from tests.harness import equal
 from tests.workbench import language_model
 
-CORPUS = RecallCorpus((2, 4), 16, 4)
+CORPUS = RecallCorpus((2, 4), 16, 20)
 
 
 @pytest.mark.parametrize("name", ["gpt", "gru", "gpt:h2o(4)"])
@@ -17,7 +17,7 @@ def test_each_query_is_scored_as_decoding_would_answer_it(name):
     steps = [model(token, past=past) for token in examples.tokens.split(1, dim=1)]
     logits, asked = model.logits(torch.cat(steps, dim=1)), examples.targets != BLANK
     # A random model is never right, so every other example takes its answers for the truth.
-    examples.targets[::2] = logits.argmax(2)[::2] * asked[::2]
+    examples.targets[::2] = (logits.argmax(2).clamp_min(BLANK + 1) * asked)[::2]
     nats = -logits.log_softmax(2).gather(2, examples.targets[..., None])[..., 0]
     right = logits.argmax(2) == examples.targets
     expected = torch.stack([right & asked, asked, nats * asked], dim=2).sum(1)

@@ -12,7 +12,8 @@ from regard.training.sweep import Sweep
 
 _PAIRS = (4, 8, 16, 32, 64)
 _KEYS = 128
-_STEPS, _BATCH_TOKENS, _DIM = 1500, 768, 64
+_STEPS, _BATCH_TOKENS, _DIM = 2000, 768, 64
+_EASY_STEPS = 800  # At most. In their first half, softmax attention has time to find the rule.
 _SWEEP = Sweep(rates=(0.002, 0.006, 0.018), trial=0.4)
 _TOKENS_PER_MINUTE = 2_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
@@ -57,7 +58,7 @@ class Terms:
             sweep=None if options.lr else Sweep(rates, options.trial or _SWEEP.trial),
             batch_size=batch_size,
             warmup=min(steps // 10, 20) if options.warmup is None else options.warmup,
-            easy_steps=min(steps * 2 // 5, 600)
+            easy_steps=min(steps * 2 // 5, _EASY_STEPS)
             if options.easy_steps is None
             else options.easy_steps,
             weight_decay=options.weight_decay,
