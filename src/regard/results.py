@@ -183,7 +183,7 @@ class Prompted(TypedDict):
 class Data(TypedDict):
     name: str
     generated: bool
-    # Pairs; for language, tokens; for recall, examples, with 0 for training, whose are not stored.
+    # Pairs; for language, tokens; for recall, examples, of which none are stored to train on.
     train: int
     valid: int
     test: int

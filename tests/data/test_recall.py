@@ -9,11 +9,11 @@ def rows(examples):
     return {tuple(row) for row in examples.tokens.tolist()}
 
 
-@pytest.mark.parametrize(("pairs", "length"), [(1, None), (5, None), (5, 40), (12, 37)])
+@pytest.mark.parametrize(("pairs", "length"), [(1, None), (5, None), (5, 40), (12, 37), (9, 600)])
 def test_an_example_lists_its_pairs_and_then_asks_for_each_key_once(pairs, length):
     corpus = RecallCorpus((pairs,), length, 12)
-    examples = corpus.training(pairs, 400, step=3, seed=1)
-    assert examples.tokens.shape == (400 // (length or 3 * pairs), length or 3 * pairs)
+    examples = corpus.training(pairs, 1200, step=3, seed=1)
+    assert examples.tokens.shape == (1200 // (length or 3 * pairs), length or 3 * pairs)
     for tokens, targets in zip(examples.tokens.tolist(), examples.targets.tolist(), strict=True):
         listed = dict(zip(tokens[: 2 * pairs : 2], tokens[1 : 2 * pairs : 2], strict=True))
         assert len(listed) == len(set(listed.values())) == pairs

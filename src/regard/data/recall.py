@@ -5,6 +5,7 @@ arXiv:2312.04927. An example lists its pairs, key then value, and then asks for 
 the queries stand at uniformly random places, with blanks between them if the length leaves room.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,10 +14,13 @@ import torch
 from torch import Tensor
 
 from regard.errors import RegardError
+from regard.machine import physical_memory
 
 BLANK = 0  # As a token it says nothing, and as a target it is not scored.
 TOKENS_PER_PAIR = 3  # A key, its value and its query.
 HELD_OUT_QUERIES = {"valid": 256, "test": 4096}  # For each number of pairs.
+_BYTES_PER_TOKEN = 24  # The token, its target, and a copy while they are made.
+_SORTED = 512  # Up to so many choices, shuffling them all is faster than a loop over the rows.
 _STREAMS = {"train": 0, "valid": 1, "test": 2}
 
 
@@ -84,14 +88,23 @@ class RecallCorpus:
 
     def held_out(self, part: Literal["valid", "test"]) -> list[Examples]:
         """For each number of pairs, examples that depend on no seed and on no other number."""
-        queries = HELD_OUT_QUERIES[part]
-        return [self._draw(n, -(-queries // n), [_STREAMS[part], n]) for n in self.pairs]
+        rows = {n: math.ceil(HELD_OUT_QUERIES[part] / n) for n in self.pairs}
+        needed = _BYTES_PER_TOKEN * sum(rows[n] * self.length_of(n) for n in self.pairs)
+        if needed > (physical_memory() or math.inf):
+            raise RegardError(
+                f"Held-out examples of {self.longest:,} tokens take {needed / 1e9:,.0f} GB, more "
+                "than this machine has. Lower --length or --pairs."
+            )
+        return [self._draw(n, rows[n], [_STREAMS[part], n]) for n in self.pairs]
 
     def _draw(self, pairs: int, rows: int, stream: list[int]) -> Examples:
         random, length = np.random.default_rng(stream), self.length_of(pairs)
 
         def distinct(choices: range) -> Tensor:
-            drawn = random.random((rows, len(choices))).argsort(1)[:, :pairs]
+            if (size := len(choices)) <= _SORTED:
+                drawn = random.random((rows, size)).argsort(1)[:, :pairs]
+            else:
+                drawn = np.stack([random.choice(size, pairs, replace=False) for _ in range(rows)])
             return torch.from_numpy(drawn).long() + choices.start
 
         keys, values, asked = map(distinct, (self.keys, self.values, range(2 * pairs, length)))

@@ -71,7 +71,8 @@ def findings(results: Results) -> list[str]:
 
 
 def _growth(models: list[Entrant]) -> list[str]:
-    first, *_, last = [load["length"] for load in models[0].summary["by_pairs"]] * 2
+    loads = models[0].summary["by_pairs"]
+    first, last = loads[0]["length"], loads[-1]["length"]
     if first == last:
         return []
     kinds: dict[str, list[str]] = {"grows": [], "does not grow": []}

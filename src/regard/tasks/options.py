@@ -22,7 +22,7 @@ Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Tokens = Literal["characters", "subwords"]
 Counts = int | str | Sequence[int]
 FILE_SETTINGS = ("data", "valid", "test", "split", "vocabulary")  # Of the tasks that read text.
-# A setting that is given overrides these of a file, as it does its own.
+# A flag overrides its own setting in a file, and these too.
 _RIVALS = {"steps": ["minutes"], "minutes": ["steps"], "lr": ["rates", "trial"], "rates": ["lr"]}
 
 

@@ -89,7 +89,7 @@ class Task(ABC):
     @staticmethod
     @abstractmethod
     def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
-        """`settings` has `data` if the task reads files, and else only what the user gave."""
+        """`settings` are those that the user gave, with `data` if the task reads files."""
 
     @abstractmethod
     def review(self, name: str, network: Any) -> list[str]:
