@@ -12,9 +12,10 @@ from regard.training.sweep import Sweep
 
 _PAIRS = (4, 8, 16, 32, 64)
 _KEYS = 128
-_STEPS, _BATCH_TOKENS, _DIM = 2000, 768, 64
-_EASY_STEPS = 800  # At most. In their first half, softmax attention has time to find the rule.
-_SWEEP = Sweep(rates=(0.002, 0.006, 0.018), trial=0.4)
+_STEPS, _BATCH_TOKENS, _DIM = 1800, 768, 64
+_EASY_STEPS = 720  # At most. In their first half, softmax attention has time to find the rule.
+# A trial runs well past the easy steps: at their end, too high a rate can still be ahead.
+_SWEEP = Sweep(rates=(0.002, 0.006, 0.018), trial=0.6)
 _TOKENS_PER_MINUTE = 2_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
 
