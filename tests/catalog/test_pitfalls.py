@@ -265,6 +265,24 @@ def test_it_compiles_whole(name):
     equal(with_gradients(subject, x), expected)
 
 
+@pytest.mark.parametrize("name", ["mamba2", "kimi-delta"])
+def test_a_recurrent_layers_backward_compiles(name):
+    """D10"""
+    torch.compiler.reset()
+    subject, x = Subject(name), tokens(17)
+    expected = with_gradients(subject, x)
+    subject.layer = torch.compile(subject.layer, fullgraph=True, backend="aot_eager")
+    equal(with_gradients(subject, x), expected)
+
+
+@pytest.mark.parametrize("name", sorted(STATEFUL))
+def test_a_state_beyond_float16_gives_a_result_within_it(name):
+    """D3"""
+    layer, x = regard.Attention(name, 64, 2, causal=True), 40 * torch.randn(1, 200, 64)
+    with torch.autocast("cpu", torch.float16):
+        assert layer(x).isfinite().all()
+
+
 @each_entry
 def test_the_bare_name_trains_and_its_resolved_spec_rebuilds_it(name):
     layer, x = regard.Attention(name, DIM, HEADS), [tokens(9)] * (1 + Subject(name).cross)

@@ -11,7 +11,12 @@ from regard.parts import GLA, Hybrid, RoPE, SlidingWindow
 
 
 def names(mechanism):
-    return {part.name for part in mechanism.spec.parts} - {"scaled-dot", "multi-head", "causal"}
+    return {part.name for part in mechanism.spec.parts} - {
+        "scaled-dot",
+        "multi-head",
+        "causal",
+        "none",
+    }
 
 
 def layers_of(model):
@@ -39,6 +44,10 @@ def test_a_rotation_beside_the_hybrid_goes_to_the_spec_that_needs_positions():
 def test_the_default_ratio_is_three_or_leaves_the_last_layer_to_softmax(layers, softmax):
     found = layers_of(f"gpt(layers={layers}):hybrid")
     assert found == [{"latent" if n in softmax else "kimi-delta"} for n in range(layers)]
+
+
+def test_the_default_takes_no_positions_from_a_model():
+    assert assemble(resolve("gpt(preset=gpt2):hybrid", task="language").attention).embedded is None
 
 
 def test_hybrids_nest_and_repeat_with_their_period():
@@ -84,6 +93,7 @@ def test_the_typed_twin_equals_the_text():
         ("gpt:hybrid(gla, nystrom)", "no role in common"),
         ("gpt:hybrid(gla, mamba2) + alibi", "Neither spec of hybrid can take alibi"),
         ("gpt:hybrid + rope", r"latent\(position=rope\)"),
+        ("gpt:hybrid + grouped-query", "one head layout"),
         ("gpt:hybrid(cross-layer, cross-layer)", "Only one spec"),
         ("gpt:hybrid(learned, sinusoidal)", "one position embedding"),
         ("gpt:hybrid + hybrid", "one hybrid"),

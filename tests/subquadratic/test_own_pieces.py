@@ -50,6 +50,11 @@ def test_all_three_compute_their_formulas():
     equal(layer(x[None])[0], p.output(normed), 1e-3)
 
 
+@pytest.mark.parametrize("host", ["gla", "retention", "mamba2"])
+def test_an_update_that_erases_stays_finite_in_any_layer(host):
+    assert regard.Attention(f"{host} + reflecting", 64)(torch.randn(1, 400, 64)).isfinite().all()
+
+
 def test_padding_escapes_an_update_that_acts_without_a_key():
     body = "def __call__(self, s, k, v, beta): return 0.5 * s + k[..., None] * v[..., None, :]"
     plugins.load(plugin("regard.Update", body))

@@ -13,7 +13,8 @@ from regard.backends.native import decode, library
 from regard.backends.native import scan as native_scan
 from regard.backends.scans import chunked, stepwise
 from regard.core.call import Call, Result
-from regard.core.scan import Scan, Scanned, own_precision
+from regard.core.precision import without_autocast
+from regard.core.scan import Scan, Scanned
 from regard.errors import RegardError, unknown
 
 
@@ -143,5 +144,5 @@ def run(call: Call) -> Result:
 
 
 def run_scan(scan: Scan) -> Scanned:
-    with own_precision(scan.q):
+    with without_autocast(scan.q):
         return SCANS[admit(scan)].run(scan)

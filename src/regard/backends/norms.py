@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.fused import Fused, laid_out_as
+from regard.core.precision import widened
 from regard.errors import unknown
 
 ACTIVATIONS = ("silu", "sigmoid")
@@ -36,7 +37,7 @@ def reference(
     x: Tensor, weight: Tensor | None, gate: Tensor | None, eps: float, mean: bool, silu: bool
 ) -> Tensor:
     """Both norms, in at least float32."""
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    wide = x.to(widened(x.dtype))
     y = wide * torch.rsqrt((torch.mean if mean else torch.sum)(wide * wide, -1, True) + eps)
     if weight is not None:
         y = y * weight.to(y.dtype)

@@ -1,11 +1,10 @@
 """Attention as its definition reads. It serves every call, in memory quadratic in length."""
 
-from contextlib import AbstractContextManager, nullcontext
-
 import torch
 from torch import Tensor
 
 from regard.core.call import Call, Result
+from regard.core.precision import widened, without_autocast
 from regard.core.tile import Tile
 
 
@@ -114,10 +113,5 @@ def _per_head(x: Tensor, tile: Tile, needed: Tensor) -> Tensor:
     return torch.where(needed.any(-2)[..., None], x, 0)
 
 
-def without_autocast(x: Tensor) -> AbstractContextManager[object]:
-    device = x.device.type
-    return nullcontext() if device == "meta" else torch.autocast(device, enabled=False)
-
-
 def _widened(x: Tensor) -> Tensor:
-    return x.to(torch.promote_types(x.dtype, torch.float32))
+    return x.to(widened(x.dtype))

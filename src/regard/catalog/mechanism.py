@@ -225,8 +225,8 @@ def _mixer(score: Scoring, parts: Sequence[Part]) -> Pairwise | Recurrent:
 def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mechanism:
     """Each of a hybrid's specs takes the parts beside it that it can, and then the defaults."""
     rules.check([hybrid, *(p for p in beside if isinstance(p, Role | Hybrid))])
-    unordered = not all(map(_knows_order, hybrid.specs))
-    reasons = [[_objection(spec, part, unordered) for part in beside] for spec in hybrid.specs]
+    mixed = not all(map(_knows_order, hybrid.specs))
+    reasons = [[_objection(spec, part, mixed) for part in beside] for spec in hybrid.specs]
     for part, *objections in zip(beside, *reasons, strict=True):
         if all(objections):
             raise RegardError(
@@ -261,9 +261,10 @@ def _knows_order(spec: Spec) -> bool:
     return any(part.knows_order for part in spec.parts)
 
 
-def _objection(spec: Spec, part: Part, other_needs_positions: bool) -> str | None:
-    if other_needs_positions and isinstance(part, Transform) and _knows_order(spec):
-        return f"{spec.parts[0].name} knows order, so it takes {part.name} only inside the hybrid."
+def _objection(spec: Spec, part: Part, mixed: bool) -> str | None:
+    """In a `mixed` hybrid, rotations and head layouts are meant for the layers that keep keys."""
+    if mixed and isinstance(part, Transform | Heads) and _knows_order(spec):
+        return f"{spec.parts[0].name} keeps a state, and takes {part.name} only inside the hybrid."
     try:
         assemble(spec + part)
     except RegardError as error:

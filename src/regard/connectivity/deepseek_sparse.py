@@ -13,6 +13,7 @@ from regard.core.call import Call
 from regard.core.losses import report_loss
 from regard.core.parts import Part, Widths
 from regard.core.place import Place
+from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Weighted
 from regard.core.tile import Tile
 from regard.heads.latent import Latent
@@ -135,7 +136,7 @@ class _Index:
     def __call__(self, tile: Tile) -> Tensor:
         """I_ij: [batch, 1, query, key], in at least float32."""
         each = (self.q[:, :, tile.queries] @ self.k[:, :, tile.keys].mT).relu()
-        wide = torch.promote_types(each.dtype, torch.float32)
+        wide = widened(each.dtype)
         return (each * self.w[:, :, tile.queries]).sum(1, keepdim=True, dtype=wide)
 
 

@@ -10,12 +10,12 @@ from typing import ClassVar, final
 import torch
 from torch import Tensor
 
-from regard.backends.reference import without_autocast
 from regard.connectivity.sliding_window import SlidingWindow
 from regard.core.arguments import check_count
 from regard.core.call import Call, Edit
 from regard.core.parts import Part, Uses
 from regard.core.place import Place
+from regard.core.precision import widened, without_autocast
 from regard.core.stages import (
     Attend,
     LearnedStage,
@@ -122,7 +122,7 @@ class _Predicted(LearnedStage):
 
     def _fraction(self, z: Tensor) -> Tensor:
         """In float32 or wider: a narrower number cannot tell a long source's positions apart."""
-        dtype = torch.promote_types(z.dtype, torch.float32)
+        dtype = widened(z.dtype)
         with without_autocast(z):
             hidden = torch.tanh(z.to(dtype) @ self.weight.to(dtype).T)
             return torch.sigmoid(hidden @ self.vector.to(dtype))

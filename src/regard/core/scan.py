@@ -1,11 +1,9 @@
 """One call of a recurrent mixer, as backends receive it."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 # One step of an update rule: from the decayed state, k, v and beta to the new state.
@@ -40,19 +38,6 @@ class Scan:
 class Scanned(NamedTuple):
     out: Tensor  # [batch, head, time, value_dim]
     state: Tensor  # After the last token. Never the caller's own tensor.
-
-
-def wide(dtype: torch.dtype) -> torch.dtype:
-    """The dtype of states and decays, which low precision would ruin."""
-    return torch.promote_types(dtype, torch.float32)
-
-
-def own_precision(x: Tensor) -> AbstractContextManager[object]:
-    """Switches autocast off: a state sums many small terms."""
-    device = x.device.type
-    if device == "meta" or not torch.is_autocast_enabled(device):
-        return nullcontext()
-    return torch.autocast(device, enabled=False)
 
 
 def spread(x: Tensor, heads: int) -> Tensor:

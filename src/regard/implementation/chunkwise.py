@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.arguments import check_count
-from regard.core.parts import Part
+from regard.core.parts import Part, Scoring
 from regard.core.recurrence import OfState, Update
 
 
@@ -31,4 +31,6 @@ class Chunkwise(OfState):
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Update):
             return f"{other.name} may be any function of the state, so it runs token by token"
+        if isinstance(other, Scoring) and not isinstance(other, OfState):
+            return f"chunkwise is a way to run a recurrence, and {other.name} has none"
         return super().conflict(other)

@@ -55,6 +55,10 @@ class Attention(nn.Module):
         whole = assemble(as_spec(spec)).sized(widths)
         whole.check_no_embedding()
         self.causal, self.dropout = whole.is_causal(causal), dropout
+        if self.causal and self.context_dim != dim:
+            raise RegardError(
+                f"'{whole.spec}' is causal here, so it reads no context. Leave out context_dim."
+            )
         self.mechanism = m = whole.at(depth)
         m.mixer.check_options(dropout=dropout)
         self.borrows = whole.borrows(depth)

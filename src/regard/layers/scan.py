@@ -1,5 +1,7 @@
 """The recurrence on tensors that are already projected."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,7 +9,8 @@ from regard.backends import dispatch
 from regard.core.arguments import check_count, check_finite
 from regard.core.call import traced_by_functorch
 from regard.core.packed import dense
-from regard.core.scan import Scan, spread, wide
+from regard.core.precision import widened
+from regard.core.scan import Scan, spread
 from regard.errors import RegardError
 from regard.layers import checks
 from regard.position.counting import segment_starts
@@ -36,17 +39,18 @@ def scan(
 
     Returns the outputs and the last state, [batch, head, dim, value_dim], in at least float32.
     """
+    _check_tensors(q=q, k=k, v=v, log_decay=log_decay, beta=beta, state=state, segments=segments)
     heads = _heads(q, k, v)
     check_finite("scan", scale=scale)
     check_count("scan", chunk=chunk)
     q, k, v = map(dense, checks.one_dtype(q, k, v))
     batch, _, time, dim = q.shape
-    dtype = wide(q.dtype)
+    dtype = widened(q.dtype)
 
     def fitted(name: str, x: Tensor | None, **axes: int) -> Tensor | None:
         return None if x is None else _fitted(name, x, q, {"batch": batch, "head": heads, **axes})
 
-    if isinstance(log_decay, Tensor) and log_decay.ndim == 4:
+    if log_decay is not None and log_decay.ndim == 4:
         channels = 1 if log_decay.shape[3] == 1 else dim
         log_decay = fitted("log_decay", log_decay, time=time, dim=channels)
     elif (log_decay := fitted("log_decay", log_decay, time=time)) is not None:
@@ -71,6 +75,13 @@ def scan(
     return out.to(v.dtype), state
 
 
+def _check_tensors(**given: object) -> None:
+    for name, x in given.items():
+        if not isinstance(x, Tensor) and (x is not None or name in "qkv"):
+            hint = ": scan returns the outputs and the state" * (name == "state")
+            raise RegardError(f"{name} must be a torch.Tensor, not {type(x).__name__}{hint}.")
+
+
 def _heads(q: Tensor, k: Tensor, v: Tensor) -> int:
     if q.ndim != 4 or k.ndim != 4 or v.ndim != 4:
         problem = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
@@ -92,21 +103,23 @@ def _fitted(name: str, x: Tensor, q: Tensor, axes: dict[str, int]) -> Tensor:
     """`x` at its full size. An axis of 1 is shared, but for those of a state's matrix."""
     sizes, shared = list(axes.values()), 2 if name == "state" else len(axes)
     wanted = f"a floating-point tensor of [{', '.join(axes)}] = {sizes}"
-    if not isinstance(x, Tensor) or not x.is_floating_point():
-        raise RegardError(f"{name} must be {wanted}, not {getattr(x, 'dtype', x)!r}.")
+    if not x.is_floating_point():
+        raise RegardError(f"{name} must be {wanted}, not {x.dtype}.")
     pairs = enumerate(zip(x.shape, sizes, strict=False))
     if x.ndim != len(sizes) or any(a != b and (a != 1 or n >= shared) for n, (a, b) in pairs):
         raise RegardError(f"{name} must be {wanted}, but is {list(x.shape)}.")
     checks.check_device(name, x, q)
-    return x.to(wide(q.dtype)).expand(sizes)
+    return x.to(widened(q.dtype)).expand(sizes)
 
 
 def _check_decay(log_decay: Tensor) -> None:
     """Only on the CPU, where reading a number makes nothing wait."""
     if log_decay.device.type != "cpu" or torch.compiler.is_compiling() or traced_by_functorch():
         return
-    # A little room, so that finite differences can be taken at 0.
-    if log_decay.numel() and (largest := float(log_decay.detach().max())) > 1e-3:
+    largest = float(log_decay.detach().max()) if log_decay.numel() else 0
+    if math.isnan(largest):
+        largest = float(log_decay.detach().nan_to_num().max())
+    if largest > 1e-5:  # A little room, so that finite differences can be taken at 0.
         raise RegardError(
             f"log_decay must be 0 or less, but reaches {largest:.3g}, so the state would grow. "
             "For a decay between 0 and 1, pass decay.log()."

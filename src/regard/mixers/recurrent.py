@@ -14,8 +14,9 @@ from regard.core.call import Call
 from regard.core.memory import SelfCache
 from regard.core.parts import Heads, Pattern, Projections, Storage, Transform, Widths
 from regard.core.place import Place
+from regard.core.precision import widened, without_autocast
 from regard.core.recurrence import ONE_STATE, Decay, Decayed, Features, Recurrence, Update
-from regard.core.scan import Scan, own_precision, spread, wide
+from regard.core.scan import Scan, spread
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Staged
 from regard.errors import RegardError
 from regard.heads.split import split_heads
@@ -70,7 +71,8 @@ class _Recurrence(LearnedStage):
         super().__init__()
         design = mixer.score.design(widths, projections)
         self.mixer, self.heads = mixer, projections.heads
-        self.logarithmic, self.unit_keys = design.logarithmic, design.unit_keys
+        self.logarithmic = design.logarithmic
+        self.unit_keys = design.unit_keys or mixer.update is not None  # Or erasing would diverge.
         self.convolutions = nn.ModuleDict(design.convolutions)
         self.features = mixer.features or design.features
         width = projections.key_dim
@@ -101,14 +103,15 @@ class _Recurrence(LearnedStage):
         else:
             q, k, v = (without_padding(each, real) for each in (q, k, v))
         decayed = None if self.decay is None else self.decay(x)
-        beta = None if self.beta is None else self.beta(x).to(wide(v.dtype)).sigmoid().mT
+        beta = None if self.beta is None else self.beta(x).to(widened(v.dtype)).sigmoid().mT
 
-        with own_precision(x):
+        with without_autocast(x):
             of_q, of_k = (self._featured(each, scene.place) for each in (q, k))
             scan = self._scan(of_q.turned, of_k.turned, v, decayed, beta, scene.place)
             mixed = scanning.mix(scan, of_q, of_k, self.mixer.score.normalized, scene)
-        mixed = mixed.then(lambda out: out.to(v.dtype))
-        return mixed if self.readout is None else mixed.then(partial(self.readout, v=v, x=x))
+        if self.readout is not None:  # Before its norm, the result could overflow float16.
+            mixed = mixed.then(partial(self.readout, v=v, x=x))
+        return mixed.then(lambda out: out.to(v.dtype))
 
     def _convolve(self, name: str, x: Tensor, scene: Scene) -> Tensor:
         kept = {} if scene.cache is None else scene.cache.state
@@ -116,17 +119,18 @@ class _Recurrence(LearnedStage):
         return y
 
     def _featured(self, x: Tensor, place: Place) -> Featured:
-        x = x.to(wide(x.dtype))
+        x = x.to(widened(x.dtype))
         if self.logarithmic:  # The estimate is then of softmax with the rotation.
             x = self._turned(x, place)
         if self.features is not None:
             x = self.features(x)
-        if self.unit_keys:
-            x = unit_length(x)
+        turned = x if self.logarithmic else self._turned(x, place)
+        if self.unit_keys:  # After the rotation, which YaRN also scales.
+            x = turned = unit_length(turned)
         plain = spread(x, self.heads)
-        if self.logarithmic or not self.mixer.transforms:
-            return Featured(plain, plain, self.logarithmic)
-        return Featured(plain, spread(self._turned(x, place), self.heads), False)
+        return Featured(
+            plain, plain if turned is x else spread(turned, self.heads), self.logarithmic
+        )
 
     def _turned(self, x: Tensor, place: Place) -> Tensor:
         for transform in self.mixer.transforms:
@@ -169,7 +173,7 @@ class _Recurrence(LearnedStage):
         def keys() -> Featured:
             return self._featured(without_padding(call.k, real), of_keys)
 
-        with own_precision(call.q):
+        with without_autocast(call.q):
             q = self._featured(call.q, scene.place)
             v = spread(without_padding(call.v, real).to(q.plain.dtype), self.heads)
             mixed = summing.mix(q, keys, v, call.sight, scene.cache)
@@ -183,7 +187,7 @@ class _OwnDecay(nn.Module):
         self.gate = nn.Linear(dim, heads * (key_dim if part.per_channel else 1))
 
     def forward(self, x: Tensor) -> Decayed:
-        return Decayed(self.part(split_heads(self.gate(x).to(wide(x.dtype)), self.heads)))
+        return Decayed(self.part(split_heads(self.gate(x).to(widened(x.dtype)), self.heads)))
 
 
 def _unless_padding(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regard.core.precision import widened
+
 _LEAST = 1e-30  # A probability whose log, and the log's gradient, are still finite.
 
 
@@ -30,7 +32,7 @@ class Copies:
         Not every mechanism's weights sum to 1. What they fall short by goes to the vocabulary, and
         a larger sum is scaled down, so the mixture always does.
         """
-        dtype = torch.promote_types(logits.dtype, torch.float32)
+        dtype = widened(logits.dtype)
         gate, weights = self.gate.to(dtype), self.weights.to(dtype)
         total, copying = weights.sum(-1, keepdim=True), torch.sigmoid(-gate)
         most = total.clamp(min=1)

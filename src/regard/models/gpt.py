@@ -125,6 +125,12 @@ def _dynamic_from(mechanism: Mechanism) -> int | None:
     return next((part.trained for part in scalings if part.method == "dynamic"), None)
 
 
+def _knows_only_offsets(mechanism: Mechanism) -> bool:
+    """A rotation that its paper lacks may not commute with a recurrent layer's decay."""
+    score = mechanism.mixer.score
+    return score.knows_order and set(mechanism.transforms) <= set(score.implies())
+
+
 class GPT(LanguageModel):
     def __init__(self, s: GPTSettings, vocabulary: int) -> None:
         assert s.layers and s.dim and s.heads and s.hidden and s.context and s.attention
@@ -148,7 +154,7 @@ class GPT(LanguageModel):
         streams = [part for part in mechanism.parts if isinstance(part, StreamingLLM)]
         streaming = any(part.covers() <= s.context for part in streams)
         # A state that decays has no length to outgrow.
-        stateful = not self.limit and all(k.mixer.score.knows_order for k in mechanism.kinds)
+        stateful = not self.limit and all(map(_knows_only_offsets, mechanism.kinds))
         self.bounded = not (stateful or (streaming and mechanism.turns is None))
         self._initialise(s.layers, s.deviation or _DEVIATION)
 

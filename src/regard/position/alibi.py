@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor
 
 from regard.core.arguments import check_positive
 from regard.core.call import Call
 from regard.core.parts import Position
+from regard.core.precision import widened
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.terms import Slopes
 
@@ -35,7 +35,7 @@ class ALiBi(Staged, Stage, Position):
     def slopes(self, heads: int, like: Tensor) -> Tensor:
         power = 1 << (heads.bit_length() - 1)
         steps = [n + 1.0 for n in range(power)] + [n + 0.5 for n in range(heads - power)]
-        dtype = torch.promote_types(like.dtype, torch.float32)
+        dtype = widened(like.dtype)
         return like.new_tensor([2 ** (-self.max_exponent * n / power) for n in steps], dtype=dtype)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:

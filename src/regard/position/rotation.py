@@ -7,6 +7,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_choice, check_count, check_positive
 from regard.core.place import Place
+from regard.core.precision import widened
 from regard.errors import RegardError
 
 Layout = Literal["half", "interleaved"]
@@ -41,7 +42,7 @@ def along_a_line(name: str, place: Place) -> Tensor:
 def rotate(x: Tensor, angle: Tensor, layout: Layout, gain: float = 1.0) -> Tensor:
     """Turns the first pairs of [batch, head, time, dim] by [batch or 1, time, pair]."""
     r, half = 2 * angle.shape[-1], layout == "half"
-    wide = torch.promote_types(x.dtype, torch.float32)
+    wide = widened(x.dtype)
     cos, sin = angle[:, None].cos().to(wide), angle[:, None].sin().to(wide)
     if gain != 1:
         cos, sin = cos * gain, sin * gain

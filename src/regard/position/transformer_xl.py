@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from regard.core.call import Call
 from regard.core.parts import Position
+from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import Product
 from regard.position.angles import angles
@@ -57,5 +58,5 @@ class _Relative(LearnedStage):
     def _waves(self, positions: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         assert positions is not None
         angle = angles(positions[:, None], self.weight.shape[2], 10000.0)
-        wide = torch.promote_types(dtype, torch.float32)
+        wide = widened(dtype)
         return angle.sin().to(wide), angle.cos().to(wide)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from regard.core.arguments import check_choice, check_positive
 from regard.core.forms import Dot
 from regard.core.parts import Scorer, Scoring
+from regard.core.precision import widened
 
 
 @final
@@ -69,7 +70,7 @@ class _Learned(nn.Module, Scorer):
 
 def _unit(x: Tensor) -> Tensor:
     """x / |x|. A zero vector stays zero, and NaN in padding stays out of the gradients."""
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    wide = x.to(widened(x.dtype))
     usable = wide.detach().square().sum(-1, keepdim=True).nan_to_num(0.0, 0.0) > 0
     direction = torch.where(usable, wide, 1)
     unit = torch.where(usable, direction / direction.norm(dim=-1, keepdim=True), wide.detach() * 0)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.place import Place
+from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import Difference
 
@@ -44,7 +44,7 @@ class _Gates(LearnedStage):
         self.gate = nn.Linear(site.widths.dim, site.heads)
 
     def remember(self, x: Tensor, place: Place) -> dict[str, Tensor]:
-        g = nn.functional.logsigmoid(self.gate(x).to(torch.promote_types(x.dtype, torch.float32)))
+        g = nn.functional.logsigmoid(self.gate(x).to(widened(x.dtype)))
         if place.key_mask is not None:
             g = g.where(place.key_mask[..., None], 0)
         return {"gates": g.mT[..., None]}

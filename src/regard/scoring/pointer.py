@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor
 
 from regard.core.call import Call
 from regard.core.parts import Part
+from regard.core.precision import widened
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.heads.talking_heads import TalkingHeads
 from regard.scoring.additive import Bahdanau
@@ -47,7 +47,7 @@ class Pointer(Staged, Stage):
         mixed = attend(call)
 
         def pointed() -> Tensor:
-            return mixed.weights().mean(1, dtype=torch.promote_types(call.q.dtype, torch.float32))
+            return mixed.weights().mean(1, dtype=widened(call.q.dtype))
 
         if scene.cache is not None:
             scene.cache.state[self.name] = recomputed(call, pointed) if is_long(call) else pointed()

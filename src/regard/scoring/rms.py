@@ -3,9 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from regard.core.precision import widened
+
 
 def rms(x: Tensor, eps: float) -> Tensor:
-    wide = x.to(torch.promote_types(x.dtype, torch.float32))
+    wide = x.to(widened(x.dtype))
     return (wide * (wide.square().mean(-1, keepdim=True) + eps).rsqrt()).to(x.dtype)
 
 

@@ -18,6 +18,7 @@ from regard.backends import dispatch, reference
 from regard.core.call import Call, Edit
 from regard.core.losses import report_loss
 from regard.core.parts import Part, Scoring, Uses
+from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Staged, Weighted
 from regard.core.tile import Tile
 from regard.scoring.additive import Bahdanau, LuongConcat
@@ -159,7 +160,7 @@ def _applied(call: Call, weights: Tensor, tile: Tile) -> tuple[Tensor, Tensor]:
 
 def _widened(call: Call) -> Call:
     """The call in float32 or wider, with keys and values for each query head."""
-    dtype, heads = torch.promote_types(call.q.dtype, torch.float32), call.shape[1]
+    dtype, heads = widened(call.q.dtype), call.shape[1]
     k, v = (
         (x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], dim=1)).to(dtype)
         for x in (call.k, call.v)

@@ -42,7 +42,7 @@ class Convolving(Decoder, ABC):
         check_positive(self.name, eps=self.eps)
 
     def conflict(self, other: Part) -> str | None:
-        if isinstance(other, Conditioning):
+        if self.convolution and isinstance(other, Conditioning):
             return f"{self.name} convolves its queries and keys, which would undo {other.name}"
         return super().conflict(other)
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends.norms import gated_rms
+from regard.core.precision import widened
 from regard.core.recurrence import Decayed
-from regard.core.scan import wide
 from regard.heads.split import split_heads
 
 _STEPS = 0.001, 0.1
@@ -41,9 +41,9 @@ class StepDecay(nn.Module):
         self.bias = nn.Parameter(step.expm1().log())
 
     def forward(self, x: Tensor) -> Decayed:
-        dtype = wide(x.dtype)
-        step = nn.functional.softplus(self.gate(x).to(dtype) + self.bias.to(dtype))
-        step = split_heads(step, len(self.log_rate))
+        dtype = widened(x.dtype)
+        gate = split_heads(self.gate(x).to(dtype) + self.bias.to(dtype), len(self.log_rate))
+        step = nn.functional.softplus(gate)
         log = step * -self.log_rate.to(dtype).exp()[:, None, None]
         return Decayed(log, step if self.writes else None)
 

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_count, check_positive
 from regard.core.parts import Projections, Widths
+from regard.core.precision import widened
 from regard.core.recurrence import Decayed, Design
-from regard.core.scan import wide
 from regard.heads.split import split_heads
 from regard.subquadratic.gates import low_rank, silu_gated
 from regard.subquadratic.projections import Decoder
@@ -51,5 +51,5 @@ class _Gate(nn.Module):
         self.gate = low_rank(widths.dim, rank, widths.heads * key_dim, bias=True)
 
     def forward(self, x: Tensor) -> Decayed:
-        log = nn.functional.logsigmoid(self.gate(x).to(wide(x.dtype))) / _TEMPERATURE
+        log = nn.functional.logsigmoid(self.gate(x).to(widened(x.dtype))) / _TEMPERATURE
         return Decayed(split_heads(log, self.heads))

@@ -11,7 +11,8 @@ from regard.position.none import NoPosition
 from regard.subquadratic.kimi_delta import KimiDelta
 
 _RATIO, _MOST = 3, 127
-_NONE = Spec((NoPosition(),))
+# Neither its own rotation, nor a position scheme of the model's.
+_UNPLACED_LATENT = Latent(position=Spec((NoPosition(),))) + NoPosition()
 
 
 @final
@@ -37,7 +38,7 @@ class Hybrid(Part):
         check_count(self.name, ratio=self.ratio)
         if self.ratio and self.ratio > _MOST:
             raise RegardError(f"hybrid: ratio must be {_MOST} or less, but is {self.ratio}.")
-        for name, default in (("first", KimiDelta()), ("second", Latent(position=_NONE))):
+        for name, default in (("first", KimiDelta()), ("second", _UNPLACED_LATENT)):
             given = getattr(self, name)
             if not isinstance(given, Part | Spec | None):
                 raise RegardError(

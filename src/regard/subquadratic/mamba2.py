@@ -64,7 +64,7 @@ class _Readout(nn.Module):
         self.weight = nn.Parameter(torch.ones(widths.heads * value_dim))
 
     def forward(self, out: Tensor, v: Tensor, x: Tensor) -> Tensor:
-        y = merge_heads(out + self.skip.to(v.dtype)[:, None, None] * v)
+        y = merge_heads(out + self.skip.to(out.dtype)[:, None, None] * v)
         y = y * nn.functional.silu(self.gate(x))
         gains = self.weight.view(self.groups, -1).squeeze(0)
         y = gated_rms(y.unflatten(2, (self.groups, -1)), gains, None, self.eps, "silu")

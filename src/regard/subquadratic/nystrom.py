@@ -12,6 +12,8 @@ from regard.backends import reference
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.parts import Part
+from regard.core.precision import widened, without_autocast
+from regard.core.scan import spread
 from regard.core.sight import Sight
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Staged
 from regard.errors import RegardError
@@ -79,10 +81,10 @@ class Nystrom(Compressing, Stage):
         if call.shape[3] <= self.landmarks:
             return attend(call)
         tokens, dtype = RealFirst(call.sight.key_mask), call.q.dtype
-        wide = torch.promote_types(dtype, torch.float32)  # The inverse magnifies rounding errors.
+        wide = widened(dtype)  # The inverse magnifies rounding errors.
         q, k, v = (tokens.cleared(tokens.moved(x)).to(wide) for x in (call.q, call.k, call.v))
         moved = replace(call, q=q, keys=k, values=v, sight=Sight(key_mask=tokens.real))
-        with reference.without_autocast(q):
+        with without_autocast(q):
             mixed = self._through_landmarks(attend, moved, call.q.to(wide))
         return implied(call, mixed.out.to(dtype), lambda: tokens.on_keys(mixed.weights()).to(dtype))
 
@@ -91,7 +93,7 @@ class Nystrom(Compressing, Stage):
         (_, heads, _, time), real, count = call.shape, call.sight.key_mask, self.landmarks
         shares = _shares(count, call.q.new_ones(1, time) if real is None else real.to(call.q.dtype))
         q, k = (torch.einsum("bmt,bhtd->bhmd", shares, x) for x in (call.q, call.k))
-        k = _for_each_head(k, heads)
+        k = spread(k, heads)
         of_landmarks = replace(call, q=q, dropout=None)
         among = reference.weights(replace(of_landmarks, keys=k, values=k, sight=Sight()))
         inverse, gathered = _pseudo_inverse(among, self.iterations), attend(of_landmarks)
@@ -101,18 +103,18 @@ class Nystrom(Compressing, Stage):
             if real is None:
                 return inverse @ summed
             is_long = real[:, count, None, None, None]
-            return torch.where(is_long, inverse @ summed, _for_each_head(each[:, :, :count], heads))
+            return torch.where(is_long, inverse @ summed, spread(each[:, :, :count], heads))
 
         sight = Sight(key_mask=None if real is None else real[:, :count])
         values = at_landmarks(gathered.out, call.v)
-        spread = attend(replace(call, q=queries, keys=k, values=values, sight=sight))
+        of_queries = attend(replace(call, q=queries, keys=k, values=values, sight=sight))
 
         def weights() -> Tensor:
             identity = torch.eye(count, time, dtype=q.dtype, device=q.device)[None, None]
-            with reference.without_autocast(q):
-                return spread.weights() @ at_landmarks(gathered.weights(), identity)
+            with without_autocast(q):
+                return of_queries.weights() @ at_landmarks(gathered.weights(), identity)
 
-        return implied(call, spread.out, weights)
+        return implied(call, of_queries.out, weights)
 
 
 class _Convolved(LearnedStage):
@@ -129,7 +131,7 @@ class _Convolved(LearnedStage):
 
         def convolved(v: Tensor) -> Tensor:
             heads, width = self.taps.shape
-            v = _for_each_head(tokens.cleared(tokens.moved(v)), heads)
+            v = spread(tokens.cleared(tokens.moved(v)), heads)
             if not v.numel():  # conv2d takes no empty sequence.
                 return v
             taps = self.taps.to(v.dtype)[:, None, :, None]
@@ -161,7 +163,3 @@ def _pseudo_inverse(a: Tensor, iterations: int) -> Tensor:
         m = a @ z
         z = z @ (13 * identity - m @ (15 * identity - m @ (7 * identity - m))) / 4
     return z
-
-
-def _for_each_head(x: Tensor, heads: int) -> Tensor:
-    return x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], dim=1)

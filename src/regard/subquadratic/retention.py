@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_positive
 from regard.core.parts import Part, Projections, Widths
+from regard.core.precision import widened
 from regard.core.recurrence import Decayed, Design
-from regard.core.scan import wide
 from regard.position.rope import RoPE
 from regard.subquadratic.gates import silu_gated
 from regard.subquadratic.projections import Decoder
@@ -47,6 +47,6 @@ class _Fixed(nn.Module):
         self.heads = heads
 
     def forward(self, x: Tensor) -> Decayed:
-        h = torch.arange(self.heads, device=x.device, dtype=wide(x.dtype))
+        h = torch.arange(self.heads, device=x.device, dtype=widened(x.dtype))
         # In a late head gamma itself would round to 1.
         return Decayed(torch.log1p(-torch.exp2(-5 - h))[None, :, None, None])

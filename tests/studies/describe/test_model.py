@@ -44,3 +44,17 @@ def test_the_cache_is_that_of_the_real_model(model):
     network.decode(tokens, state)
     held = sum(cache.nbytes for cache in state.caches.values())
     assert describe_model(model, vocabulary=30, length=20).cache_bytes == held
+
+
+@pytest.mark.parametrize("spec", ["linear", "performer(8) + rope", "hybrid(linear, scaled-dot)"])
+def test_a_state_is_described_in_every_role(spec):
+    facts = describe_model(f"transformer(dim=16, layers=2, cross=linear):{spec}")
+    states = [site for site in facts.sites if not site.keys_read]
+    assert [site.role for site in states] == ["full", "causal", "cross"]
+    assert [site.cache_bytes_per_token for site in states] == [None, 0, 2 * 2 * 16 * 4]
+
+
+def test_a_hybrid_says_which_layers_have_which_spec():
+    first, second = describe_model("gpt(dim=16, layers=5):hybrid").sites
+    assert (first.name, first.cache_bytes_per_token) == ("attention, at depth 0, 1, 2, 4", 0)
+    assert second.name == "attention, at depth 3" and "latent" in second.spec

@@ -13,12 +13,13 @@ from regard.backends import dispatch
 from regard.cache.growing import GrowingCache
 from regard.core.arguments import check_count
 from regard.core.call import Call
-from regard.core.parts import Spec
+from regard.core.parts import Role, Spec
 from regard.core.place import Place
 from regard.core.scan import Scan
 from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
+from regard.models.architecture import without
 from regard.report.facts import Dispatch, Site
 
 SHORTEST, LONGEST = 4, 8192
@@ -96,10 +97,11 @@ def _recurrent(name: str, spec: str, role: str, layers: Sequence[Attention], len
     """A state's size follows from the layer's, so the meta device tells it."""
     wide = layers[0]
     heads, causal = wide.projections.heads, role == "causal"
-    with torch.device("meta"):
-        layer = Attention(wide.mechanism.spec, wide.dim, heads, causal=causal)
+    with torch.device("meta"):  # Full attention has no cache, and sums what a causal state would.
+        own = without(wide.mechanism.spec, Role)
+        layer = Attention(own, wide.dim, heads, causal=role != "cross")
         cache, x = layer.new_cache(), torch.zeros(1, length, wide.dim)
-        layer(x[:, :1], None if causal else x, cache=cache)
+        layer(x[:, :1], x if role == "cross" else None, cache=cache)
     state = sum(kept.nbytes for kept in cache.state.values())
     with torch.random.fork_rng(devices=[]):
         narrow = _narrowed(wide).eval()
@@ -108,9 +110,8 @@ def _recurrent(name: str, spec: str, role: str, layers: Sequence[Attention], len
             narrow(x, x if role == "cross" else None)
         dispatched = [_dispatch("a pass", calls)]
         if role != "full":
-            dispatched.append(
-                _dispatch("a cached step", _decode(narrow, x, None if causal else x)[2])
-            )
+            _, _, step = _decode(narrow, x, None if causal else x)
+            dispatched.append(_dispatch("a cached step", step))
     # Each number of the state is written and read, and under the delta rule read twice.
     erases = any(isinstance(call, Scan) and call.beta is not None for call in calls)
     flops = 2 * len(layers) * cache.state["state"].numel() * (2 + erases)

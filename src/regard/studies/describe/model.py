@@ -43,7 +43,8 @@ def describe_model(
     length = length or max(usual, cost.SHORTEST)
 
     values = {field.name: getattr(architecture, field.name) for field in fields(architecture)}
-    sites = [_site(n, spec, layers, length) for n, spec in values.items() if isinstance(spec, Spec)]
+    specs = {name: spec for name, spec in values.items() if isinstance(spec, Spec)}
+    sites = [site for name, spec in specs.items() for site in _sites(name, spec, layers, length)]
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
     if isinstance(network, LanguageModel) and network.readout is not network.table:
         looked_up.add(id(network.table))
@@ -62,8 +63,15 @@ def describe_model(
     )
 
 
-def _site(name: str, spec: Spec, layers: list[Attention], length: int) -> Site:
-    """No two sites of a model have the same role."""
+def _sites(name: str, spec: Spec, layers: list[Attention], length: int) -> list[Site]:
+    """One, or one for each spec of a hybrid. No two sites of a model have the same role."""
     (role,) = assemble(spec).roles()
     own = [layer for layer in layers if layer.mechanism.roles() == [role]]
-    return cost.site(name, str(spec), role, own, length)
+    if len(kinds := dict.fromkeys(layer.mechanism.spec for layer in own)) == 1:
+        return [cost.site(name, str(spec), role, own, length)]
+    sites = []
+    for kind in kinds:
+        depths = [depth for depth, layer in enumerate(own) if layer.mechanism.spec == kind]
+        where = f"{name}, at depth {', '.join(map(str, depths[:6]))}{'...' * (len(depths) > 6)}"
+        sites.append(cost.site(where, str(kind), role, [own[n] for n in depths], length))
+    return sites
