@@ -1,4 +1,4 @@
-// The gated scan and the delta scan: cuts a call into tasks. Compiled once for each instruction set.
+// The gated and delta scans: cuts a call into tasks. Compiled once for each instruction set.
 //
 // A task is one head or, in forward, some of its value columns. No sum crosses tasks, so the result
 // is the same to the last bit whatever the number of threads and the rest of the batch.
@@ -14,7 +14,7 @@ namespace {
 
 // Each task pairs the tokens again, so a narrow one wastes work. A wide one outgrows the cache.
 constexpr Index kFewestColumns = 32, kMostColumns = 256;
-// Below about this many numbers of state, over all tokens, a second thread costs more than it saves.
+// Below about this many numbers of state, over all tokens, a second thread does not pay.
 constexpr Index kWorthThreads = 100'000;
 
 // What share_out and its workers need to know.
@@ -57,19 +57,23 @@ bool forward_with(const Call& call, const Results& results) {
 
 template <class Worker>
 bool backward_with(const Call& call, const Gradients& gradients) {
-  return share_out<Worker>(sizes_of(call), call.batch * call.heads, [&](Worker& worker, Index task) {
+  const Index heads = call.batch * call.heads;
+  return share_out<Worker>(sizes_of(call), heads, [&](Worker& worker, Index task) {
     worker(Head{call, task / call.heads, task % call.heads}, gradients);
     return 0;
   }) >= 0;
 }
 
 bool forward(const Call& call, const Results& results) {
+  const Index spans = divide_up(call.time, kSpan);
   prefer_huge_pages(call, results.out, call.time * call.value_dim);
-  prefer_huge_pages(call, call.checkpoints, divide_up(call.time, kSpan) * call.dim * call.value_dim);
+  prefer_huge_pages(call, call.checkpoints, spans * call.dim * call.value_dim);
   if (call.time == 1 && call.state.column == 1 && !call.checkpoints.data) {
-    return (call.beta.data ? forward_with<Step<true>> : forward_with<Step<false>>)(call, results);
+    if (call.beta.data) return forward_with<Step<true>>(call, results);
+    return forward_with<Step<false>>(call, results);
   }
-  return (call.beta.data ? forward_with<Forward<true>> : forward_with<Forward<false>>)(call, results);
+  if (call.beta.data) return forward_with<Forward<true>>(call, results);
+  return forward_with<Forward<false>>(call, results);
 }
 
 bool backward(const Call& call, const Gradients& gradients) {

@@ -4,7 +4,8 @@
 // in the cache, and then undone in reverse, carrying dS, the gradient of the state after a chunk:
 //
 //   du_j = dS'(D(j, L) * k_j) + sum over i >= j of A(i, j) do_i - sum over i > j of M(i, j) dv_i
-//   dv_j = beta_j du_j      dbeta_j = du_j . e_j      dA(i, j) = do_i . u_j      dM(i, j) = -dv_i . u_j
+//   dv_j = beta_j du_j      dbeta_j = du_j . e_j
+//   dA(i, j) = do_i . u_j      dM(i, j) = -dv_i . u_j
 //   earlier dS = diag(D(-1, L)) dS + sum over i of (D(-1, i) * q_i) do_i' - (D(-1, i) * k_i) dv_i'
 #pragma once
 
@@ -47,7 +48,8 @@ class Backward {
         const Index first = start + c * kChunk;
         const bool last = c + 1 == count;
         ahead_.restart();
-        last ? d.expect(first, ahead_) : x.expect(first + kChunk, ahead_);
+        if (last) d.expect(first, ahead_);
+        if (!last) x.expect(first + kChunk, ahead_);
         chunks_[c].prepare(x, first, spare_, ahead_);
         chunks_[c].solve(x, first, state_, ahead_);
         states_t_[c].transpose_from(state_);
@@ -56,7 +58,8 @@ class Backward {
       for (Index c = count - 1; c >= 0; --c) {
         const Index first = start + c * kChunk;
         ahead_.restart();
-        if (first) c ? d.expect(first - kChunk, ahead_) : x.expect(first - kSpan, ahead_);
+        if (c) d.expect(first - kChunk, ahead_);
+        if (!c && span) x.expect(first - kSpan, ahead_);
         undo(chunks_[c], states_t_[c], d, first);
       }
     }
@@ -85,7 +88,9 @@ class Backward {
     }
   };
 
-  REGARD_APART void undo(const Chunk<Delta>& chunk, const Grid& state_t, const Targets& d, Index first) {
+  // The name x_t is for the transpose of x. The state is no longer needed, and lends its memory.
+  REGARD_APART void undo(const Chunk<Delta>& chunk, const Grid& state_t, const Targets& d,
+                         Index first) {
     d.out.read(first, dout_, width_);
     undo_solve(chunk, spare_);
     d.v.write(first, dv_);
@@ -191,9 +196,9 @@ class Backward {
   // Adds the part of dk_j that comes of being read by the tokens i > j and the next state, and the
   // part of both that comes of a token reading itself.
   //
-  // g_t scales each term that is written before t and read at t or later, so dg_t is the sum of those
-  // terms: dg_(t+1), plus what t reads, less what t wrote. The sum starts afresh in each chunk, and
-  // wherever a is 0, so that no rounding error crosses a reset.
+  // g_t scales each term that is written before t and read at t or later, so dg_t is the sum of
+  // those terms: dg_(t+1), plus what t reads, less what t wrote. The sum starts afresh in each
+  // chunk, and wherever a is 0, so that no rounding error crosses a reset.
   REGARD_APART void undo_writers(const Channels& c, const Square& dwrites, Vec dkept, float scale) {
     Square dkeys;
     copy(dkeys, dwrites);

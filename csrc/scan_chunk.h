@@ -9,7 +9,7 @@
 //   next S = diag(D(-1, L)) S + sum over j of (D(j, L) * k_j) u_j'
 //
 // Yang et al. (2024), arXiv:2406.06484, section 3, with the decay of Kimi Linear, arXiv:2510.26692.
-// Each D is a running product of numbers in [0, 1] and nothing is divided, so no decay is too steep.
+// Each D is a product of numbers in [0, 1] and nothing is divided, so no decay is too steep.
 // The tokens that fill the last chunk have a = 1 and k = 0, and change nothing.
 #pragma once
 
@@ -29,7 +29,8 @@ struct Grid {
   Index height, width;
 
   Grid() = default;
-  Grid(Index height, Index width, Square* squares) : squares(squares), height(height), width(width) {}
+  Grid(Index height, Index width, Square* squares)
+      : squares(squares), height(height), width(width) {}
   Grid(Index height, Index width, Scratch& scratch)
       : Grid(height, width, scratch.take<Square>(height * width)) {}
 
@@ -60,8 +61,8 @@ struct Channels {
   Vec kept;        // D(-1, L)
 };
 
-// Throughout, b counts squares of channels and n squares of value columns. Between products, `ahead`
-// asks the cache for a few rows of the next chunk.
+// Throughout, b counts squares of channels and n squares of value columns. Between products,
+// `ahead` asks the cache for a few rows of the next chunk.
 template <bool Delta>
 struct Chunk {
   Square A, minus_M;  // Above the diagonal they hold numbers that are never read.
@@ -166,7 +167,7 @@ struct Chunk {
     }
   }
 
-  // Finds a quarter of the rows of A and M. Each token decays the keys before it, which are in quads.
+  // Finds a quarter of the rows of A and M. Each token decays the quads of earlier keys.
   template <int Quarter>
   REGARD_APART void pair_tokens(Square* keys, Lookahead& ahead) {
 #pragma GCC unroll 1

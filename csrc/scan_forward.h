@@ -85,7 +85,9 @@ class Step {
     REGARD_UP_TO(n, Vectors) u[n] = x.v.read(0, column + n * kLanes);
     if (Delta) {
       Vec held[Vectors] = {};
-      for (Index c = 0; c < dim_; ++c) REGARD_UP_TO(n, Vectors) held[n] += a_[c] * k_[c] * old(c, n);
+      for (Index c = 0; c < dim_; ++c) {
+        REGARD_UP_TO(n, Vectors) held[n] += a_[c] * k_[c] * old(c, n);
+      }
       REGARD_UP_TO(n, Vectors) u[n] = *x.beta.data * (u[n] - held[n]);
     }
     for (Index c = 0; c < dim_; ++c) {

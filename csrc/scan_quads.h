@@ -25,7 +25,8 @@ REGARD_INLINE Vec splat_quad(const float* from) {
 // Rows 4h to 4h + 3 of `to` hold quad h of each row of `from`, in order.
 inline void gather_quads(Square& to, const Square& from) {
   for (Index h = 0; h < kQuads; ++h) {
-    REGARD_EACH(i) memcpy(to.at(4 * h, 4 * i), from.at(i, 4 * h), 4 * sizeof(float));
+    float* const quads = reinterpret_cast<float*>(to.rows) + 4 * h * kLanes;
+    REGARD_EACH(i) memcpy(quads + 4 * i, from.at(i, 4 * h), 4 * sizeof(float));
   }
 }
 

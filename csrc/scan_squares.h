@@ -1,7 +1,7 @@
 // Square matrices with one vector to a row, from which the scans build all their other matrices.
 //
-// A square fits in half the registers, and its strides are constants. Squares are padded with zeros,
-// so only `Matrix` knows of edges.
+// A square fits in half the registers, and its strides are constants. Squares are padded with
+// zeros, so only `Matrix` knows of edges.
 #pragma once
 
 #if defined(__AVX2__)
@@ -28,8 +28,9 @@ struct Square {
 
   REGARD_INLINE Vec& operator[](Index i) { return rows[i]; }
   REGARD_INLINE const Vec& operator[](Index i) const { return rows[i]; }
-  REGARD_INLINE float* at(Index i, Index j) { return reinterpret_cast<float*>(rows) + i * kLanes + j; }
-  REGARD_INLINE const float* at(Index i, Index j) const { return const_cast<Square*>(this)->at(i, j); }
+  REGARD_INLINE const float* at(Index i, Index j) const {
+    return reinterpret_cast<const float*>(rows) + i * kLanes + j;
+  }
   REGARD_INLINE float operator()(Index i, Index j) const { return *at(i, j); }
 };
 

@@ -86,8 +86,8 @@ struct Tile {
     }
   }
 
-  // Solves e = this + a u and u = diag(beta) e, for an `a` of which only one triangle is read, without
-  // the diagonal. The tiles above a lower triangle, or below an upper one, must have been solved.
+  // Solves e = this + a u and u = diag(beta) e, for an `a` of which only one triangle is read,
+  // without the diagonal. The rows that the triangle refers to must have been solved.
   template <bool Lower, class A>
   REGARD_INLINE void substitute(A a, const float* beta, Square* e, Square* u) {
     add(a, u, Lower ? 0 : first + kRows, Lower ? first : kLanes);

@@ -53,11 +53,9 @@ def test_the_state_and_its_gradient_pass_through_several_checkpoints():
 @pytest.mark.parametrize("form", ["by-head", "delta-by-channel"])
 @pytest.mark.parametrize("time", [1, 19])
 @pytest.mark.parametrize(
-    ("dim", "value_dim"), [(1, 1), (7, 33), (33, 7), (64, 65), (256, 3), (3, 600), (0, 2), (2, 0)]
+    ("dim", "value_dim"), [(1, 1), (7, 33), (33, 7), (64, 65), (80, 48), (256, 3), (3, 600), (2, 0)]
 )
 def test_any_width_equals_the_steps(form, time, dim, value_dim):
-    if not dim and form == "by-head":
-        form = "plain"
     equals_the_steps(inputs_of(form, time, batch=1, heads=2, dim=dim, value_dim=value_dim))
 
 
@@ -67,7 +65,8 @@ def test_no_state_is_a_state_of_zeros(form, time):
     equals_the_steps(tokens_of(inputs_of(form, time, dim=17), 0, time))
 
 
-def test_an_empty_batch_is_served():
+def test_an_empty_batch_and_keys_of_no_width_are_served():
+    equals_the_steps(inputs_of("delta-by-channel", 5, dim=0))
     equals_the_steps(inputs_of("delta-by-head", 5, batch=0))
 
 
@@ -148,9 +147,11 @@ def test_a_later_token_changes_no_earlier_output_even_if_it_is_nan(backend, form
 
 
 @each_kernel
-@pytest.mark.parametrize(("heads", "time"), [(1, 30), (5, 30), (5, 1)])
+@pytest.mark.parametrize(("heads", "time"), [(1, 30), (5, 30), (1, 1)])
 def test_the_number_of_threads_changes_no_bit(backend, heads, time):
-    inputs = inputs_of("delta-by-channel", time, batch=1, heads=heads, dim=130, value_dim=170)
+    """Large enough for threads, which split a lone head by its value columns."""
+    dim = 600 if time == 1 else 30
+    inputs = inputs_of("delta-by-channel", time, batch=1, heads=heads, dim=dim, value_dim=170)
     results = []
     for count in (1, 4):
         with threads(count), on(backend):
