@@ -51,6 +51,7 @@ class GPTSettings(LanguageSettings):
     activation: Activation = "gelu-tanh"
     bias: bool = True
     tied: bool = True  # Whether the table that embeds the tokens also scores the output.
+    deviation: float | None = None  # Of the first weights.
 
     def __post_init__(self) -> None:
         check_count(self.name, layers=self.layers, dim=self.dim, heads=self.heads)
@@ -59,7 +60,7 @@ class GPTSettings(LanguageSettings):
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
         check_choice(self.name, get_args(NormKind), norm_kind=self.norm_kind)
-        check_positive(self.name, norm_eps=self.norm_eps)
+        check_positive(self.name, norm_eps=self.norm_eps, deviation=self.deviation)
         check_choice(self.name, get_args(Activation), activation=self.activation)
         check_choice(self.name, (True, False), bias=self.bias, tied=self.tied)
 
@@ -75,7 +76,8 @@ class GPTSettings(LanguageSettings):
         if spec and self.attention:
             raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
         values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "dropout": scale.dropout}
-        values |= {"context": self.context_at(scale), **PRESETS.get(self.preset or "", {})}
+        values |= {"context": self.context_at(scale), "deviation": scale.deviation}
+        values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])
         head_width(sizes["dim"], sizes["heads"])
@@ -148,7 +150,7 @@ class GPT(LanguageModel):
         # A state that decays has no length to outgrow.
         stateful = not self.limit and all(k.mixer.score.knows_order for k in mechanism.kinds)
         self.bounded = not (stateful or (streaming and mechanism.turns is None))
-        self._initialise(s.layers)
+        self._initialise(s.layers, s.deviation or _DEVIATION)
 
     def new_past(self) -> Past:
         return Past(self.decoder.new_caches())
@@ -161,17 +163,17 @@ class GPT(LanguageModel):
             positions = positions.where(mask, 0)
         return self.decoder(self.decoder.embed.place(x, positions), mask, segments, past)
 
-    def _initialise(self, layers: int) -> None:
+    def _initialise(self, layers: int, deviation: float) -> None:
         """Small weights, and smaller where a branch joins the residual sum, which has 2 a layer.
 
         What a mechanism adds to the four projections keeps the start that its paper gives it.
         """
         for weight in (*self.parameters(recurse=False), *self.decoder.embed.parameters()):
-            nn.init.normal_(weight, std=_DEVIATION)
+            nn.init.normal_(weight, std=deviation)
         for name, module in self.decoder.blocks.named_modules():
             joins = name.endswith((".output", ".feed_forward.2"))
             opens = name.endswith((".query", ".key", ".value", ".feed_forward.0"))
             if isinstance(module, nn.Linear) and (joins or opens) and ".scorer" not in name:
-                nn.init.normal_(module.weight, std=_DEVIATION / (2 * layers if joins else 1) ** 0.5)
+                nn.init.normal_(module.weight, std=deviation / (2 * layers if joins else 1) ** 0.5)
                 if module.bias is not None:
                     nn.init.zeros_(module.bias)
