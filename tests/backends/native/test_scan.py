@@ -47,6 +47,15 @@ def test_it_says_what_it_cannot_serve(monkeypatch):
     assert "another version" in native.declines(scan)
 
 
+@pytest.mark.parametrize("name", ["k", "v", "log_decay", "beta", "state"])
+def test_it_declines_a_tensor_that_it_would_read_past_the_end_of(name):
+    inputs = inputs_of("delta-by-channel", 5)
+    x = inputs[name]
+    narrow = x[:, :, :2] if name == "v" else x[..., :2]
+    for wrong in (x[:1], narrow, x.half(), x.to("meta")):
+        assert "must agree" in native.declines(Scan(**inputs | {name: wrong}))
+
+
 @each_form
 @pytest.mark.parametrize("result", [0, 1], ids=["out", "state"])
 def test_a_loss_on_one_result_alone_has_the_right_gradients(form, result):

@@ -28,7 +28,26 @@ def declines(scan: Scan) -> str | None:
         return f"it chooses its own chunks, and the call asks for chunks of {scan.chunk}"
     if traced_by_functorch():
         return "torch.func and forward-mode derivatives take the PyTorch forms"
+    if not _fits(scan):
+        return "its tensors must agree in shape and dtype"
     return None
+
+
+def _fits(scan: Scan) -> bool:
+    """The kernel trusts q's sizes, and a plugin may have made any of the other tensors."""
+    batch, heads, time, dim = scan.q.shape
+    tokens, value_dim, g = (batch, heads, time), scan.v.shape[-1], scan.log_decay
+    shapes = (
+        (scan.k, (*tokens, dim)),
+        (scan.v, (*tokens, value_dim)),
+        (g, (*tokens, 1 if g is None or g.shape[-1] == 1 else dim)),
+        (scan.beta, tokens),
+        (scan.state, (batch, heads, dim, value_dim)),
+    )
+    return all(
+        x is None or (x.shape == shape and x.dtype == torch.float32 and x.is_cpu)
+        for x, shape in shapes
+    )
 
 
 def run(scan: Scan) -> Scanned:
