@@ -54,7 +54,7 @@ def run(scan: Scan) -> Scanned:
     x = Inputs(
         scan.q, scan.k, scan.v, scan.log_decay, scan.beta, scan.state, scan.resets, scan.scale
     )
-    learn = torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in x[:LEARNED])
+    learn = torch.is_grad_enabled() and any(isinstance(t, Tensor) and t.requires_grad for t in x)
     if is_traced(scan.q):
         out, last, _ = operator(*x, learn)
     elif learn:

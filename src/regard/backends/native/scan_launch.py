@@ -83,7 +83,7 @@ def new_gradients(x: Inputs) -> list[Tensor | None]:
     def like(x: Tensor) -> Tensor:
         return _new_by_token(x, *x.shape) if x.stride(1) < x.stride(2) else x.new_empty(x.shape)
 
-    by_token = (None if each is None else like(each) for each in x[: LEARNED - 1])
+    by_token = (None if t is None else like(t) for t in (x.q, x.k, x.v, x.log_decay, x.beta))
     return [*by_token, None if x.state is None else x.state.new_empty(x.state.shape)]
 
 
