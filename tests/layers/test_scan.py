@@ -261,7 +261,7 @@ def test_low_precision_inputs_are_summed_in_float32(backend):
         ({"log_decay": torch.zeros(2, 9, 3)}, r"log_decay must be .*\[2, 3, 9\]"),
         ({"log_decay": torch.zeros(2, 3, 9, 5)}, r"log_decay must be .*\[2, 3, 9, 4\]"),
         ({"log_decay": torch.zeros(3)}, "log_decay must be"),
-        ({"log_decay": -0.1}, "log_decay must be a floating-point tensor"),
+        ({"log_decay": -0.1}, "log_decay must be a torch.Tensor, not float"),
         ({"beta": torch.zeros(2, 3, 9, 1)}, "beta must be"),
         ({"beta": torch.ones(2, 3, 9, dtype=torch.long)}, "beta must be a floating-point"),
         ({"beta": torch.zeros(2, 3, 9, device="meta")}, "beta is on meta"),
