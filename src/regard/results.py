@@ -113,7 +113,7 @@ class Run(Evaluation):
     curve: list[Point]
     cost: Cost
     lr: NotRequired[float]  # The peak learning rate.
-    # If a sweep chose it. `steps`, `seconds` and `curve` include only the chosen trial.
+    # Empty unless a sweep chose it. `steps`, `seconds` and `curve` include only the chosen trial.
     sweep: NotRequired[list[Trial]]
 
 

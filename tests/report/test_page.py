@@ -226,9 +226,7 @@ def test_a_recall_page_shows_accuracy_state_and_sweep_in_a_narrow_window(show, r
 
 
 def test_a_recall_page_without_a_sweep_names_its_rate(recalled):
-    runs = [
-        {k: v for k, v in run.items() if k != "sweep"} | {"lr": 0.5} for run in recalled["runs"]
-    ]
+    runs = [run | {"lr": 0.5, "sweep": []} for run in recalled["runs"]]
     html = render(recalled | {"runs": runs})["report.html"]
     assert "0.5 for every model" in html
     assert "sweep" not in html

@@ -4,7 +4,7 @@ Radford et al. (2019), "Language Models are Unsupervised Multitask Learners", se
 al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, final, get_args
 
 from torch import Tensor, nn
@@ -75,8 +75,7 @@ class GPTSettings(LanguageSettings):
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         if spec and self.attention:
             raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
-        values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "dropout": scale.dropout}
-        values |= {"context": self.context_at(scale), "deviation": scale.deviation}
+        values = asdict(scale) | {"heads": 4, "context": self.context_at(scale)}
         values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])

@@ -36,7 +36,7 @@ def trials(run: Run) -> list[str]:
 
 def at_an_end(results: Results) -> list[str]:
     """The models for which some seed chose the lowest or the highest rate of the sweep."""
-    swept = (run for run in results["runs"] if "sweep" in run)
+    swept = (run for run in results["runs"] if run["sweep"])
     ends = (r["model"] for r in swept if r["lr"] in (r["sweep"][0]["lr"], r["sweep"][-1]["lr"]))
     return list(dict.fromkeys(ends))
 

@@ -111,7 +111,7 @@ def _own_loads(e: Evaluation) -> RenderableType:
 
 def _sweeps(results: Results) -> list[RenderableType]:
     runs = results["runs"]
-    if "sweep" not in runs[0]:
+    if not runs[0].get("sweep"):
         return []
     rows = [[run["model"], str(run["seed"]), *capacity.trials(run)] for run in runs]
     header = ["Trials by rate", "Seed", *(f"{trial['lr']:g}" for trial in runs[0]["sweep"])]

@@ -130,10 +130,9 @@ class Job:
             )
 
         evaluation, cost, scores = self.task.score(out, training_cost)
-        run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=self._recipe.lr)
-        if self.task.sweep:
-            run["sweep"] = read_trials(out)
-            run["lr"] = best_rate(run["sweep"])
+        trials = read_trials(out) if self.task.sweep else []
+        lr = best_rate(trials) if trials else self._recipe.lr
+        run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=lr, sweep=trials)
         results = self.results([run], notices)
         files.write_json(out / folder.RESULTS, results)
         return results, scores

@@ -61,7 +61,7 @@ def test_the_state_is_what_the_caches_hold(recalled):
 def test_lr_replaces_the_sweep_and_gives_what_the_sweep_chose(recalled, run, tmp_path):
     swept = recalled["runs"][0]
     (alone,) = train(tmp_path, swept["model"], lr=swept["lr"])["runs"]
-    assert "sweep" not in alone
+    assert alone["sweep"] == []
     assert (alone["lr"], alone["metrics"]) == (swept["lr"], swept["metrics"])
     equal(*(files.read_tensors(place / folder.WEIGHTS)[0] for place in (run, tmp_path)), 0)
 
