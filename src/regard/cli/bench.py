@@ -24,7 +24,7 @@ def bench(
         list[str] | None, Option("--model", "-m", metavar="NAME", help=_MODEL)
     ] = None,
     lengths: Annotated[
-        str | None, _for_scaling("N,N,...", "tokens. Default: 64,256,1024,4096,16384.")
+        str | None, _for_scaling("N,N,...", "tokens. Default: 16,64,256,1024,4096,16384.")
     ] = None,
     dim: Annotated[int | None, _for_scaling("N", "the width. Default: 64 for each head.")] = None,
     heads: Annotated[int | None, _for_scaling("N", "a spec's heads. Default: 4.")] = None,

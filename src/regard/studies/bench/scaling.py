@@ -26,7 +26,7 @@ MODELS = (
     *("scaled-dot", "sliding-window(256)", "gated-deltanet", "kimi-delta", "hybrid"),
     *("gru", "lstm", "conv"),
 )
-LENGTHS = (64, 256, 1024, 4096, 16384)
+LENGTHS = (16, 64, 256, 1024, 4096, 16384)
 SECONDS = 0.25
 _HEADS, _HEAD_DIM, _TIMEOUT, _LONGEST_TIMEOUT = 4, 64, 60.0, 86400
 # Each of these runs in a process of its own, and gives these measures.
