@@ -145,6 +145,8 @@ def test_memory_is_of_tensors_where_the_system_tells_no_more(monkeypatch):
         (["scaling", "--lengths", "4k"], "--lengths takes numbers"),
         (["scaling", "--lengths", "0,8"], "--lengths takes numbers"),
         (["scaling", "--timeout", "0"], "--timeout is in seconds"),
+        (["scaling", "--timeout", "0.2"], "from 1 to"),
+        (["scaling", "--out", __file__], "is a file"),
         (["scaling", "--timeout", "nan"], "--timeout is in seconds"),
         (["scaling", "--batch-size", "0"], "batch_size"),
         (["scaling", "-m", "scaled-dto"], "Did you mean scaled-dot"),

@@ -23,7 +23,8 @@ def site_spec(named: Spec, default: Spec, role: Role, layers: int) -> Spec:
     """What a site runs: the named parts, and the default's on the axes that they leave open."""
     if any(isinstance(part, ParameterFree) for part in named.parts):
         default = without(default, MultiHead)  # Projections would give it parameters.
-    return assemble(in_stack(without(named, Role), layers), default + role).spec
+    spec = assemble(in_stack(without(named, Role), layers), default + role).spec
+    return without(spec, Role) + role  # Last, where resolving the result again would put it.
 
 
 class Stack(nn.Module):

@@ -13,6 +13,7 @@ from regard.report.sheet import Sheet, house_style, line_style
 from regard.results import Results, Run
 
 HELD = 0.99  # The accuracy from which a number of pairs counts as held.
+_PERFECT = 0.999
 
 
 def states(model: Entrant) -> list[float]:
@@ -35,8 +36,8 @@ def trials(run: Run) -> list[str]:
 
 
 def at_an_end(results: Results) -> list[str]:
-    """The models for which some seed chose the lowest or the highest rate of the sweep."""
-    swept = (run for run in results["runs"] if run["sweep"])
+    """The models with room to improve whose sweep chose its lowest or its highest rate."""
+    swept = (r for r in results["runs"] if r["sweep"] and r["metrics"]["accuracy"] < _PERFECT)
     ends = (r["model"] for r in swept if r["lr"] in (r["sweep"][0]["lr"], r["sweep"][-1]["lr"]))
     return list(dict.fromkeys(ends))
 

@@ -151,3 +151,8 @@ def test_a_mistake_ends_with_one_message(run, tmp_path, monkeypatch, line, reaso
     monkeypatch.chdir(tmp_path)
     assert reason in refusal(*(run if word == "RUN" else word for word in line.split()))
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_run_of_only_easy_steps_is_refused(tmp_path):
+    with pytest.raises(RegardError, match="Lower easy_steps"):
+        train(tmp_path, steps=3, easy_steps=100)

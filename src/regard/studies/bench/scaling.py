@@ -49,15 +49,19 @@ def scaling(
 ) -> tuple[Scaling, Path]:
     """The results, and the page that shows them. `plugins` are files that are already loaded."""
     check_count("bench scaling", dim=dim, heads=heads, batch_size=batch_size)
-    if timeout is not None and not 0 < timeout <= _LONGEST_TIMEOUT:
+    if timeout is not None and not 1 <= timeout <= _LONGEST_TIMEOUT:
         raise RegardError(
-            f"--timeout is in seconds, above 0 and up to {_LONGEST_TIMEOUT:,}, not {timeout:g}."
+            f"--timeout is in seconds, from 1 to {_LONGEST_TIMEOUT:,}, not {timeout:g}."
         )
     heads, batch, sizes = heads or _HEADS, batch_size or 1, _lengths(lengths)
     dim, names = dim or heads * _HEAD_DIM, list(dict.fromkeys(models or MODELS))
     series = [_series(name, dim, heads) for name in names]
     settings = [names, sizes, dim, heads, batch, stamps(" ".join(names))]
     out = out or Path("runs", folder_name("scaling", settings))
+    if out.exists() and not out.is_dir():
+        raise RegardError(
+            f"{out} is a file. Give --out a folder, which gets the page and its JSON."
+        )
     out.mkdir(parents=True, exist_ok=True)
 
     apart = Apart(plugins, timeout or _TIMEOUT)

@@ -50,6 +50,11 @@ class Terms:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / batch_size)
         else:
             steps = options.steps or _STEPS
+        if options.easy_steps and not options.minutes and options.easy_steps >= steps:
+            raise RegardError(
+                f"easy_steps is {options.easy_steps:,}, so none of the {steps:,} steps would have "
+                "all the pairs. Lower easy_steps, or raise --steps."
+            )
         rates = tuple(sorted(set(map(float, options.rates or _SWEEP.rates))))
         return cls(
             corpus=corpus,
