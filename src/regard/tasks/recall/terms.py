@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from regard.data.recall import RecallCorpus
+from regard.errors import RegardError
 from regard.models.architecture import Architecture, Scale
 from regard.tasks.options import Options, counts
 from regard.training.precision import Precision
