@@ -252,6 +252,10 @@ class Heads(Part, ABC):
         """How many KV heads the part asks for, if it says."""
         return None
 
+    def named_head_dim(self) -> int | None:
+        """How wide a head is to be, if the part says."""
+        return None
+
     @abstractmethod
     def build(self, widths: Widths) -> Projections: ...
 

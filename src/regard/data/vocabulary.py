@@ -1,10 +1,20 @@
 """Characters, or subwords learned from the training text by byte-pair encoding."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 
-from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from tokenizers import (
+    Encoding,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    trainers,
+)
 
 PAD, START, END = 0, 1, 2
 SMALLEST = 3 + 256
@@ -17,6 +27,7 @@ _PIECES = r" ?\p{L}{1,2}['’]| ?[\p{L}\p{M}]+| ?\p{N}+| ?[^\s\p{L}\p{M}\p{N}]+|
 # The library writes each byte as a character: itself if it is visible, else one from U+0100 up.
 _INVISIBLE = [*range(33), *range(127, 161), 173]
 _LETTERS = [chr(256 + _INVISIBLE.index(b) if b in _INVISIBLE else b) for b in range(256)]
+BYTE_OF = {letter: byte for byte, letter in enumerate(_LETTERS)}
 
 
 def suited_size(texts: Iterable[str]) -> int:
@@ -27,6 +38,10 @@ def suited_size(texts: Iterable[str]) -> int:
 
 class Vocabulary:
     """Built on bytes, so any text can be encoded and comes back as it was."""
+
+    pad, start = PAD, START
+    ends: Sequence[int] = (END,)
+    special: Mapping[int, str] = MappingProxyType(dict(enumerate(_SPECIAL)))
 
     def __init__(self, serialised: str) -> None:
         self.serialised = serialised
@@ -74,18 +89,31 @@ class Vocabulary:
         tokenizer.decoder = decoders.ByteLevel()
         return cls(tokenizer.to_str())
 
+    @property
+    def end(self) -> int:
+        return self.ends[0]
+
+    def name_of(self, token: int) -> str:
+        """As the tokenizer writes it."""
+        return self._tokenizer.id_to_token(token) or ""
+
     @cached_property
     def spellings(self) -> list[bytes]:
         """The bytes of each token, which need not be whole characters. A special one has none."""
-        byte_of = {letter: byte for byte, letter in enumerate(_LETTERS)}
-        names = (self._tokenizer.id_to_token(n) or "" for n in range(len(_SPECIAL), len(self)))
-        return [b""] * len(_SPECIAL) + [bytes(byte_of[c] for c in name) for name in names]
+        names = map(self.name_of, range(len(_SPECIAL), len(self)))
+        return [b""] * len(_SPECIAL) + [bytes(BYTE_OF[c] for c in name) for name in names]
 
     def __len__(self) -> int:
         return self._tokenizer.get_vocab_size()
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self._tokenizer.encode_batch_fast(list(texts))]
+        """With no special tokens."""
+        encodings = self._tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        return [encoding.ids for encoding in encodings]
+
+    def located(self, text: str) -> Encoding:
+        """The same for one text, with each token's `offsets` in it."""
+        return self._tokenizer.encode(text, add_special_tokens=False)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """Bytes that make no character become U+FFFD."""

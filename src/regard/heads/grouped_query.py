@@ -14,25 +14,29 @@ from regard.heads.split import check_groups
 class GroupedQuery(Heads):
     """Query head h reads KV head h // (H / G), for G = `kv_heads`.
 
-    By default G is the largest divisor of H that is at most H / 4. Ainslie et al. (2023), "GQA",
-    section 2.2, arXiv:2305.13245.
+    By default G is the largest divisor of H that is at most H / 4, and `head_dim` is D / H.
+    Ainslie et al. (2023), "GQA", section 2.2, arXiv:2305.13245.
     """
 
     name = "grouped-query"
     paper = "Ainslie et al. 2023"
     kv_heads: int | None = None
+    head_dim: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, kv_heads=self.kv_heads)
+        check_count(self.name, kv_heads=self.kv_heads, head_dim=self.head_dim)
 
     def named_kv_heads(self) -> int | None:
         return self.kv_heads
+
+    def named_head_dim(self) -> int | None:
+        return self.head_dim
 
     def sized(self, widths: Widths) -> Self:
         return replace(self, kv_heads=self._groups(widths.heads))
 
     def build(self, widths: Widths) -> Projections:
-        return LinearProjections(widths, self._groups(widths.heads))
+        return LinearProjections(widths, self._groups(widths.heads), self.head_dim)
 
     def _groups(self, heads: int) -> int:
         check_groups(self.name, "kv_heads", self.kv_heads or 1, heads)

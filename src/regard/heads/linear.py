@@ -8,18 +8,18 @@ from regard.heads.split import head_width, merge_heads, split_heads
 
 
 class LinearProjections(Projections):
-    def __init__(self, widths: Widths, kv_heads: int) -> None:
+    def __init__(self, widths: Widths, kv_heads: int, head_dim: int | None = None) -> None:
         super().__init__()
         dim, self.heads, self.kv_heads = widths.dim, widths.heads, kv_heads
-        self.query_dim = self.key_dim = self.value_dim = head_width(dim, widths.heads)
+        self.query_dim = self.key_dim = self.value_dim = head_dim or head_width(dim, widths.heads)
         self.output_dim, kv_dim = dim, kv_heads * self.key_dim
-        self.query = nn.Linear(dim, dim, widths.bias)
+        self.query = nn.Linear(dim, self.heads * self.query_dim, widths.bias)
         self.key = self.value = None
         if widths.projects_keys:
             self.key = nn.Linear(widths.context_dim, kv_dim, widths.bias)
         if widths.projects_values:
             self.value = nn.Linear(widths.context_dim, kv_dim, widths.bias)
-        self.output = nn.Linear(dim, dim, widths.bias)
+        self.output = nn.Linear(self.heads * self.value_dim, dim, widths.bias)
 
     def queries(self, x: Tensor, place: Place) -> Tensor:
         return split_heads(self.query(x), self.heads)

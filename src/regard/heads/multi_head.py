@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
+from regard.core.arguments import check_count
 from regard.core.parts import Heads, Projections, Widths
 from regard.heads.linear import LinearProjections
 
@@ -12,11 +13,19 @@ from regard.heads.linear import LinearProjections
 class MultiHead(Heads):
     """Project to H heads of width D / H, attend in each, join them and project again.
 
-    Vaswani et al. (2017), "Attention Is All You Need", section 3.2.2, arXiv:1706.03762.
+    `head_dim` gives the heads another width. Vaswani et al. (2017), "Attention Is All You Need",
+    section 3.2.2, arXiv:1706.03762.
     """
 
     name = "multi-head"
     paper = "Vaswani et al. 2017"
+    head_dim: int | None = None
+
+    def __post_init__(self) -> None:
+        check_count(self.name, head_dim=self.head_dim)
+
+    def named_head_dim(self) -> int | None:
+        return self.head_dim
 
     def build(self, widths: Widths) -> Projections:
-        return LinearProjections(widths, widths.heads)
+        return LinearProjections(widths, widths.heads, self.head_dim)

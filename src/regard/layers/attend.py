@@ -87,6 +87,11 @@ def attend(
             f"The spec says {mechanism.heads}, but k and v have {k.shape[1]} heads. "
             "Leave it out: attend takes the groups from the shapes."
         )
+    if mechanism.heads.named_head_dim() not in (None, q.shape[3]):
+        raise RegardError(
+            f"The spec says {mechanism.heads}, but q is {q.shape[3]} wide. "
+            "Leave it out: attend takes the widths from the shapes."
+        )
     check_fraction("attend", dropout=dropout)
     check_finite("attend", scale=scale)
     q, keys, values = checks.one_dtype(q, k, v)

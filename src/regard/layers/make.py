@@ -3,21 +3,24 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, final
+from typing import Literal, final, get_args
 
 from torch import Tensor, nn
 
+from regard.core.arguments import check_choice, check_positive
 from regard.scoring.rms import RMSNorm
 
 Norm = Literal["pre", "post"]
 NormKind = Literal["layer", "rms"]
-Activation = Literal["relu", "gelu-tanh", "swiglu"]
+Activation = Literal["relu", "gelu", "gelu-tanh", "swiglu", "geglu"]
 
 # Each one's function, and whether that gates a second projection.
 _ACTIVATIONS: dict[Activation, tuple[Callable[[], nn.Module], bool]] = {
     "relu": (nn.ReLU, False),
+    "gelu": (nn.GELU, False),
     "gelu-tanh": (partial(nn.GELU, "tanh"), False),
     "swiglu": (nn.SiLU, True),
+    "geglu": (partial(nn.GELU, "tanh"), True),
 }
 
 
@@ -36,16 +39,27 @@ class Make:
     activation: Activation = "relu"
     bias: bool = True  # In the projections, the feed-forward net and layer norms.
 
+    def check(self, owner: str) -> None:
+        check_choice(owner, get_args(Norm), norm=self.norm)
+        check_choice(owner, get_args(NormKind), norm_kind=self.norm_kind)
+        check_positive(owner, norm_eps=self.norm_eps)
+        check_choice(owner, get_args(Activation), activation=self.activation)
+        check_choice(owner, (True, False), bias=self.bias)
+
     def new_norm(self, dim: int) -> nn.Module:
         if self.norm_kind == "rms":
             return RMSNorm(dim, self.norm_eps)
         return nn.LayerNorm(dim, self.norm_eps, bias=self.bias)
 
-    def new_feed_forward(self, dim: int, hidden: int) -> nn.Sequential:
+    def new_activation(self) -> nn.Module:
         function, gated = _ACTIVATIONS[self.activation]
+        return _Gated(function()) if gated else function()
+
+    def new_feed_forward(self, dim: int, hidden: int) -> nn.Sequential:
+        _, gated = _ACTIVATIONS[self.activation]
         return nn.Sequential(
             nn.Linear(dim, 2 * hidden if gated else hidden, self.bias),
-            _Gated(function()) if gated else function(),
+            self.new_activation(),
             nn.Linear(hidden, dim, self.bias),
         )
 

@@ -5,7 +5,7 @@ al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165
 """
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self, final, get_args
+from typing import Any, Self, final
 
 from torch import Tensor, nn
 
@@ -15,12 +15,11 @@ from regard.core.arguments import check_choice, check_count, check_fraction, che
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
-from regard.heads.split import head_width
 from regard.heads.streaming_llm import StreamingLLM
 from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
-from regard.models.stack import Stack, site_spec
+from regard.models.stack import Stack, check_heads, site_spec
 from regard.position.counting import count_positions
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
@@ -59,10 +58,13 @@ class GPTSettings(LanguageSettings):
         check_count(self.name, 2, context=self.context)
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
-        check_choice(self.name, get_args(NormKind), norm_kind=self.norm_kind)
-        check_positive(self.name, norm_eps=self.norm_eps, deviation=self.deviation)
-        check_choice(self.name, get_args(Activation), activation=self.activation)
-        check_choice(self.name, (True, False), bias=self.bias, tied=self.tied)
+        check_positive(self.name, deviation=self.deviation)
+        check_choice(self.name, (True, False), tied=self.tied)
+        self.make.check(self.name)
+
+    @property
+    def make(self) -> Make:
+        return Make("pre", self.norm_kind, self.norm_eps, self.activation, self.bias)
 
     @property
     def named_context(self) -> int | None:
@@ -79,9 +81,9 @@ class GPTSettings(LanguageSettings):
         values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])
-        head_width(sizes["dim"], sizes["heads"])
         named = spec or self.attention or Spec()
         sizes["attention"] = self._site(named, sizes["context"], sizes["layers"])
+        check_heads(sizes["dim"], sizes["heads"], sizes["attention"])
         return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> LanguageModel:
@@ -142,7 +144,7 @@ class GPT(LanguageModel):
             heads=s.heads,
             hidden=s.hidden,
             dropout=s.dropout or 0.0,
-            make=Make("pre", s.norm_kind, s.norm_eps, s.activation, s.bias),
+            make=s.make,
             scaled=False,
         )
         mechanism = assemble(s.attention)

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.layers import checks
 from regard.models.architecture import Architecture, Scale
+from regard.models.tables import Tables
 from regard.models.translator import State
 from regard.position.counting import number_segments
 
@@ -51,24 +51,15 @@ class Past(State):
             self.real = self.real[rows]
 
 
-class LanguageModel(nn.Module, ABC):
-    """If `tied`, one table embeds the tokens and scores the output: Press and Wolf (2017)."""
-
+class LanguageModel(Tables, ABC):
     limit: int | None = None  # The most positions, if the position scheme has only so many.
     prefix = 0  # This many tokens at the start of a sequence see each other.
     lossy = False  # Whether its caches drop or round, so that steps differ from one pass.
     bounded = False  # Whether it must be kept within its context, which it may not run past well.
 
     def __init__(self, vocabulary: int, dim: int, context: int, tied: bool = True) -> None:
-        super().__init__()
+        super().__init__(vocabulary, dim, tied)
         self.context = context
-        self.table = nn.Parameter(torch.randn(vocabulary, dim) * dim**-0.5)
-        self.output_table = None if tied else nn.Parameter(torch.randn(vocabulary, dim) * dim**-0.5)
-
-    @property
-    def readout(self) -> Tensor:
-        """The table that scores the output, [vocabulary, dim]."""
-        return self.table if self.output_table is None else self.output_table
 
     def new_past(self) -> Past:
         return Past()
@@ -109,9 +100,6 @@ class LanguageModel(nn.Module, ABC):
             past.advance(vectors.shape[1])
             past.real = past.real + (vectors.shape[1] if mask is None else mask.sum(1, True))
         return features
-
-    def logits(self, features: Tensor) -> Tensor:
-        return nn.functional.linear(features, self.readout)
 
     @abstractmethod
     def _mix(

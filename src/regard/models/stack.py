@@ -8,6 +8,7 @@ from regard.catalog.mechanism import assemble
 from regard.core.memory import Cache, Shared
 from regard.core.parts import Embedded, Role, Spec
 from regard.heads.multi_head import MultiHead
+from regard.heads.split import head_width
 from regard.layers.attention import Attention
 from regard.layers.block import Block
 from regard.layers.embedding import Embedding
@@ -25,6 +26,13 @@ def site_spec(named: Spec, default: Spec, role: Role, layers: int) -> Spec:
         default = without(default, MultiHead)  # Projections would give it parameters.
     spec = assemble(in_stack(without(named, Role), layers), default + role).spec
     return without(spec, Role) + role  # Last, where resolving the result again would put it.
+
+
+def check_heads(dim: int, heads: int, *sites: Spec) -> None:
+    """The heads share out the width, unless each site says how wide they are."""
+    kinds = (kind for site in sites for kind in assemble(site).kinds)
+    if not all(kind.heads.named_head_dim() for kind in kinds):
+        head_width(dim, heads)
 
 
 class Stack(nn.Module):

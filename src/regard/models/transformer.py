@@ -13,11 +13,10 @@ from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Role, Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
-from regard.heads.split import head_width
-from regard.layers.make import Make, Norm
+from regard.layers.make import Activation, Make, Norm, NormKind
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
-from regard.models.stack import Stack, site_spec
+from regard.models.stack import Stack, check_heads, site_spec
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.pointer import Pointer
@@ -43,13 +42,25 @@ class TransformerSettings(Architecture):
     decoder: Spec | None = None
     cross: Spec | None = None
     preset: str | None = None
+    decoder_layers: int | None = None  # If not as many as the encoder's.
+    norm_kind: NormKind = "layer"
+    norm_eps: float = 1e-5
+    activation: Activation = "relu"
+    bias: bool = True
+    tied: bool = True  # Whether the table that embeds the tokens also scores the output.
 
     def __post_init__(self) -> None:
         check_count(self.name, layers=self.layers, dim=self.dim, heads=self.heads)
-        check_count(self.name, hidden=self.hidden)
-        check_choice(self.name, ("pre", "post"), norm=self.norm)
+        check_count(self.name, hidden=self.hidden, decoder_layers=self.decoder_layers)
         check_choice(self.name, tuple(PRESETS), preset=self.preset)
         check_fraction(self.name, dropout=self.dropout)
+        check_choice(self.name, (True, False), tied=self.tied)
+        self.make.check(self.name)
+
+    @property
+    def make(self) -> Make:
+        norm = "pre" if self.norm is None else self.norm
+        return Make(norm, self.norm_kind, self.norm_eps, self.activation, self.bias)
 
     @property
     def vocabulary(self) -> int | None:
@@ -60,8 +71,9 @@ class TransformerSettings(Architecture):
         values |= {"dropout": scale.dropout, **PRESETS.get(self.preset or "", {})}
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 2 * sizes["dim"])
-        head_width(sizes["dim"], sizes["heads"])
-        sizes |= {**self._sites(spec, sizes["layers"]), "preset": None}
+        sites = self._sites(spec, sizes["layers"])
+        check_heads(sizes["dim"], sizes["heads"], *sites.values())
+        sizes |= {**sites, "preset": None}
         return replace(self, **sizes)
 
     def build(self, vocabulary: int) -> Translator:
@@ -100,7 +112,8 @@ class TransformerSettings(Architecture):
             if reason := _refusal(site, named):
                 raise RegardError(f"The {site} site cannot take '{named}': {reason}")
             default = Spec() + MultiHead() if site == "cross" else MultiHead() + Sinusoidal()
-            sites[site] = site_spec(named, default, role, layers)
+            depth = layers if site == "encoder" else self.decoder_layers or layers
+            sites[site] = site_spec(named, default, role, depth)
         return sites
 
 
@@ -112,12 +125,12 @@ def _refusal(site: str, spec: Spec) -> str | None:
 
 class Transformer(Translator):
     def __init__(self, s: TransformerSettings, vocabulary: int) -> None:
-        assert s.dim and s.norm and s.encoder and s.decoder
-        super().__init__(vocabulary, s.dim)
-        names = "layers", "dim", "heads", "hidden", "dropout"
+        assert s.layers and s.dim and s.encoder and s.decoder
+        super().__init__(vocabulary, s.dim, s.tied)
+        names = "dim", "heads", "hidden", "dropout", "make"
         sizes = {name: getattr(s, name) for name in names}
-        self.encoder = Stack(s.encoder, None, make=Make(s.norm), **sizes)
-        self.decoder = Stack(s.decoder, s.cross, make=Make(s.norm), **sizes)
+        self.encoder = Stack(s.encoder, None, layers=s.layers, **sizes)
+        self.decoder = Stack(s.decoder, s.cross, layers=s.decoder_layers or s.layers, **sizes)
         # The last block's output holds its context and its state, so the gate reads that.
         self.gate = nn.Linear(2 * s.dim, 1) if s.cross and Pointer() in s.cross.parts else None
         self._pointing = f"cross {len(self.decoder.blocks) - 1}"

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from regard.core.memory import Cache
 from regard.layers.embedding import Embedding
 from regard.models.copies import Copies
+from regard.models.tables import Tables
 from regard.scoring.location_based import Locations
 from regard.subquadratic.linformer import TimeProjections
 
@@ -43,12 +43,8 @@ class State:
         )
 
 
-class Translator(nn.Module, ABC):
-    """One table embeds both languages and scores the output: Press and Wolf (2017)."""
-
-    def __init__(self, vocabulary: int, dim: int) -> None:
-        super().__init__()
-        self.table = nn.Parameter(torch.randn(vocabulary, dim) * dim**-0.5)
+class Translator(Tables, ABC):
+    """One table embeds both languages."""
 
     @abstractmethod
     def encode(self, source: Tensor, mask: Tensor) -> State:
@@ -73,10 +69,6 @@ class Translator(nn.Module, ABC):
         kinds = Embedding | Locations | TimeProjections
         tables = [m for m in self.modules() if isinstance(m, kinds)]
         return min((table.limit for table in tables if table.limit), default=None)
-
-    def logits(self, features: Tensor) -> Tensor:
-        """The vocabulary's scores, before any copying."""
-        return nn.functional.linear(features, self.table)
 
     def predict(self, tokens: Tensor, state: State) -> Tensor:
         """Feeds target tokens, and gives the logits of each next one, copying included."""

@@ -56,6 +56,8 @@ class Decoder(Recurrence, ABC):
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Unprojected):
             return f"{self.name} has projections of its own"
+        if isinstance(other, Heads) and other.named_head_dim():
+            return f"{self.name} has widths of its own, key_dim and value_dim"
         return super().conflict(other)
 
     def sized(self, widths: Widths) -> Self:

@@ -12,7 +12,7 @@ from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageModel
+from regard.models.tables import Tables
 from regard.report.facts import ModelFacts, Site
 from regard.studies.describe import cost
 
@@ -46,7 +46,7 @@ def describe_model(
     specs = {name: spec for name, spec in values.items() if isinstance(spec, Spec)}
     sites = [site for name, spec in specs.items() for site in _sites(name, spec, layers, length)]
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
-    if isinstance(network, LanguageModel) and network.readout is not network.table:
+    if isinstance(network, Tables) and network.readout is not network.table:
         looked_up.add(id(network.table))
     multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)
     return ModelFacts(

@@ -1,0 +1,88 @@
+"""A checkpoint's tokenizer, and what its several settings files say of it."""
+
+from typing import Any
+
+from tokenizers import Tokenizer
+from tokenizers.implementations import BertWordPieceTokenizer
+
+from regard.data.published import Conventions, PublishedVocabulary
+from regard.errors import RegardError
+from regard.pretrained.family import Config
+from regard.pretrained.hub import Repository
+
+_TOKENIZER = "tokenizer.json"
+
+
+def read_vocabulary(
+    repository: Repository, config: Config, is_encoder: bool
+) -> PublishedVocabulary:
+    settings = repository.json("tokenizer_config.json") or {}
+    serialised = repository.text(_TOKENIZER)
+    if serialised is None and is_encoder:
+        serialised = _from_word_list(repository, settings)
+    if serialised is None:
+        raise RegardError(
+            f"{repository.name} has no {_TOKENIZER}. Load its tokenizer in transformers once, and "
+            "write that file with save_pretrained."
+        )
+    try:
+        tokenizer = Tokenizer.from_str(serialised)
+    except Exception as error:  # The library raises nothing narrower.
+        raise repository.damaged(_TOKENIZER, error) from error
+    size = config.count("vocab_size")
+    if tokenizer.get_vocab_size() > size:
+        raise repository.damaged(_TOKENIZER, f"it has more tokens than the model's {size:,}")
+
+    named = {key: _content(value) for key, value in settings.items() if key.endswith("_token")}
+    names = {key: name for key, name in named.items() if isinstance(name, str)}
+    if is_encoder:
+        usual = {"pad": "[PAD]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
+        pad, start, end, mask = (
+            tokenizer.token_to_id(names.get(f"{key}_token", name)) for key, name in usual.items()
+        )
+        conventions = Conventions(size, pad or 0, start or 0, [end or 0], mask, tidy=True)
+        return PublishedVocabulary(serialised, conventions)
+
+    generation = repository.json("generation_config.json") or {}
+    ids = Config(config.model, {**config.values, **generation})
+    ends = ids.get("eos_token_id")
+    ends = ends if isinstance(ends, list) else [ends]
+    start = ids.get(
+        "decoder_start_token_id", ids.get("bos_token_id", ids.get("pad_token_id", None))
+    )
+    start, pad = ends[0] if start is None else start, ids.get("pad_token_id", ends[0])
+    if not all(type(token) is int and 0 <= token < size for token in (start, *ends)):
+        raise repository.damaged("config.json", "its start or end token is not in its vocabulary")
+    pad = pad if type(pad) is int and 0 <= pad < size else ends[0]
+    tidy = bool(settings.get("clean_up_tokenization_spaces"))
+    template = _chat_template(repository, settings)
+    return PublishedVocabulary(
+        serialised, Conventions(size, pad, start, ends, None, tidy, template, names)
+    )
+
+
+def _content(token: Any) -> Any:
+    return token.get("content") if isinstance(token, dict) else token
+
+
+def _chat_template(repository: Repository, settings: dict[str, Any]) -> str | None:
+    template = settings.get("chat_template") or repository.text("chat_template.jinja")
+    if isinstance(template, list):
+        template = next((t["template"] for t in template if t.get("name") == "default"), None)
+    return template
+
+
+def _from_word_list(repository: Repository, settings: dict[str, Any]) -> str | None:
+    """Many BERT models come with only their vocab.txt."""
+    if (text := repository.text("vocab.txt")) is None:
+        return None
+    words = {word: n for n, word in enumerate(text.removesuffix("\n").split("\n"))}
+    try:
+        return BertWordPieceTokenizer(
+            words,
+            lowercase=settings.get("do_lower_case", True),
+            strip_accents=settings.get("strip_accents"),
+            handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+        ).to_str()
+    except TypeError as error:
+        raise repository.damaged("vocab.txt", error) from error
