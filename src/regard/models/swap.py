@@ -25,9 +25,8 @@ def swapped(architecture: Architecture, spec: Spec) -> Architecture:
     roles = {name: _role(own) for name, own in sites.items()}
     reasons = {name: refusal(spec, role) for name, role in roles.items()}
     if all(reasons.values()):
-        raise RegardError(
-            f"This model cannot take '{spec}': {' '.join(dict.fromkeys(map(str, reasons.values())))}"
-        )
+        why = " ".join(dict.fromkeys(map(str, reasons.values())))
+        raise RegardError(f"This model cannot take '{spec}': {why}")
     layers = vars(architecture)["layers"]
     merged = {n: _over(in_stack(spec, layers), own) for n, own in sites.items() if not reasons[n]}
     changed = replace(architecture, **merged).resolve(None, Scale()).sized()  # type: ignore[arg-type]

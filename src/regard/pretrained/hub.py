@@ -80,7 +80,7 @@ class Repository:
             ) from error
         except errors.GatedRepoError as error:
             raise RegardError(
-                f"{self.name} is gated. Accept its terms on huggingface.co, then run `hf auth login`."
+                f"{self.name} is gated. Accept its terms on the Hub, then run `hf auth login`."
             ) from error
         except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
             raise self.missing() from error
@@ -96,6 +96,6 @@ class Repository:
 
     def missing(self) -> RegardError:
         return RegardError(
-            f"{self.name} is neither a folder here nor a model that the Hugging Face Hub gives you. "
+            f"{self.name} is neither a folder nor a model that the Hugging Face Hub gives you. "
             "Check the name, such as google-t5/t5-small; for a private one, run `hf auth login`."
         )

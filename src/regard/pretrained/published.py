@@ -83,8 +83,8 @@ def read_published(name: str) -> Published:
 def _family(config: Config) -> Family:
     if config.get("auto_map", None):
         raise RegardError(
-            f"{config.model} needs code of its own (auto_map), and regard never runs a model's code."
-            " Choose a model of a standard family."
+            f"{config.model} needs code of its own (auto_map), and regard never runs that. "
+            "Choose a model of a standard family."
         )
     kind = config.get("model_type")
     if not isinstance(kind, str) or kind not in FAMILIES:

@@ -58,7 +58,7 @@ class TranslationObjective:
         rows, labels = real.flatten().nonzero().squeeze(1), batch.target[:, 1:][real]
         features = features.flatten(0, 1).index_select(0, rows)
         if state.copies is None:
-            loss = vocabulary_loss(features, model.table, labels, self.label_smoothing)
+            loss = vocabulary_loss(features, model.readout, labels, self.label_smoothing)
         else:
             log_probs = state.copies[real].mixed_with(model.logits(features))
             loss = _smoothed(log_probs, labels, self.label_smoothing)
