@@ -19,9 +19,10 @@ function(add_instruction_set name)
   add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
                              REGARD_DECODER=regard_decoder_${name}
+                             REGARD_LINEAR=regard_linear_${name}
                              REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
-  target_sources(${name} PRIVATE csrc/fused.cpp)
+  target_sources(${name} PRIVATE csrc/fused.cpp csrc/linear.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

@@ -6,6 +6,7 @@ from typing import Self, final
 import torch
 from torch import Tensor, nn
 
+from regard.backends.linear import Linear
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.parts import Heads, Part, Projections, Spec, Transform, Widths
@@ -91,13 +92,13 @@ class _Projections(Projections, Stage):
 
         self.query = nn.Sequential()
         if part.query_rank:
-            self.query.append(nn.Linear(dim, part.query_rank, widths.bias))
+            self.query.append(Linear(dim, part.query_rank, widths.bias))
             self.query.append(RMSNorm(part.query_rank))
-        self.query.append(nn.Linear(part.query_rank or dim, heads * self.query_dim, bias=False))
-        self.down = nn.Linear(dim, part.rank + part.rotary, widths.bias)
+        self.query.append(Linear(part.query_rank or dim, heads * self.query_dim, bias=False))
+        self.down = Linear(dim, part.rank + part.rotary, widths.bias)
         self.norm = RMSNorm(part.rank)
-        self.up = nn.Linear(part.rank, heads * 2 * width, bias=False)  # [U_k; U_v], head by head.
-        self.output = nn.Linear(dim, dim, widths.bias)
+        self.up = Linear(part.rank, heads * 2 * width, bias=False)  # [U_k; U_v], head by head.
+        self.output = Linear(dim, dim, widths.bias)
 
     def queries(self, x: Tensor, place: Place) -> Tensor:
         q = split_heads(self.query(x), self.heads)

@@ -1,7 +1,8 @@
 """The projections that multi-head, grouped-query and multi-query attention share."""
 
-from torch import Tensor, nn
+from torch import Tensor
 
+from regard.backends.linear import Linear
 from regard.core.parts import Projections, Widths
 from regard.core.place import Place
 from regard.heads.split import head_width, merge_heads, split_heads
@@ -13,13 +14,13 @@ class LinearProjections(Projections):
         dim, self.heads, self.kv_heads = widths.dim, widths.heads, kv_heads
         self.query_dim = self.key_dim = self.value_dim = head_dim or head_width(dim, widths.heads)
         self.output_dim, kv_dim = dim, kv_heads * self.key_dim
-        self.query = nn.Linear(dim, self.heads * self.query_dim, widths.bias)
+        self.query = Linear(dim, self.heads * self.query_dim, widths.bias)
         self.key = self.value = None
         if widths.projects_keys:
-            self.key = nn.Linear(widths.context_dim, kv_dim, widths.bias)
+            self.key = Linear(widths.context_dim, kv_dim, widths.bias)
         if widths.projects_values:
-            self.value = nn.Linear(widths.context_dim, kv_dim, widths.bias)
-        self.output = nn.Linear(self.heads * self.value_dim, dim, widths.bias)
+            self.value = Linear(widths.context_dim, kv_dim, widths.bias)
+        self.output = Linear(self.heads * self.value_dim, dim, widths.bias)
 
     def queries(self, x: Tensor, place: Place) -> Tensor:
         return split_heads(self.query(x), self.heads)

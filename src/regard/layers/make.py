@@ -7,6 +7,7 @@ from typing import Literal, final, get_args
 
 from torch import Tensor, nn
 
+from regard.backends.linear import Linear
 from regard.core.arguments import check_choice, check_positive
 from regard.scoring.rms import RMSNorm
 
@@ -58,9 +59,9 @@ class Make:
     def new_feed_forward(self, dim: int, hidden: int) -> nn.Sequential:
         _, gated = _ACTIVATIONS[self.activation]
         return nn.Sequential(
-            nn.Linear(dim, 2 * hidden if gated else hidden, self.bias),
+            Linear(dim, 2 * hidden if gated else hidden, self.bias),
             self.new_activation(),
-            nn.Linear(hidden, dim, self.bias),
+            Linear(hidden, dim, self.bias),
         )
 
 

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from regard.backends.linear import linear
+
 
 class Tables(nn.Module):
     """If `tied`, one table embeds the tokens and scores the output: Press and Wolf (2017)."""
@@ -19,4 +21,4 @@ class Tables(nn.Module):
 
     def logits(self, features: Tensor) -> Tensor:
         """The vocabulary's scores, before any copying."""
-        return nn.functional.linear(features, self.readout)
+        return linear(features, self.readout)

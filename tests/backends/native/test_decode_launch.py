@@ -1,5 +1,4 @@
 import signal
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -15,14 +14,14 @@ def test_there_is_a_decoder_for_every_instruction_set():
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "value"),
-    [(library, "KERNELS", {"unbuilt": None}), (decode_launch, "_STEP", struct.Struct("q"))],
+    ("kernels", "size"),
+    [({"unbuilt": None}, decode_launch._STEP.size), (library.KERNELS, 8)],
     ids=["no-decoder", "another-layout"],
 )
-def test_a_library_from_other_sources_is_not_called(monkeypatch, module, name, value):
-    monkeypatch.setattr(module, name, value)
+def test_a_library_from_other_sources_is_not_called(monkeypatch, kernels, size):
+    monkeypatch.setattr(library, "KERNELS", kernels)
     with pytest.warns(regard.RegardWarning, match="another version"):
-        assert decode_launch._load() == {}
+        assert library.runners("decoder", size) == {}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")

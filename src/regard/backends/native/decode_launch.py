@@ -3,16 +3,13 @@
 A step takes microseconds, so the description is packed in one go: ctypes fields are slow to set.
 """
 
-import ctypes
 import struct
-from typing import Any
 
 import torch
 from torch import Tensor
 
 from regard.backends.native import library
 from regard.core.packed import Paged, Stored
-from regard.errors import warn
 
 NUMBERS = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
 
@@ -21,33 +18,7 @@ _UNPAGED = (0, *_ABSENT)
 _UNCODED = (0, 0, 0, *_ABSENT * 3)
 _STORED = 1 + len(_ABSENT + _UNPAGED + _UNCODED)
 _STEP = struct.Struct(f"2d {10 + 4 * len(_ABSENT) + 2 * _STORED}q")
-
-
-class _Decoder(ctypes.Structure):
-    _fields_ = (
-        ("step_size", ctypes.c_int64),
-        ("run", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
-    )
-
-
-def _load() -> dict[str, Any]:
-    """The kernel for each instruction set that this processor has."""
-    try:
-        found = {
-            n: _Decoder.in_dll(library.opened(), f"regard_decoder_{n}") for n in library.KERNELS
-        }
-        if all(decoder.step_size == _STEP.size for decoder in found.values()):
-            return {name: decoder.run for name, decoder in found.items()}
-    except ValueError:  # No such symbol.
-        pass
-    warn(
-        "Decoding will be slower: its kernel was built from another version of regard. "
-        "Install regard again."
-    )
-    return {}
-
-
-DECODERS = _load()
+DECODERS = library.runners("decoder", _STEP.size)
 
 
 def new_outputs(q: Tensor, value_dim: int, wants_lse: bool) -> list[Tensor]:

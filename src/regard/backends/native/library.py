@@ -4,6 +4,7 @@ import ctypes
 import functools
 import sys
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -73,6 +74,28 @@ except (OSError, AttributeError) as error:
     KERNELS, PARALLEL_FOR, MISSING = {}, 0, str(error)
 
 instruction_set = next(iter(KERNELS), "none")
+
+
+class _Runner(ctypes.Structure):
+    _fields_ = (
+        ("size", ctypes.c_int64),
+        ("run", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
+    )
+
+
+def runners(name: str, size: int) -> dict[str, Any]:
+    """A kernel of decoding, which takes `size` packed bytes, for each instruction set here."""
+    try:
+        found = {n: _Runner.in_dll(opened(), f"regard_{name}_{n}") for n in KERNELS}
+        if all(runner.size == size for runner in found.values()):
+            return {n: runner.run for n, runner in found.items()}
+    except ValueError:  # No such symbol.
+        pass
+    warn(
+        "Decoding will be slower: its kernel was built from another version of regard. "
+        "Install regard again."
+    )
+    return {}
 
 
 @functools.cache

@@ -1,0 +1,85 @@
+"""The product of a few rows with a large matrix, which is most of a step of decoding.
+
+The kernel, csrc/linear.cpp, reads the weights where they lie. No copy of them can go stale.
+"""
+
+import struct
+
+import torch
+from torch import Tensor, nn
+
+from regard.backends import dispatch
+from regard.backends.native import library
+from regard.backends.native.decode import is_traced
+from regard.core.call import traced_by_functorch
+
+# Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
+LEAST_ROWS, MOST_ROWS = 4, 128
+MOST_INPUTS = 2**17
+LEAST_WEIGHTS = 2**16
+
+_PRODUCT = struct.Struct("9q")
+_KERNELS = library.runners("linear", _PRODUCT.size)
+
+
+class Linear(nn.Linear):
+    """nn.Linear, through `linear`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As torch.nn.functional.linear."""
+    if not takes(x, weight, bias):
+        return nn.functional.linear(x, weight, bias)
+    outputs, depth = weight.shape
+    x = x.contiguous()
+    y = x.new_empty((*x.shape[:-1], outputs))
+    product = _PRODUCT.pack(
+        torch.get_num_threads(),
+        library.PARALLEL_FOR,
+        x.numel() // depth,
+        depth,
+        outputs,
+        x.data_ptr(),
+        weight.data_ptr(),
+        0 if bias is None else bias.data_ptr(),
+        y.data_ptr(),
+    )
+    if not _KERNELS[library.instruction_set](product):
+        raise MemoryError("The linear kernel could not allocate its working memory.")
+    return y
+
+
+def takes(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
+    """Whether the kernel serves the call. It has no gradient, and trusts these shapes."""
+    if torch.is_grad_enabled() or is_traced(x) or not _is_plain(weight) or weight.ndim != 2:
+        return False
+    outputs, depth = weight.shape
+    return (
+        outputs * depth >= LEAST_WEIGHTS
+        and depth % 4 == 0
+        and x.is_cpu
+        and x.dtype is torch.float32
+        and x.layout is torch.strided
+        and not x.is_nested
+        and x.shape[-1:] == (depth,)
+        and LEAST_ROWS * depth <= x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
+        and (bias is None or (_is_plain(bias) and bias.shape == (outputs,)))
+        and bool(_KERNELS)
+        and dispatch.forced() in (None, "native")
+        and not torch.is_autocast_enabled("cpu")
+        and not traced_by_functorch()
+    )
+
+
+def _is_plain(x: Tensor) -> bool:
+    """A subclass, such as a quantised or a sharded tensor, has a product of its own."""
+    return (
+        type(x) in (nn.Parameter, Tensor)
+        and x.is_cpu
+        and x.dtype is torch.float32
+        and x.layout is torch.strided
+        and x.is_contiguous()
+    )
