@@ -7,6 +7,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from regard.decoding.likeliest import likeliest
+
 
 class Decoder(Protocol):
     """A model with its caches. It starts with one row for each input."""
@@ -48,7 +50,7 @@ def beam_search(
     while len(owner):
         log_probs = decoder.step(tokens[:, -1])
         width, length = min(beam, log_probs.shape[1]), tokens.shape[1]
-        gains, followers = (x.cpu() for x in log_probs.topk(width))
+        gains, followers = (x.cpu() for x in likeliest(log_probs, width))
         candidates = torch.full((inputs, beam, width), -torch.inf)
         candidates[owner, rank] = log_p[:, None] + gains.float()
         row_of = torch.zeros(inputs, beam, dtype=torch.long)
@@ -69,6 +71,7 @@ def beam_search(
             if (ended, score) > (best[index].ended, best[index].score):
                 best[index] = Hypothesis(tokens[row, 1 : length + 1 - ended].tolist(), score, ended)
         owner, rank, log_p, tokens = owner[~done], rank[~done], log_p[~done], tokens[~done]
-        if len(owner):
-            decoder.reorder(parent[~done])
+        parent = parent[~done]
+        if len(parent) and not torch.equal(parent, torch.arange(len(log_probs))):
+            decoder.reorder(parent)
     return best
