@@ -100,7 +100,7 @@ class Reader {
       Index end = n;
       while (end < tile.count && tile.key[end] < last) ++end;
       visit_run(head + page * exact.batch, last - slots, end,
-                (next - page) * exact.batch * sizeof(T));
+                last < keys_ ? (next - page) * exact.batch * sizeof(T) : kBytesAhead);
     }
   }
 

@@ -1,10 +1,12 @@
 """The cache of cross-attention."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
 from regard.core.memory import Cache, Memory, SelfCache, check_batch
-from regard.core.packed import dense
+from regard.core.packed import Paged, Stored, dense
 from regard.errors import RegardError
 
 
@@ -48,9 +50,11 @@ class SourceCache(Cache):
         if (held := self._memory) is None:
             return
         before = self._origins
-        origins = rows.clone() if before is None else before[rows]
-        # The beams of one sentence share their source, so swapping them moves nothing.
-        if before is None or not torch.equal(before, origins):
+        if before is None:
+            before = torch.arange(held.k.shape[0], device=rows.device)
+        origins = before[rows]
+        # The beams of one sentence share their source, so swapping them changes nothing.
+        if not torch.equal(before, origins):
             if self._store is None:
                 self._memory = _rows_of(held, rows)
             else:
@@ -64,15 +68,29 @@ class SourceCache(Cache):
         if (held := self._memory) is None:
             return 0
         tensors = [held.k, *([] if held.v is held.k else [held.v]), *held.extras.values()]
-        return sum(dense(x).nbytes for x in tensors)
+        return sum(x.shape.numel() * x.dtype.itemsize for x in tensors)
 
 
 def _rows_of(held: Memory, rows: Tensor) -> Memory:
-    k, positions = dense(held.k)[rows], held.positions
+    select = _shared if held.k.dtype == held.v.dtype else _copied  # Autocast casts only tensors.
+    k, positions = select(held.k, rows), held.positions
     return Memory(
         k,
-        k if held.v is held.k else dense(held.v)[rows],
+        k if held.v is held.k else select(held.v, rows),
         None if held.key_mask is None else held.key_mask[rows],
         positions if positions is None or len(positions) == 1 else positions[rows],
         {name: x[rows] for name, x in held.extras.items()},
     )
+
+
+def _shared(x: Stored, rows: Tensor) -> Paged:
+    """Each context is one page, which its beams all read and none copies."""
+    if not isinstance(x, Paged):
+        pool = dense(x)
+        pages = torch.arange(len(pool), dtype=torch.int32, device=pool.device)
+        x = Paged(pool, pages[:, None], pool.shape[2])
+    return replace(x, table=x.table[rows])
+
+
+def _copied(x: Stored, rows: Tensor) -> Tensor:
+    return dense(x)[rows]

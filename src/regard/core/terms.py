@@ -7,7 +7,6 @@ i and j are the positions of the query and the key.
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from regard.core.tile import Tile
@@ -71,5 +70,6 @@ Term = Callable[[Tile], Tensor]
 
 
 def _look_up(table: Tensor, index: Tensor) -> Tensor:
-    shape = torch.broadcast_shapes(table.shape[:3], index.shape[:3])
+    # torch.broadcast_shapes would take longer than the rest of a decoding step's look-up.
+    shape = [m if n == 1 else n for n, m in zip(table.shape[:3], index.shape[:3], strict=True)]
     return table.expand(*shape, -1).gather(3, index.expand(*shape, -1))

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import final
 
 import torch
 from torch import Tensor, nn
 
+from regard.backends.native.decode import is_traced
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.parts import Position
@@ -60,6 +62,15 @@ class _Table(LearnedStage):
         self.table = nn.Parameter(torch.randn(part.buckets, heads))
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
-        offsets = torch.arange(-self.part.distance, self.part.distance + 1, device=call.q.device)
-        by_offset = self.table[self.part.bucket(offsets, call.sight.causal)].T
-        return attend(call.adding(ByOffset(by_offset[None, :, None])))
+        # A tensor that is kept must be a real one, which autograd may save.
+        keeps = not (is_traced(call.q) or call.needs_plain_autograd())
+        find = _kept_buckets if keeps else _buckets
+        by_offset = self.table.index_select(0, find(self.part, call.sight.causal, call.q.device))
+        return attend(call.adding(ByOffset(by_offset.T[None, :, None])))
+
+
+def _buckets(part: T5Bias, causal: bool, device: torch.device) -> Tensor:
+    return part.bucket(torch.arange(-part.distance, part.distance + 1, device=device), causal)
+
+
+_kept_buckets = lru_cache(64)(torch.inference_mode(False)(_buckets))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from regard.backends.norms import gated_rms
 from regard.core.precision import widened
 
 
@@ -19,4 +20,4 @@ class RMSNorm(nn.Module):
         self.weight, self.eps = nn.Parameter(torch.ones(dim)), eps
 
     def forward(self, x: Tensor) -> Tensor:
-        return rms(x, self.eps) * self.weight.to(x.dtype)
+        return gated_rms(x, self.weight, None, self.eps, "silu")
