@@ -13,6 +13,7 @@ import torch
 
 import regard
 from regard.cli import main
+from regard.data.vocabulary import SMALLEST, Vocabulary
 from regard.models.architecture import Scale
 from regard.models.names import resolve
 from tests.harness import randomised
@@ -21,6 +22,7 @@ GRU, BAHDANAU = "gru(dim=16)", "gru(dim=16):bahdanau"
 TRANSFORMER = "transformer(layers=1, dim=16, heads=2)"
 TINY = Scale(dim=16, layers=2, dropout=0.0)
 VOCABULARY = 30
+BYTES = Vocabulary.learn([], SMALLEST)
 QUICK = {"steps": 2, "batch_size": 256, "validations": 2, "beam": 1, "precision": "float32"}
 
 MODELS = [

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from regard.data.batches import Batches, pad
+from regard.data.batches import Batches, padded
 from regard.data.vocabulary import PAD
 
 LENGTHS = np.random.default_rng(0).integers(1, 40, (300, 2))
@@ -50,4 +50,6 @@ def test_easy_steps_start_with_short_examples():
 
 
 def test_rows_are_padded_on_the_right():
-    assert pad([[5], [6, 7, 8]]).tolist() == [[5, PAD, PAD], [6, 7, 8]]
+    tokens, mask = padded([[5], [6, PAD, 8]], PAD)
+    assert tokens.tolist() == [[5, PAD, PAD], [6, PAD, 8]]
+    assert mask.tolist() == [[True, False, False], [True] * 3]

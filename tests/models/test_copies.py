@@ -9,7 +9,7 @@ from regard.models.names import resolve
 from regard.tasks.translation.objective import TranslationObjective, collate
 from regard.tasks.translation.trained import TranslationModel
 from tests.harness import equal
-from tests.workbench import TINY, VOCABULARY, network_of, sentences
+from tests.workbench import BYTES, TINY, VOCABULARY, network_of, sentences
 
 POINTERS = [
     "gru:pointer",
@@ -75,8 +75,8 @@ def test_reordered_rows_copy_from_their_own_sources(name):
 @pytest.mark.parametrize("name", ["gru:pointer", "transformer(cross=pointer)"])
 def test_the_loss_is_the_mixtures_cross_entropy(name):
     network, examples = network_of(name), [([5, 6, 5], [5, 8]), ([9], [7, 9, 9, 4])]
-    batch, weights = collate(examples), list(network.parameters())
-    loss = TranslationObjective(examples, [], 9, 0, 0.2).loss(network, batch)
+    batch, weights = collate(examples, BYTES), list(network.parameters())
+    loss = TranslationObjective(examples, [], 9, 0, 0.2, BYTES).loss(network, batch)
     logits = network.predict(batch.target[:, :-1], network.encode(batch.source, batch.source > 0))
     smoothed, plain = (
         cross_entropy(logits.mT, batch.target[:, 1:], ignore_index=PAD, label_smoothing=share)
@@ -97,11 +97,13 @@ def test_beam_search_writes_what_an_untrained_model_points_at():
 @pytest.mark.parametrize(("spec", "copies"), [("bahdanau", False), ("pointer", True)])
 def test_training_teaches_a_pointer_to_copy_words_that_it_never_saw(spec, copies):
     network = resolve(f"gru:{spec}", TINY).build(200)
-    objective = TranslationObjective([([3], [3])], [], 9, 0, 0.0)
+    objective = TranslationObjective([([3], [3])], [], 9, 0, 0.0, BYTES)
     optimizer = torch.optim.Adam(network.parameters(), 0.02)
 
     def batch(first, last):
-        return collate((words, words) for words in torch.randint(first, last, (16, 3)).tolist())
+        return collate(
+            ((words, words) for words in torch.randint(first, last, (16, 3)).tolist()), BYTES
+        )
 
     for _ in range(60):
         optimizer.zero_grad()

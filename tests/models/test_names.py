@@ -7,7 +7,7 @@ from regard.core.parts import Spec
 from regard.models.architecture import Scale
 from regard.models.names import count_parameters, match_parameters, resolve
 from regard.tasks.translation.objective import TranslationObjective
-from tests.workbench import MODELS, TINY, VOCABULARY, sentences
+from tests.workbench import BYTES, MODELS, TINY, VOCABULARY, sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is its position scheme")
 
@@ -31,7 +31,7 @@ REFUSED = [
 def test_a_step_with_any_catalogue_name_reaches_every_weight_and_lowers_the_loss(name):
     network = resolve(name, TINY).build(VOCABULARY)
     examples = [([3, 4, 5, 6], [7, 8]), ([9, 10], [11, 12, 13])]
-    objective = TranslationObjective(examples, [], 64, 0, 0.1)
+    objective = TranslationObjective(examples, [], 64, 0, 0.1, BYTES)
 
     def loss():
         torch.manual_seed(1)  # Some mechanisms add noise in training.

@@ -18,7 +18,7 @@ from regard.training.checkpoint import read_weights
 from regard.training.recipe import Recipe
 from regard.training.trainer import Trainer, validate
 from tests.harness import equal
-from tests.workbench import VOCABULARY
+from tests.workbench import BYTES, VOCABULARY
 
 EXAMPLES = [([3 + n % 7] * (1 + n % 5), [10 + n % 7] * (1 + n % 3)) for n in range(30)]
 RECIPE = Recipe(
@@ -40,7 +40,7 @@ class Scripted(TranslationObjective):
     """Validates with the given losses in turn, and has a NaN loss at the step `diverge`."""
 
     def __init__(self, losses=(), diverge=None):
-        super().__init__(EXAMPLES, EXAMPLES[:1] if losses else [], 24, 0, 0.1)
+        super().__init__(EXAMPLES, EXAMPLES[:1] if losses else [], 24, 0, 0.1, BYTES)
         self.losses, self.diverge = list(losses), diverge
 
     def batch(self, step, seed):
@@ -62,7 +62,7 @@ def trainer_in(out, objective=None, model="gru:luong-dot", **changes):
     out.mkdir(exist_ok=True)
     torch.manual_seed(0)
     network = resolve(model, Scale(8, 1, dropout=0.2)).build(VOCABULARY)
-    objective = objective or TranslationObjective(EXAMPLES, EXAMPLES[:5], 24, 4, 0.1)
+    objective = objective or TranslationObjective(EXAMPLES, EXAMPLES[:5], 24, 4, 0.1, BYTES)
     return Trainer(network, objective, replace(RECIPE, **changes), out)
 
 

@@ -23,10 +23,11 @@ _DATA = (
     "For translation, a TSV or CSV file of pairs, or twice for two aligned files, source first. "
     "For language, a text file or a folder."
 )
+_RUN = "A run folder, or a published model's name or folder, such as google-t5/t5-small."
 _PLUGIN = "A Python file that registers mechanisms of your own."
 
 Task = Annotated[str, Argument(metavar="TASK", help="The task: translation, language or recall.")]
-Run = Annotated[Path, Argument(metavar="RUN", help="A run folder.", show_default=False)]
+Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
 Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall takes none.")]
 Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]

@@ -8,16 +8,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regard.data.vocabulary import PAD
-
 Indices = NDArray[np.int64]
 
 
-def pad(rows: Sequence[Sequence[int]]) -> Tensor:
-    width = max(map(len, rows))
-    return torch.from_numpy(
-        np.array([[*row, *[PAD] * (width - len(row))] for row in rows], "int64")
-    )
+def padded(rows: Sequence[Sequence[int]], pad: int, left: bool = False) -> tuple[Tensor, Tensor]:
+    """The tokens, and a mask of the real ones: a model may have other uses for its `pad`."""
+    lengths = np.array([len(row) for row in rows])
+    places = np.arange(lengths.max())
+    mask = (places[::-1] if left else places) < lengths[:, None]
+    tokens = np.full(mask.shape, pad, "int64")
+    tokens[mask] = [token for row in rows for token in row]
+    return torch.from_numpy(tokens), torch.from_numpy(mask)
 
 
 class Batches:

@@ -55,6 +55,10 @@ class PublishedVocabulary(Vocabulary):
     def __len__(self) -> int:
         return self.conventions.size
 
+    @property
+    def opening(self) -> int:
+        return self.start
+
     def name_of(self, token: int) -> str:
         return self._marked.id_to_token(token) or ""
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regard.data.vocabulary import END, PAD, Vocabulary
+from regard.data.vocabulary import Vocabulary
 
 # No subword crosses from a sign to the white space after it, so text can be encoded in pieces.
 _PIECE = re.compile(r".{1,4096}(?:\Z|(?<=\S)(?=[ \n]))|.{1,4096}", re.DOTALL)
@@ -24,25 +24,28 @@ def pieces(document: str) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class Windows:
-    """[window, time]. A window that runs past the stream's end is filled with PAD."""
+    """[window, time]. A window that runs past the stream's end is filled with padding."""
 
     inputs: Tensor
     targets: Tensor
     segments: Tensor | None  # None if no window holds more than one document.
+    real: Tensor | None = None  # True for the targets that are not padding; None if all are.
 
 
 class Stream:
     """The end token stands before each document: it closes one, and opens the next.
 
+    A model that opens documents with another token reads that one in its place.
     Its length is the number of predictions: every token but the first.
     """
 
     def __init__(self, documents: Sequence[str], vocabulary: Vocabulary) -> None:
+        self.pad, self.end, self.opening = vocabulary.pad, vocabulary.end, vocabulary.opening
         marked = ((not n, text) for d in documents for n, text in enumerate(pieces(d)))
         chunks = [np.zeros(0, np.int32)]
         while batch := list(islice(marked, _PIECES_AT_ONCE)):
             rows = zip(batch, vocabulary.encode([text for _, text in batch]), strict=True)
-            tokens = chain.from_iterable([END] * opens + row for (opens, _), row in rows)
+            tokens = chain.from_iterable([self.end] * opens + row for (opens, _), row in rows)
             chunks.append(np.fromiter(tokens, np.int32))
         self.tokens = np.concatenate(chunks)
         self._epochs: dict[tuple[int, int, int], NDArray[np.int64]] = {}
@@ -52,10 +55,12 @@ class Stream:
 
     def windows(self, starts: Sequence[int], length: int) -> Windows:
         places = np.asarray(starts)[:, None] + np.arange(length + 1)
-        tokens = np.where(places <= len(self), self.tokens.take(places, mode="clip"), PAD)
-        rows = torch.from_numpy(tokens).long()
-        opens = rows[:, :-1] == END
-        return Windows(rows[:, :-1], rows[:, 1:], opens.cumsum(1) if opens[:, 1:].any() else None)
+        real = torch.from_numpy(places <= len(self))
+        rows = torch.from_numpy(self.tokens.take(places, mode="clip")).long().where(real, self.pad)
+        opens = (rows[:, :-1] == self.end) & real[:, :-1]
+        segments = opens.cumsum(1) if opens[:, 1:].any() else None
+        inputs = rows[:, :-1].masked_fill(opens, self.opening)
+        return Windows(inputs, rows[:, 1:], segments, None if real.all() else real[:, 1:])
 
     def in_order(self, length: int, batch_size: int) -> Iterator[Windows]:
         """Windows that lie end to end, and so make every prediction once."""

@@ -93,6 +93,16 @@ class Vocabulary:
     def end(self) -> int:
         return self.ends[0]
 
+    @property
+    def opening(self) -> int:
+        """What a language model reads before a document."""
+        return self.end
+
+    @property
+    def unwritten(self) -> list[int]:
+        """The tokens that no output may hold."""
+        return sorted({self.pad, self.start} - set(self.ends))
+
     def name_of(self, token: int) -> str:
         """As the tokenizer writes it."""
         return self._tokenizer.id_to_token(token) or ""

@@ -19,6 +19,7 @@ from regard.studies.train import check_model
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings, task_named
 from regard.tasks.options import as_options, gather
+from regard.tasks.stored import StoredRun
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 
@@ -84,7 +85,7 @@ def compare(
         results = jobs[0].results(runs, notices, matched)
         results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
         results["differences"] = differences(scores, metric)
-        firsts = {run["model"]: out / run["folder"] for run in runs[::count]}
+        firsts = {run["model"]: StoredRun(out / run["folder"]) for run in runs[::count]}
         results["samples"] = prepared.samples(firsts)
         files.write_json(out / folder.RESULTS, results)
         for name, text in page.render(results).items():

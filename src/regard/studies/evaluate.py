@@ -1,16 +1,14 @@
 """Scoring a trained model on any data of its task."""
 
-import os
-from pathlib import Path
-
 from regard.errors import RegardError
 from regard.results import Evaluation
 from regard.tasks.names import check_settings, task_of
 from regard.tasks.options import Counts, Files, gather
+from regard.tasks.stored import RunName, open_model
 
 
 def evaluate(
-    run: str | os.PathLike[str],
+    run: RunName,
     data: Files | None = None,
     *,
     columns: str | None = None,
@@ -24,10 +22,11 @@ def evaluate(
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given.
     """
-    task = task_of(Path(run))
+    stored = open_model(run)
+    task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
     if data is None and "data" in task.own_settings:
         raise RegardError(f"A {task.name} model is scored on text. Name its files with --data.")
-    return task.evaluate(Path(run), settings)
+    return task.evaluate(stored, settings)

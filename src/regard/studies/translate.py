@@ -6,13 +6,14 @@ from pathlib import Path
 
 from regard.data.text import read_lines
 from regard.errors import RegardError
+from regard.tasks.stored import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.trained import load
 from regard.training import files
 
 
 def translate_file(
-    run: Path,
+    run: str,
     source: str,
     output: str,
     align: str | None,
@@ -22,7 +23,7 @@ def translate_file(
 ) -> None:
     """A name of "-" is standard input or output. Whatever is written is UTF-8 with LF."""
     _check_places(source, output, align)
-    searcher = load(run).searcher
+    searcher = load(open_model(run)).searcher
     if source == "-" and sys.stdin.isatty():
         print("Type one sentence on each line, then Ctrl-D.", file=sys.stderr)
     found = searcher.run(read_lines(source), beam, batch_size, length_penalty, align is not None)

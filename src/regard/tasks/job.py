@@ -14,6 +14,7 @@ from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
+from regard.tasks.stored import StoredRun
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
@@ -129,7 +130,7 @@ class Job:
                 peak_memory_bytes=self._peak_memory(network),
             )
 
-        evaluation, cost, scores = self.task.score(out, training_cost)
+        evaluation, cost, scores = self.task.score(StoredRun(out), out, training_cost)
         trials = read_trials(out) if self.task.sweep else []
         lr = best_rate(trials) if trials else self._recipe.lr
         run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=lr, sweep=trials)

@@ -1,15 +1,16 @@
 """The tasks, by name."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
+from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, unknown
+from regard.tasks.encoding import trained as encoding
 from regard.tasks.language.task import Language
 from regard.tasks.recall.task import Recall
-from regard.tasks.saved import run_settings
+from regard.tasks.stored import RunName, Stored, open_model
 from regard.tasks.task import Task
+from regard.tasks.translation import trained as translation
 from regard.tasks.translation.task import Translation
 
 TASKS: dict[str, type[Task]] = {task.name: task for task in (Translation, Language, Recall)}
@@ -22,11 +23,13 @@ def task_named(name: str) -> type[Task]:
     return TASKS[name]
 
 
-def task_of(run: Path) -> type[Task]:
-    name = run_settings(run)["task"]
-    if not isinstance(name, str) or name not in TASKS:
-        raise RegardError(f"{run} is for the task {name!r}, which this regard lacks. Upgrade it.")
-    return TASKS[name]
+def task_of(stored: Stored) -> type[Task]:
+    if stored.task not in TASKS:
+        raise RegardError(
+            f"{stored.name} is an encoder, and regard has no task yet on which to train or score "
+            "one. Use it with `regard predict` or `regard inspect`."
+        )
+    return TASKS[stored.task]
 
 
 def check_settings(task: type[Task], given: Iterable[str]) -> None:
@@ -41,10 +44,16 @@ def check_settings(task: type[Task], given: Iterable[str]) -> None:
             )
 
 
-def load(run: str | os.PathLike[str]) -> Any:
-    """The model in a run folder: as finished, or else as of its last checkpoint.
+def load(
+    run: RunName, attention: SpecLike = None, *, to: str | None = None, prefix: str | None = None
+) -> Any:
+    """The model in a run folder, or a published model by its name or folder.
 
-    A translator has `translate`, a language model `generate` and `stream`, and a model of the
-    recall task `recall`.
+    A translator has `translate`, a language model `generate` and `stream`, an encoder `predict`,
+    and a model of the recall task `recall`. `attention` swaps in a mechanism that can use the same
+    weights. For T5, `to` chooses the language, or `prefix` any other task.
     """
-    return task_of(Path(run)).load(Path(run))
+    stored = open_model(run, attention)
+    if to is not None or prefix is not None:
+        return translation.load(stored, to, prefix)
+    return encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)

@@ -11,6 +11,7 @@ from regard.models.architecture import Architecture, Scale
 from regard.results import Cost, Data, Evaluation, Run
 from regard.tasks.estimate import Estimate
 from regard.tasks.options import Options
+from regard.tasks.stored import Stored
 from regard.training.recipe import Recipe
 from regard.training.sweep import Sweep
 from regard.training.trainer import Objective
@@ -83,12 +84,12 @@ class Task(ABC):
 
     @staticmethod
     @abstractmethod
-    def load(run: Path) -> nn.Module:
-        """A run's model, with what it needs to take and give the user's own kind of data."""
+    def load(stored: Stored) -> nn.Module:
+        """The model, with what it needs to take and give the user's own kind of data."""
 
     @staticmethod
     @abstractmethod
-    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
+    def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
         """`settings` are those that the user gave, with `data` if the task reads files."""
 
     @abstractmethod
@@ -106,8 +107,10 @@ class Task(ABC):
         """Writes what a run folder needs, beside its settings and weights, to stand alone."""
 
     @abstractmethod
-    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
-        """Scores a run on the test part, and writes what `stored_scores` needs.
+    def score(
+        self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
+    ) -> tuple[Evaluation, Cost, Scores]:
+        """Scores a model on the test part, and writes to `out` what `stored_scores` needs.
 
         `cost` gives the cost of training a network, to which this adds the cost of using it.
         """
@@ -116,6 +119,6 @@ class Task(ABC):
     def stored_scores(self, out: Path, run: Run) -> Scores | None:
         """The scores behind a stored run, or None if it must be scored again."""
 
-    def samples(self, runs: Mapping[str, Path]) -> list[Any]:
+    def samples(self, runs: Mapping[str, Stored]) -> list[Any]:
         """What each model makes of a few test items, chosen without regard to quality."""
         return []

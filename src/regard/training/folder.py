@@ -14,6 +14,7 @@ from regard.training import files
 
 SETTINGS = "settings.json"
 TOKENIZER = "tokenizer.json"
+CONVENTIONS = "conventions.json"  # Of a published model's tokenizer.
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 SOURCES = "sources.safetensors"
@@ -27,7 +28,7 @@ REPORT = "report.html"
 _CHARTS = ("length", "position", "influence", "pairs", "state", "learning", "cost")
 _OURS = (
     *(TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS),
-    *(REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+    *(CONVENTIONS, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
 )
 
 

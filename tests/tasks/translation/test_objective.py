@@ -7,7 +7,7 @@ from regard.data.vocabulary import END, START
 from regard.tasks.translation.objective import TranslationObjective, collate
 from regard.training.trainer import validate
 from tests.harness import equal
-from tests.workbench import network_of, sentences
+from tests.workbench import BYTES, network_of, sentences
 
 
 def example(source, target):
@@ -16,7 +16,9 @@ def example(source, target):
 
 def test_each_token_and_the_end_are_predicted_from_those_before():
     network, examples = network_of("transformer"), [([5, 6], [7, 8])]
-    loss = TranslationObjective(examples, [], 9, 0, 0.2).loss(network, collate(examples))
+    loss = TranslationObjective(examples, [], 9, 0, 0.2, BYTES).loss(
+        network, collate(examples, BYTES)
+    )
     source, target = torch.tensor([[5, 6, END]]), torch.tensor([[START, 7, 8, END]])
     logits = network.logits(network(source, source > 0, target[:, :3]))[0]
     equal(loss.objective / loss.count, cross_entropy(logits, target[0, 1:], label_smoothing=0.2))
@@ -26,8 +28,8 @@ def test_each_token_and_the_end_are_predicted_from_those_before():
 def test_a_mechanisms_own_loss_is_minimised_but_is_no_part_of_the_likelihood(model):
     network, free = (network_of(model.format(weight)) for weight in (1, 0))
     free.load_state_dict(network.state_dict())
-    batch = collate(examples := [example(4, 2), example(3, 5)])
-    objective = TranslationObjective(examples, [], 9, 0, 0.1)
+    batch = collate(examples := [example(4, 2), example(3, 5)], BYTES)
+    objective = TranslationObjective(examples, [], 9, 0, 0.1, BYTES)
     with regard.extra_losses() as extra:
         network(batch.source, batch.source > 0, batch.target[:, :-1])
     own = extra.total()[0, :3].sum() + extra.total()[1].sum()
@@ -42,9 +44,13 @@ def test_a_mechanisms_own_loss_is_minimised_but_is_no_part_of_the_likelihood(mod
 def test_batches_of_2_and_50_tokens_add_up_to_one_of_52(name):
     """K6"""
     network, examples = network_of(name), [example(9, 1), example(3, 49)]
-    objective, weights = TranslationObjective(examples, [], 9, 0, 0.1), list(network.parameters())
+    objective, weights = (
+        TranslationObjective(examples, [], 9, 0, 0.1, BYTES),
+        list(network.parameters()),
+    )
     short, long, both = (
-        objective.loss(network, collate(part)) for part in (examples[:1], examples[1:], examples)
+        objective.loss(network, collate(part, BYTES))
+        for part in (examples[:1], examples[1:], examples)
     )
     assert (short.count, long.count, both.count) == (2, 50, 52)
     added = short.objective + long.objective
@@ -54,7 +60,7 @@ def test_batches_of_2_and_50_tokens_add_up_to_one_of_52(name):
 def test_validation_scores_every_example_whatever_the_batch_size():
     """E2"""
     network, examples = network_of("transformer"), [example(7, 1 + n % 7) for n in range(10)]
-    by_one, by_four = (TranslationObjective(examples, examples, n, 0, 0.1) for n in (1, 32))
+    by_one, by_four = (TranslationObjective(examples, examples, n, 0, 0.1, BYTES) for n in (1, 32))
     assert [len(batch.source) for batch in by_four.validation()] == [4, 4, 2]
     counted = sum(by_four.loss(network, batch).count for batch in by_four.validation())
     assert counted == sum(len(target) + 1 for _, target in examples)

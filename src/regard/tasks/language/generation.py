@@ -7,7 +7,8 @@ from random import Random
 import torch
 from torch import Tensor
 
-from regard.data.vocabulary import END, PAD, START
+from regard.data.batches import padded
+from regard.data.vocabulary import Vocabulary
 from regard.decoding.sampling import Sampling
 from regard.models.language_model import LanguageModel, Past
 
@@ -24,20 +25,22 @@ def generators(prompts: Sequence[Sequence[int]], seed: int | None) -> list[Rando
 
 def continue_tokens(
     model: LanguageModel,
+    vocabulary: Vocabulary,
     prompts: Sequence[Sequence[int]],
     max_tokens: int,
     sampling: Sampling,
     randoms: Sequence[Random],
 ) -> Iterator[list[int]]:
-    """Yields each row's next token. A row that has ended its document yields END from then on."""
+    """Yields each row's next token. A row that has ended yields the end token from then on."""
     reader = Reader(model, prompts)
-    ended = torch.zeros(len(prompts), dtype=torch.bool)
+    ended, ends = torch.zeros(len(prompts), dtype=torch.bool), torch.tensor(vocabulary.ends)
     for _ in range(max_tokens):
         logits = reader.logits()
-        logits[:, [PAD, START]] = -torch.inf
+        logits[:, vocabulary.unwritten] = -torch.inf
         draws = [random.random() for random in randoms]
-        tokens = sampling.choose(logits, draws).masked_fill(ended, END)
-        ended = tokens == END
+        tokens = sampling.choose(logits, draws)
+        ended |= torch.isin(tokens, ends)
+        tokens = tokens.masked_fill(ended, vocabulary.end)
         if ended.all():
             return
         reader.append(tokens.tolist())
@@ -80,8 +83,6 @@ class Reader:
             # Tokens of a prefix see those after them, so none is cached until all are there.
             whole = min(map(len, fresh)) >= model.prefix
             self._past, self._starts = model.new_past() if whole else None, starts
-        width = max(map(len, fresh))
-        tokens = torch.tensor([[PAD] * (width - len(row)) + row for row in fresh], device=device)
-        mask = tokens != PAD
+        tokens, mask = (x.to(device) for x in padded(fresh, 0, left=True))
         features = model(tokens, None if mask.all() else mask, None, self._past)
         return model.logits(features[:, -1]).float().cpu()

@@ -8,7 +8,6 @@ from torch import Tensor
 
 from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
-from regard.data.vocabulary import PAD
 from regard.models.language_model import LanguageModel
 from regard.position.counting import count_positions
 from regard.training.loss import Loss, vocabulary_loss
@@ -28,7 +27,8 @@ def positions(batch: Windows) -> Tensor:
 
 def scored(model: LanguageModel, batch: Windows) -> Tensor:
     """True for the predictions that count: a token inside a prefix can be seen, not predicted."""
-    return (batch.targets != PAD) & (positions(batch) + 1 >= model.prefix)
+    counted = positions(batch) + 1 >= model.prefix
+    return counted if batch.real is None else counted & batch.real
 
 
 class LanguageObjective:
@@ -81,6 +81,6 @@ def _windows_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     # A cache holds one document, so each gets a row, which padding fills after its end.
     columns = positions(batch)
     rows = (columns == 0).flatten().cumsum(0).view_as(columns) - 1
-    apart = batch.inputs.new_full((int(rows.max()) + 1, int(columns.max()) + 1), PAD)
+    apart = batch.inputs.new_zeros(int(rows.max()) + 1, int(columns.max()) + 1)
     apart[rows, columns] = batch.inputs
     return in_use(model, apart)[rows, columns]

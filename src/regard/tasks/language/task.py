@@ -23,6 +23,7 @@ from regard.tasks.language.scores import Scores, measure
 from regard.tasks.language.terms import Terms
 from regard.tasks.notices import idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
+from regard.tasks.stored import Stored
 from regard.tasks.task import Task
 from regard.training import files, folder
 
@@ -48,18 +49,18 @@ class Language(Task):
         return dataset.read(options.data, options.documents)
 
     @staticmethod
-    def load(run: Path) -> trained.TextModel:
-        return trained.load(run)
+    def load(stored: Stored) -> trained.TextModel:
+        return trained.load(stored)
 
     @staticmethod
-    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
+    def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
         check_count("evaluate", batch_size=settings.get("batch_size"))
-        unit = saved.run_settings(run)["terms"]["documents"]
+        unit = stored.terms.get("documents", Options.documents)
         text = read_documents(paths(settings["data"]), unit)
         dataset.warn_of_dropped(text.dropped)
-        model = trained.load(run)
+        model = trained.load(stored)
         stream = Stream(text.documents, model.vocabulary)
-        return _evaluate(run, model, text.documents, stream, settings.get("batch_size"))[0]
+        return _evaluate(stored, model, text.documents, stream, settings.get("batch_size"))[0]
 
     def review(self, name: str, network: LanguageModel) -> list[str]:
         data, context, prefix = self.dataset, network.context, network.prefix
@@ -101,12 +102,14 @@ class Language(Task):
         return LanguageObjective(data.train, data.valid, network.context, self.terms.batch_size)
 
     def furnish(self, out: Path) -> None:
-        files.write(out / folder.TOKENIZER, self.dataset.vocabulary.serialised)
+        saved.write_vocabulary(out, self.dataset.vocabulary)
         saved.write_hashes(out, dataset.line_hashes(self.dataset.parts.train))
 
-    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
-        model, test = trained.load(out), self.dataset.test
-        evaluation, scores = _evaluate(out, model, self.dataset.parts.test, test)
+    def score(
+        self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
+    ) -> tuple[Evaluation, Cost, Scores]:
+        model, test = trained.load(stored), self.dataset.test
+        evaluation, scores = _evaluate(stored, model, self.dataset.parts.test, test)
         spent = cost(model.network)
         spent["generate_tokens_per_second"] = generation_speed(model.network, test)
         spent["cache_bytes"] = cache_bytes(model.network, model.network.context)
@@ -118,12 +121,12 @@ class Language(Task):
             return None
         return Scores(files.read_tensors(out / folder.LOSSES)[0]["passages"].numpy())
 
-    def samples(self, runs: Mapping[str, Path]) -> list[Prompted]:
+    def samples(self, runs: Mapping[str, Stored]) -> list[Prompted]:
         return samples(runs, self.dataset.test, self.dataset.vocabulary)
 
 
 def _evaluate(
-    run: Path,
+    stored: Stored,
     model: trained.TextModel,
     documents: list[str],
     stream: Stream,
@@ -133,8 +136,9 @@ def _evaluate(
     with watch_backends() as backends:
         rows = batch_size or rows_at_once(network.context)
         scores = Scores(measure(network, stream, model.vocabulary, rows))
-    evaluation = saved.describe(run, network, backends, scores.metrics)
-    evaluation["overlap"] = saved.count_overlap(run, lines)
+    evaluation = stored.describe(network, backends, scores.metrics)
+    if (overlap := stored.overlap(lines)) is not None:
+        evaluation["overlap"] = overlap
     evaluation["tokens"], evaluation["lines"] = round(scores.tokens), len(lines)
     evaluation["context"], evaluation["limit"] = network.context, network.limit
     evaluation["by_position"] = probes.loss_by_position(network, stream)

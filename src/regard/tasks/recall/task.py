@@ -15,7 +15,6 @@ from regard.errors import RegardError
 from regard.models.language_model import LanguageModel, LanguageSettings
 from regard.models.names import settings_of
 from regard.results import Cost, Data, Evaluation, Run
-from regard.tasks import saved
 from regard.tasks.language.cost import cache_bytes
 from regard.tasks.language.objective import rows_at_once
 from regard.tasks.notices import idle_parts
@@ -24,6 +23,7 @@ from regard.tasks.recall import trained
 from regard.tasks.recall.objective import RecallObjective
 from regard.tasks.recall.scores import Scores, measure
 from regard.tasks.recall.terms import Terms, corpus_of
+from regard.tasks.stored import Stored
 from regard.tasks.task import Task
 from regard.training import files, folder
 
@@ -67,20 +67,20 @@ class Recall(Task):
         return corpus_of(options)
 
     @staticmethod
-    def load(run: Path) -> trained.RecallModel:
-        return trained.load(run)
+    def load(stored: Stored) -> trained.RecallModel:
+        return trained.load(stored)
 
     @staticmethod
-    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
-        options, model = Options(**settings), trained.load(run)
+    def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
+        options, model = Options(**settings), trained.load(stored)
         pairs = model.corpus.pairs if options.pairs is None else counts(options.pairs)
         corpus = replace(model.corpus, pairs=pairs, length=options.length or model.corpus.length)
         if (limit := model.network.limit) and limit < corpus.longest:
             raise RegardError(
-                f"The model in {run} has {limit:,} positions, and the longest example has "
+                f"The model in {stored.name} has {limit:,} positions, and the longest example has "
                 f"{corpus.longest:,} tokens. Lower --pairs or --length."
             )
-        return _evaluate(run, model.network, corpus, options.batch_size)[0]
+        return _evaluate(stored, model.network, corpus, options.batch_size)[0]
 
     def review(self, name: str, network: LanguageModel) -> list[str]:
         with torch.no_grad():  # Some parts meet their widths only when they are called.
@@ -94,9 +94,11 @@ class Recall(Task):
     def objective(self, network: LanguageModel) -> RecallObjective:
         return RecallObjective(self.corpus, self.terms.batch_size, self.terms.easy_steps)
 
-    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
-        network = trained.load(out).network
-        evaluation, scores, seconds = _evaluate(out, network, self.corpus)
+    def score(
+        self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
+    ) -> tuple[Evaluation, Cost, Scores]:
+        network = trained.load(stored).network
+        evaluation, scores, seconds = _evaluate(stored, network, self.corpus)
         spent, queries = cost(network), sum(load["queries"] for load in evaluation["by_pairs"])
         spent["answer_queries_per_second"] = queries / seconds
         spent["cache_bytes"] = evaluation["state_bytes"][-1]
@@ -114,14 +116,14 @@ class Recall(Task):
 
 
 def _evaluate(
-    run: Path, network: LanguageModel, corpus: RecallCorpus, rows: int | None = None
+    stored: Stored, network: LanguageModel, corpus: RecallCorpus, rows: int | None = None
 ) -> tuple[Evaluation, Scores, float]:
     """With the seconds that the answers took."""
     test, began = corpus.held_out("test"), time.perf_counter()
     with watch_backends() as backends:
         measured = [measure(network, e, rows or rows_at_once(e.tokens.shape[1])) for e in test]
     seconds, scores = time.perf_counter() - began, Scores(corpus, measured)
-    evaluation = saved.describe(run, network, backends, scores.metrics)
+    evaluation = stored.describe(network, backends, scores.metrics)
     evaluation["by_pairs"] = scores.slices(scores.estimates[1:])["by_pairs"]
     evaluation["state_bytes"] = [cache_bytes(network, e.tokens.shape[1]) for e in test]
     return evaluation, scores, seconds

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from regard.data.recall import RecallCorpus
 from regard.errors import RegardError
 from regard.models.language_model import LanguageModel
-from regard.tasks import saved
 from regard.tasks.language.objective import in_use
+from regard.tasks.stored import Stored
 from regard.training import files, folder
 
 
@@ -54,12 +54,14 @@ def _check_among(kind: str, tokens: list[object], known: range) -> None:
             )
 
 
-def load(run: Path) -> RecallModel:
+def load(stored: Stored) -> RecallModel:
+    stored.expect("recall")
     try:
-        stored = saved.run_settings(run, "recall")["terms"]["corpus"]
-        corpus = RecallCorpus(**stored | {"pairs": tuple(stored["pairs"])})
+        values = stored.terms["corpus"]
+        corpus = RecallCorpus(**values | {"pairs": tuple(values["pairs"])})
     except (KeyError, TypeError, IndexError) as error:
-        raise files.damaged(run / folder.SETTINGS, "it does not describe its examples") from error
-    network = saved.read_network(run, corpus.vocabulary)
+        settings = Path(stored.name, folder.SETTINGS)
+        raise files.damaged(settings, "it does not describe its examples") from error
+    network = stored.network(corpus.vocabulary)
     assert isinstance(network, LanguageModel)
     return RecallModel(network, corpus)

@@ -2,7 +2,6 @@
 
 import torch
 
-from regard.data.vocabulary import START
 from regard.models.translator import Translator
 
 _CACHED_TOKENS = 50
@@ -11,7 +10,7 @@ _CACHED_TOKENS = 50
 @torch.no_grad()
 def cache_bytes(network: Translator) -> int:
     """Bytes that the decoder holds for one sentence, after 50 source and 50 target tokens."""
-    tokens = torch.full((1, min(_CACHED_TOKENS, network.longest or _CACHED_TOKENS)), START)
+    tokens = torch.zeros(1, min(_CACHED_TOKENS, network.longest or _CACHED_TOKENS)).long()
     state = network.encode(tokens, torch.ones_like(tokens, dtype=torch.bool))
     network.decode(tokens, state)
     return state.nbytes

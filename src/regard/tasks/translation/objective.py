@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from regard.core.losses import extra_losses
-from regard.data.batches import Batches, pad
-from regard.data.vocabulary import END, PAD, START
+from regard.data.batches import Batches, padded
+from regard.data.vocabulary import Vocabulary
 from regard.models.translator import Translator
 from regard.tasks.translation.dataset import Example
 from regard.training.loss import Loss, vocabulary_loss
@@ -17,12 +17,18 @@ from regard.training.loss import Loss, vocabulary_loss
 @dataclass(frozen=True)
 class Batch:
     source: Tensor  # Each row ends with the end token, then padding.
+    source_mask: Tensor
     target: Tensor  # Each row starts with the start token too.
+    target_mask: Tensor
 
 
-def collate(examples: Iterable[Example]) -> Batch:
+def collate(examples: Iterable[Example], vocabulary: Vocabulary) -> Batch:
     sources, targets = zip(*examples, strict=True)
-    return Batch(pad([[*s, END] for s in sources]), pad([[START, *t, END] for t in targets]))
+    pad, start, end = vocabulary.pad, vocabulary.start, vocabulary.end
+    return Batch(
+        *padded([[*source, end] for source in sources], pad),
+        *padded([[start, *target, end] for target in targets], pad),
+    )
 
 
 class TranslationObjective:
@@ -33,28 +39,32 @@ class TranslationObjective:
         batch_size: int,
         easy_steps: int,
         label_smoothing: float,
+        vocabulary: Vocabulary,
     ) -> None:
-        self.train, self.valid = train, valid
+        self.train, self.valid, self.vocabulary = train, valid, vocabulary
         self.easy_steps, self.label_smoothing = easy_steps, label_smoothing
         self._train_batches = Batches(_lengths(train), batch_size)
         self._valid_batches = Batches(_lengths(valid), batch_size).by_length() if valid else []
 
     def batch(self, step: int, seed: int) -> Batch:
-        return collate(self.train[i] for i in self._train_batches.at(step, seed, self.easy_steps))
+        return self._collate(self.train, self._train_batches.at(step, seed, self.easy_steps))
 
     def median_batch(self) -> Batch:
         batches = self._train_batches.by_length()
-        return collate(self.train[i] for i in batches[len(batches) // 2])
+        return self._collate(self.train, batches[len(batches) // 2])
 
     def validation(self) -> Iterator[Batch]:
-        return (collate(self.valid[i] for i in batch) for batch in self._valid_batches)
+        return (self._collate(self.valid, batch) for batch in self._valid_batches)
+
+    def _collate(self, examples: list[Example], indices: Iterable[int]) -> Batch:
+        return collate((examples[i] for i in indices), self.vocabulary)
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
         """The mechanisms' own losses are minimised too, but are no part of the likelihood."""
-        state = model.read(batch.source, batch.source != PAD)
+        state = model.read(batch.source, batch.source_mask)
         with extra_losses() as extra:
             features = model.decode(batch.target[:, :-1], state)
-        real = batch.target[:, 1:] != PAD
+        real = batch.target_mask[:, 1:]
         rows, labels = real.flatten().nonzero().squeeze(1), batch.target[:, 1:][real]
         features = features.flatten(0, 1).index_select(0, rows)
         if state.copies is None:

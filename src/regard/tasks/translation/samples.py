@@ -1,17 +1,19 @@
 """Test sentences of each length, with every model's translation and alignment."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from regard.data.corpus import Pair
 from regard.results import Output, Sample
+from regard.tasks.stored import Stored
 from regard.tasks.translation.scores import spans
 from regard.tasks.translation.trained import load
 
 _PER_BUCKET = 2
 
 
-def samples(runs: Mapping[str, Path], test: list[Pair], beam: int) -> list[Sample]:
+def samples(
+    runs: Mapping[str, Stored], test: list[Pair], beam: int, prefix: str | None = None
+) -> list[Sample]:
     """Picks by length alone, evenly through each bucket, so that no model is flattered."""
     chosen: list[Sample] = []
     for span in spans(test):
@@ -30,8 +32,8 @@ def samples(runs: Mapping[str, Path], test: list[Pair], beam: int) -> list[Sampl
             )
     sources = [sample["source"] for sample in chosen]
     for model, run in runs.items():
-        searcher = load(run).searcher
-        found = searcher.run(sources, beam, align=searcher.network.aligner is not None)
+        searcher = load(run, prefix=prefix).searcher
+        found = searcher.run(sources, beam, align=searcher.aligner is not None)
         for sample, translation in zip(chosen, found, strict=True):
             weights = translation.alignment
             rows = None if weights is None else weights.double().round(decimals=3).tolist()

@@ -9,13 +9,15 @@ import torch
 from torch import Tensor
 
 from regard.core.arguments import check_count
-from regard.data.batches import pad
+from regard.data.batches import padded
 from regard.data.sentences import clear_sentences, cut_to_fit
-from regard.data.vocabulary import END, PAD, START, Vocabulary
+from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
 from regard.errors import RegardError, warn
 from regard.models.translator import Translator
-from regard.tasks.translation.alignment import word_weights
+from regard.tasks.fed import Fed
+from regard.tasks.notices import numbers
+from regard.tasks.translation.alignment import Piece, subword_weights, word_weights
 
 # Control characters, and whatever else some reader takes for the end of a line.
 _BREAKS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
@@ -36,6 +38,8 @@ class Searcher:
         self.longest = min(max_length, network.longest or max_length)
         # A model that learned only from single sentences would drop all but one of a line's.
         self.single_sentences = False
+        self.prefix = ""  # What the model reads before each source, to be told its task.
+        self.aligner = network.aligner  # The layer whose weights are the alignments.
 
     @torch.no_grad()
     def run(
@@ -47,9 +51,9 @@ class Searcher:
         align: bool = False,
     ) -> list[Translation]:
         self._check(lines, beam, batch_size, length_penalty, align)
-        lines = [unicodedata.normalize("NFC", _on_one_line(line)).strip() for line in lines]
+        lines = [_tidy(line) for line in lines]
         pieces, broken = self._pieces(lines)
-        sources = self.vocabulary.encode([text for _, text in pieces])
+        sources = self.vocabulary.encode([self.prefix + text for _, text in pieces])
         found: dict[int, Hypothesis] = {}
         order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         for first in range(0, len(order), batch_size):
@@ -61,29 +65,49 @@ class Searcher:
         for index, (line, _) in enumerate(pieces):
             parts[line].append(index)
         return [
-            self._join(line, [(sources[i], found[i]) for i in indices], forced, align)
+            self._join(line, [(pieces[i][1], found[i]) for i in indices], forced, align)
             for line, indices, forced in zip(lines, parts, broken, strict=True)
         ]
+
+    @torch.no_grad()
+    def align(self, source: str, target: str) -> Tensor:
+        """Weights, [word of target, word of source], for a translation that is given."""
+        self._check_aligner()
+        source, target = _tidy(source), _tidy(target)
+        located = self.vocabulary.located(target)
+        written = [target[:end] for _, end in located.offsets]
+        return word_weights([self._piece(source, located.ids, written)], source, target)
+
+    def source(self, text: str) -> Fed:
+        """What the encoder reads for a line that is translated whole."""
+        text = self.prefix + _tidy(text)
+        return Fed.of(text, self.vocabulary.located(text)).between([], [self.vocabulary.end])
+
+    def target(self, text: str) -> Fed:
+        """What the decoder reads as it writes this. Each token predicts the next, or the end."""
+        text = _tidy(text)
+        return Fed.of(text, self.vocabulary.located(text)).between([self.vocabulary.start], [])
 
     def warn_of_cuts(self, found: Sequence[Translation], unit: str = "line", by: str = "") -> None:
         """Names what was not translated whole. `by` names the model, where there are several."""
         model = by or "The model"
-        if broken := _numbers(unit, [translation.broken for translation in found]):
+        if broken := [n for n, translation in enumerate(found) if translation.broken]:
             warn(
                 f"{model} reads up to {self.longest} tokens, so it translated a longer sentence "
-                f"of {broken} in pieces."
+                f"of {numbers(unit, broken)} in pieces."
             )
-        if capped := _numbers(unit, [translation.capped for translation in found]):
-            warn(f"{model} did not end its translation of {capped}, which stops at the length cap.")
+        if capped := [n for n, translation in enumerate(found) if translation.capped]:
+            which = numbers(unit, capped)
+            warn(f"{model} did not end its translation of {which}, which stops at the length cap.")
 
     def _pieces(self, lines: list[str]) -> tuple[list[tuple[int, str]], list[bool]]:
         """What the model reads, each with the index of its line; and which lines are broken."""
 
         def fits(text: str) -> bool:
-            return len(self.vocabulary.encode([text])[0]) < self.longest
+            return len(self.vocabulary.encode([self.prefix + text])[0]) < self.longest
 
         pieces, broken = [], []
-        for index, tokens in enumerate(self.vocabulary.encode(lines)):
+        for index, tokens in enumerate(self.vocabulary.encode([self.prefix + x for x in lines])):
             texts = clear_sentences(lines[index]) if self.single_sentences else [lines[index]]
             forced = False
             if len(tokens) >= self.longest:
@@ -93,19 +117,34 @@ class Searcher:
         return pieces, broken
 
     def _search(self, sources: list[list[int]], beam: int, penalty: float) -> list[Hypothesis]:
-        source = pad([[*tokens, END] for tokens in sources]).to(self.network.table.device)
+        start, end = self.vocabulary.start, self.vocabulary.end
+        source, mask = padded([[*tokens, end] for tokens in sources], self.vocabulary.pad)
         most = self.network.longest or 2 * self.longest
         caps = [min(3 * len(tokens) + 10, most) for tokens in sources]
-        decoder = _Decoder(self.network, source)
-        return beam_search(decoder, caps, start=START, end=END, beam=beam, length_penalty=penalty)
+        decoder = _Decoder(self.network, source, mask, self.vocabulary)
+        return beam_search(decoder, caps, start=start, end=end, beam=beam, length_penalty=penalty)
 
     def _join(
-        self, line: str, parts: list[tuple[list[int], Hypothesis]], broken: bool, align: bool
+        self, line: str, parts: list[tuple[str, Hypothesis]], broken: bool, align: bool
     ) -> Translation:
-        pieces = [(source, best.tokens) for source, best in parts]
-        text = " ".join(filter(None, (self._text(target).strip() for _, target in pieces)))
-        weights = word_weights(self.network, self._text, pieces, line, text) if align else None
+        text = " ".join(filter(None, (self._text(best.tokens).strip() for _, best in parts)))
+        weights = None
+        if align:
+            pieces = [self._piece(source, b.tokens, self._so_far(b.tokens)) for source, b in parts]
+            weights = word_weights(pieces, line, text)
         return Translation(text, not all(best.ended for _, best in parts), broken, weights)
+
+    def _piece(self, source: str, target: list[int], written: list[str]) -> Piece:
+        assert self.aligner is not None
+        fed, skipped = self.source(source), len(self.prefix)
+        own = [n for n, (_, end) in enumerate(fed.offsets) if end > skipped]
+        steps = [self.vocabulary.start, *target[:-1]]
+        weights = subword_weights(self.network, self.aligner, fed.tokens, steps)
+        read = [fed.text[skipped : fed.offsets[n][1]] for n in own]
+        return Piece(weights[: len(target), own], read, written)
+
+    def _so_far(self, tokens: list[int]) -> list[str]:
+        return [self._text(tokens[: n + 1]) for n in range(len(tokens))]
 
     def _text(self, tokens: Sequence[int]) -> str:
         return _BREAKS.sub(" ", self.vocabulary.decode(tokens))
@@ -120,7 +159,16 @@ class Searcher:
         check_count("translate", beam=beam, batch_size=size)
         if not 0 <= penalty <= 10:
             raise RegardError(f"The length penalty must be from 0 to 10, but is {penalty}.")
-        if align and self.network.aligner is None:
+        if len(self.vocabulary.encode([self.prefix])[0]) > self.longest // 2:
+            raise RegardError(
+                f"The prefix takes over half of the {self.longest} tokens that the model reads. "
+                "Shorten it."
+            )
+        if align:
+            self._check_aligner()
+
+    def _check_aligner(self) -> None:
+        if self.aligner is None:
             raise RegardError(
                 "This model has one context vector and no attention, so it has no alignments. "
                 "Leave out --align, or train a model such as gru:bahdanau."
@@ -128,12 +176,15 @@ class Searcher:
 
 
 class _Decoder:
-    def __init__(self, network: Translator, source: Tensor) -> None:
-        self.network, self.device = network, source.device
-        self.state = network.encode(source, source != PAD)
+    def __init__(
+        self, network: Translator, source: Tensor, mask: Tensor, vocabulary: Vocabulary
+    ) -> None:
+        self.network, self.device = network, network.table.device
+        self.state = network.encode(source.to(self.device), mask.to(self.device))
+        self.unwritten, self.end = vocabulary.unwritten, vocabulary.end
 
     def step(self, tokens: Tensor) -> Tensor:
-        barred = [PAD, START] if self.state.seen else [PAD, START, END]
+        barred = self.unwritten if self.state.seen else [*self.unwritten, self.end]
         logits = self.network.predict(tokens[:, None].to(self.device), self.state)
         log_probs = logits[:, 0].float().log_softmax(-1)
         log_probs[:, barred] = -torch.inf
@@ -143,13 +194,7 @@ class _Decoder:
         self.state.reorder(rows.to(self.device))
 
 
-def _on_one_line(line: str) -> str:
+def _tidy(line: str) -> str:
     """Only a break that is white space becomes a space, so that the words stay those of `split`."""
-    return _BREAKS.sub(lambda found: " " * any(map(str.isspace, found[0])), line)
-
-
-def _numbers(unit: str, marked: list[bool]) -> str:
-    """Such as "lines 2, 7"; or nothing, if none is marked."""
-    numbers = [str(number) for number, mark in enumerate(marked, 1) if mark]
-    more = f" and {len(numbers) - 5:,} more" if len(numbers) > 5 else ""
-    return f"{unit}{'s' if numbers[1:] else ''} {', '.join(numbers[:5])}{more}" if numbers else ""
+    line = _BREAKS.sub(lambda found: " " * any(map(str.isspace, found[0])), line)
+    return unicodedata.normalize("NFC", line).strip()

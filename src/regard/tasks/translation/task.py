@@ -9,17 +9,17 @@ import torch
 from regard.data.corpus import Corpus
 from regard.data.pairs import check_direction, read_pairs
 from regard.data.sentences import clear_sentences
-from regard.data.vocabulary import END
 from regard.errors import RegardError
 from regard.models.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
 from regard.tasks.notices import idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
+from regard.tasks.stored import Stored
 from regard.tasks.task import Task
 from regard.tasks.translation import dataset, trained
 from regard.tasks.translation.cost import cache_bytes
-from regard.tasks.translation.evaluation import score_run
+from regard.tasks.translation.evaluation import score_model
 from regard.tasks.translation.objective import TranslationObjective
 from regard.tasks.translation.samples import samples
 from regard.tasks.translation.scores import Scores
@@ -55,21 +55,22 @@ class Translation(Task):
         return dataset.read(options.data, options.columns)
 
     @staticmethod
-    def load(run: Path) -> trained.TranslationModel:
-        return trained.load(run)
+    def load(stored: Stored) -> trained.TranslationModel:
+        return trained.load(stored)
 
     @staticmethod
-    def evaluate(run: Path, settings: Mapping[str, Any]) -> Evaluation:
+    def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
         corpus = read_pairs(paths(settings["data"]), settings.get("columns"))
-        check_direction(corpus, saved.corpus_facts(run).get("languages", ()))
+        check_direction(corpus, stored.facts.get("languages", ()))
         dataset.warn_of_dropped(corpus.dropped)
         beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
-        return score_run(run, corpus.pairs, beam, batch_size).evaluation
+        model = trained.load(stored, settings.get("to"), settings.get("prefix"))
+        return score_model(stored, model, corpus.pairs, beam, batch_size).evaluation
 
     def review(self, name: str, network: Translator) -> list[str]:
-        token = torch.tensor([[END]])
+        token = torch.zeros(1, 1, dtype=torch.long)
         with torch.no_grad():  # Some parts meet their widths only when they are called.
-            network(token, token == END, token)
+            network(token, token == 0, token)
         examples = self.dataset.train + self.dataset.valid
         longest = 1 + max(len(side) for example in examples for side in example)
         if network.longest and network.longest < longest:
@@ -86,11 +87,11 @@ class Translation(Task):
     def objective(self, network: Translator) -> TranslationObjective:
         data, t = self.dataset, self.terms
         return TranslationObjective(
-            data.train, data.valid, t.batch_size, t.easy_steps, t.label_smoothing
+            data.train, data.valid, t.batch_size, t.easy_steps, t.label_smoothing, data.vocabulary
         )
 
     def furnish(self, out: Path) -> None:
-        files.write(out / folder.TOKENIZER, self.dataset.vocabulary.serialised)
+        saved.write_vocabulary(out, self.dataset.vocabulary)
         pairs = self.dataset.splits.train
         several = sum(len(clear_sentences(pair.source)) > 1 for pair in pairs)
         saved.write_hashes(
@@ -100,8 +101,10 @@ class Translation(Task):
             single_sentences=several < len(pairs) / 1000,
         )
 
-    def score(self, out: Path, cost: Callable[[Any], Cost]) -> tuple[Evaluation, Cost, Scores]:
-        scored = score_run(out, self.dataset.splits.test, self.beam)
+    def score(
+        self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
+    ) -> tuple[Evaluation, Cost, Scores]:
+        scored = score_model(stored, trained.load(stored), self.dataset.splits.test, self.beam)
         spent = cost(scored.network)
         spent["translate_sentences_per_second"] = len(scored.outputs) / scored.seconds
         spent["cache_bytes"] = cache_bytes(scored.network)
@@ -115,5 +118,5 @@ class Translation(Task):
         test = self.dataset.splits.test
         return Scores(outputs, test) if len(outputs) == len(test) else None
 
-    def samples(self, runs: Mapping[str, Path]) -> list[Sample]:
+    def samples(self, runs: Mapping[str, Stored]) -> list[Sample]:
         return samples(runs, self.dataset.splits.test, self.beam)

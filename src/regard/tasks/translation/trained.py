@@ -1,21 +1,24 @@
 """A trained model with its vocabulary: text in, text out."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 
-from regard.data.vocabulary import PAD, Vocabulary
+from regard.data.vocabulary import Vocabulary
 from regard.models.translator import Translator
-from regard.tasks import saved
-from regard.tasks.translation.objective import collate
+from regard.tasks.fed import Fed, check_text
+from regard.tasks.stored import Stored
+from regard.tasks.translation.prefixes import choose_prefix
 from regard.tasks.translation.search import Searcher
+
+_PUBLISHED_LENGTH = 512  # The longest source that T5 was trained on.
 
 
 class TranslationModel(nn.Module):
     def __init__(self, network: Translator, vocabulary: Vocabulary, max_length: int) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.vocabulary = network, vocabulary
         self.searcher = Searcher(network, vocabulary, max_length)
         self.eval()
 
@@ -32,19 +35,25 @@ class TranslationModel(nn.Module):
         self.searcher.warn_of_cuts(found)
         return [translation.text for translation in found]
 
+    def tokenize(self, text: str, target: bool = False) -> Fed:
+        """A source with its prefix and end token; or a `target`, after the start token."""
+        check_text(text, "the text")
+        return self.searcher.target(text) if target else self.searcher.source(text)
+
     def forward(self, source: str, target: str) -> Tensor:
         """The logits, [time, token], for each subword of `target` and for its end."""
-        source_tokens, target_tokens = self.searcher.vocabulary.encode([source, target])
-        batch = collate([(source_tokens, target_tokens)])
-        x, y = (tokens.to(self.network.table.device) for tokens in (batch.source, batch.target))
-        return self.network.predict(y[:, :-1], self.network.read(x, x != PAD))[0]
+        sides = self.tokenize(source), self.tokenize(target, target=True)
+        x, y = (torch.tensor([fed.tokens], device=self.network.table.device) for fed in sides)
+        state = self.network.read(x, torch.ones_like(x, dtype=torch.bool))
+        return self.network.predict(y, state)[0]
 
 
-def load(run: Path) -> TranslationModel:
-    settings = saved.run_settings(run, "translation")
-    vocabulary = saved.read_vocabulary(run)
-    network = saved.read_network(run, len(vocabulary))
+def load(stored: Stored, to: str | None = None, prefix: str | None = None) -> TranslationModel:
+    stored.expect("translation")
+    prefix, network = choose_prefix(stored, to, prefix), stored.network()
     assert isinstance(network, Translator)
-    model = TranslationModel(network, vocabulary, settings["terms"]["max_length"])
-    model.searcher.single_sentences = bool(saved.corpus_facts(run).get("single_sentences"))
+    longest = stored.terms.get("max_length", _PUBLISHED_LENGTH)
+    model = TranslationModel(network, stored.vocabulary, longest)
+    model.searcher.prefix = prefix
+    model.searcher.single_sentences = bool(stored.facts.get("single_sentences"))
     return model

@@ -1,0 +1,1 @@
+"""Published encoders, which label texts or fill in their hidden words."""
