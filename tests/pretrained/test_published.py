@@ -119,6 +119,14 @@ def test_each_failure_of_the_hub_has_its_message(monkeypatch, error, message):
     assert message in refusal("nobody/no-such-model")
 
 
+def test_a_mirrors_refusal_is_not_taken_for_a_network_that_is_down(monkeypatch):
+    def fail(*arguments, **options):
+        raise errors.LocalEntryNotFoundError("") from errors.HfHubHTTPError("", **_reply(403))
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
+    assert "neither a folder nor a model" in refusal("nobody/no-such-model")
+
+
 def test_a_mistyped_local_path_is_not_looked_for_on_the_hub(folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
     names = ["model", "owner/name", "gpt2", "model/typo", "a/b/c", "/typo", "."]

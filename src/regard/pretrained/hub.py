@@ -27,9 +27,10 @@ class Repository:
         self.name = name
         self.folder = Path(name) if Path(name).is_dir() else None
         self.revision: str | None = None  # Once known, every file comes from this commit.
+        self._unreached: str | None = None  # The first file for which the Hub gave no answer.
 
     def find(self, file: str) -> Path | None:
-        """The file on this machine, or None if the model has none. A cached copy is used as is."""
+        """The file on this machine, or None if it cannot be had. A cached copy is used as is."""
         if self.folder is not None:
             return self.folder / file if (self.folder / file).is_file() else None
         from huggingface_hub import try_to_load_from_cache
@@ -72,27 +73,33 @@ class Repository:
 
         try:
             return hf_hub_download(self.name, file, revision=self.revision)
-        except errors.LocalEntryNotFoundError as error:
-            raise RegardError(
-                f"There is no folder {self.name}, and the Hugging Face Hub cannot be reached for "
-                f"its {file}. Check the name and the network (and HF_HUB_OFFLINE), or give a "
-                "folder with the model's files."
-            ) from error
         except errors.GatedRepoError as error:
             raise RegardError(
                 f"{self.name} is gated. Accept its terms on the Hub, then run `hf auth login`."
             ) from error
-        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-            raise self.missing() from error
-        except errors.EntryNotFoundError:
+        except (errors.HFValidationError, errors.EntryNotFoundError, OSError) as error:
+            # A mirror's refusal arrives as the cause of a file that is not in the cache.
+            replies = (getattr(each, "response", None) for each in (error, error.__cause__))
+            status = next((reply.status_code for reply in replies if reply is not None), None)
+            if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+                return None
+            if not isinstance(error, errors.LocalEntryNotFoundError):
+                cause = str(error).strip().partition("\n")[0].rstrip(".")
+                raise RegardError(
+                    f"Cannot download {file} of {self.name}: {cause}. Try again."
+                ) from error
+            self._unreached = self._unreached or file
             return None
-        except (errors.HfHubHTTPError, OSError) as error:
-            if getattr(getattr(error, "response", None), "status_code", None) in (401, 403, 404):
-                raise self.missing() from error
-            cause = str(error).strip().splitlines()[0]
-            raise RegardError(
-                f"Cannot download {file} of {self.name}: {cause} Try again."
-            ) from error
+
+    def lacking(self, error: RegardError) -> RegardError:
+        """The error for a file that cannot be done without, unless it was only out of reach."""
+        if self._unreached is None:
+            return error
+        return RegardError(
+            f"There is no folder {self.name}, and the Hugging Face Hub cannot be reached for its "
+            f"{self._unreached}. Check the name and the network (and HF_HUB_OFFLINE), or give a "
+            "folder with the model's files."
+        )
 
     def missing(self) -> RegardError:
         return RegardError(

@@ -10,7 +10,6 @@ from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError
 from regard.machine import physical_memory
 from regard.models.architecture import Architecture, Scale
-from regard.models.encoder import EncoderSettings
 from regard.models.names import count_parameters
 from regard.pretrained import bert
 from regard.pretrained.family import Config, Family
@@ -42,8 +41,7 @@ class Published:
 
     @cached_property
     def vocabulary(self) -> PublishedVocabulary:
-        is_encoder = isinstance(self.architecture, EncoderSettings)
-        return read_vocabulary(self.tensors.repository, self.config, is_encoder)
+        return read_vocabulary(self.tensors.repository, self.config, self.architecture.task)
 
     @property
     def labels(self) -> list[str]:
@@ -68,7 +66,7 @@ def read_published(name: str) -> Published:
     """`name` is a folder or a name on the Hub. What cannot be run is refused before its weights."""
     repository = Repository(name)
     if (values := repository.json(CONFIG)) is None:
-        raise repository.missing()
+        raise repository.lacking(repository.missing())
     config = Config(name, values)
     family = _family(config)
     try:

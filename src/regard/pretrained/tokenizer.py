@@ -4,6 +4,7 @@ from typing import Any
 
 from tokenizers import Tokenizer
 from tokenizers.implementations import BertWordPieceTokenizer
+from tokenizers.models import BPE
 
 from regard.data.published import Conventions, PublishedVocabulary
 from regard.errors import RegardError
@@ -13,18 +14,17 @@ from regard.pretrained.hub import Repository
 _TOKENIZER = "tokenizer.json"
 
 
-def read_vocabulary(
-    repository: Repository, config: Config, is_encoder: bool
-) -> PublishedVocabulary:
+def read_vocabulary(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
     settings = repository.json("tokenizer_config.json") or {}
     serialised = repository.text(_TOKENIZER)
-    if serialised is None and is_encoder:
+    if serialised is None and task == "encoding":
         serialised = _from_word_list(repository, settings)
     if serialised is None:
-        raise RegardError(
+        absent = RegardError(
             f"{repository.name} has no {_TOKENIZER}. Load its tokenizer in transformers once, and "
             "write that file with save_pretrained."
         )
+        raise repository.lacking(absent)
     try:
         tokenizer = Tokenizer.from_str(serialised)
     except Exception as error:  # The library raises nothing narrower.
@@ -35,12 +35,16 @@ def read_vocabulary(
 
     named = {key: _content(value) for key, value in settings.items() if key.endswith("_token")}
     names = {key: name for key, name in named.items() if isinstance(name, str)}
-    if is_encoder:
+    # Byte pairs keep the text's own spaces, so there is nothing to tidy.
+    tidy = bool(settings.get("clean_up_tokenization_spaces")) and not isinstance(
+        tokenizer.model, BPE
+    )
+    if task == "encoding":
         usual = {"pad": "[PAD]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
         pad, start, end, mask = (
             tokenizer.token_to_id(names.get(f"{key}_token", name)) for key, name in usual.items()
         )
-        conventions = Conventions(size, pad or 0, start or 0, [end or 0], mask, tidy=True)
+        conventions = Conventions(size, pad or 0, start or 0, [end or 0], mask, tidy)
         return PublishedVocabulary(serialised, conventions)
 
     generation = repository.json("generation_config.json") or {}
@@ -54,8 +58,7 @@ def read_vocabulary(
     if not all(type(token) is int and 0 <= token < size for token in (start, *ends)):
         raise repository.damaged("config.json", "its start or end token is not in its vocabulary")
     pad = pad if type(pad) is int and 0 <= pad < size else ends[0]
-    tidy = bool(settings.get("clean_up_tokenization_spaces"))
-    template = _chat_template(repository, settings)
+    template = _chat_template(repository, settings) if task == "language" else None
     return PublishedVocabulary(
         serialised, Conventions(size, pad, start, ends, None, tidy, template, names)
     )

@@ -92,10 +92,11 @@ def _files(repository: Repository) -> list[Path]:
     if single := repository.find(_SINGLE):
         return [single]
     if (index := repository.json(_INDEX)) is None:
-        raise RegardError(
+        absent = RegardError(
             f"{repository.name} has no {_SINGLE}. regard never opens pickled weights, such as "
             "pytorch_model.bin, as they can run code. Convert them to safetensors first."
         )
+        raise repository.lacking(absent)
     places, paths = index.get("weight_map"), []
     if not isinstance(places, dict):
         raise repository.damaged(_INDEX, "it has no weight_map")
@@ -103,6 +104,6 @@ def _files(repository: Repository) -> list[Path]:
         if Path(shard).name != shard or not shard.endswith(".safetensors"):
             raise repository.damaged(_INDEX, f"it names {shard}, which is no file of weights")
         if (path := repository.find(shard)) is None:
-            raise repository.damaged(shard, "it is missing")
+            raise repository.lacking(repository.damaged(shard, "it is missing"))
         paths.append(path)
     return paths
