@@ -2,10 +2,6 @@
 //
 // A task is one head or, in forward, some of its value columns. No sum crosses tasks, so the result
 // is the same to the last bit whatever the number of threads and the rest of the batch.
-#if defined(__linux__)
-#include <sys/mman.h>
-#endif
-
 #include "scan_backward.h"
 #include "scan_forward.h"
 
@@ -25,19 +21,6 @@ Problem sizes_of(const Call& call) {
   p.threads = work > kWorthThreads ? call.threads : 1;
   p.parallel_for = call.parallel_for;
   return p;
-}
-
-// A large result is often fresh from the system, and a fault for each small page of it would add a
-// sixth to the time. `x` is dense, and has `size` numbers for each head.
-void prefer_huge_pages([[maybe_unused]] const Call& call, [[maybe_unused]] const View<float>& x,
-                       [[maybe_unused]] Index size) {
-#if defined(MADV_HUGEPAGE)
-  constexpr uintptr_t kHuge = 2 << 20;
-  const uintptr_t start = reinterpret_cast<uintptr_t>(x.data);
-  const uintptr_t first = (start + kHuge - 1) / kHuge * kHuge;
-  const uintptr_t last = (start + call.batch * call.heads * size * sizeof(float)) / kHuge * kHuge;
-  if (x.data && first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
-#endif
 }
 
 template <class Worker>
@@ -65,9 +48,6 @@ bool backward_with(const Call& call, const Gradients& gradients) {
 }
 
 bool forward(const Call& call, const Results& results) {
-  const Index spans = divide_up(call.time, kSpan);
-  prefer_huge_pages(call, results.out, call.time * call.value_dim);
-  prefer_huge_pages(call, call.checkpoints, spans * call.dim * call.value_dim);
   if (call.time == 1 && call.state.column == 1 && !call.checkpoints.data) {
     if (call.beta.data) return forward_with<Step<true>>(call, results);
     return forward_with<Step<false>>(call, results);
@@ -77,10 +57,6 @@ bool forward(const Call& call, const Results& results) {
 }
 
 bool backward(const Call& call, const Gradients& gradients) {
-  prefer_huge_pages(call, gradients.q, call.time * call.dim);
-  prefer_huge_pages(call, gradients.k, call.time * call.dim);
-  prefer_huge_pages(call, gradients.v, call.time * call.value_dim);
-  prefer_huge_pages(call, gradients.g, call.time * (call.per_channel ? call.dim : 1));
   if (call.beta.data) return backward_with<Backward<true>>(call, gradients);
   return backward_with<Backward<false>>(call, gradients);
 }

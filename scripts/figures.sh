@@ -18,6 +18,9 @@ regard train translation --data "$captions/train.en.gz" --data "$captions/train.
 regard evaluate runs/multi30k \
   --data "$captions/test_2016_flickr.en.gz" --data "$captions/test_2016_flickr.fr.gz"
 
-regard train language --data "$data/shakespeare/input.txt" --split 0.9,0,0.1 \
-  -m "gpt(layers=4, heads=4, dim=128, context=64)" --batch-size 12 --steps 2000 \
-  --out runs/shakespeare
+gpt="gpt(layers=4, heads=4, dim=128, context=64)"
+regard compare language --data "$data/shakespeare/input.txt" --split 0.9,0,0.1 \
+  -m "$gpt" -m "$gpt:kimi-delta" -m "$gpt:hybrid" --batch-size 12 --steps 2000 --out runs/shakespeare
+
+regard compare recall --out runs/recall
+cp runs/recall/pairs.svg docs/figures/recall.svg

@@ -12,6 +12,7 @@ from regard.backends import dispatch
 from regard.backends.native import library
 from regard.backends.native.decode import is_traced
 from regard.backends.native.decode_launch import NUMBERS
+from regard.backends.native.pages import prefer_huge_pages
 from regard.core.call import traced_by_functorch
 from regard.errors import warn
 
@@ -107,6 +108,7 @@ class Fused:
 
     def _forward(self, *inputs: Any) -> Any:
         results = self._new_results(*inputs)
+        prefer_huge_pages(results)
         kernel = self._kernels[library.instruction_set].forward
         self._launch(kernel, inputs, [*results, *[None] * self._learned])
         return results[0] if self._results == 1 else tuple(results)
@@ -118,6 +120,7 @@ class Fused:
     def _backward(self, *arguments: Any) -> list[Tensor]:
         given, inputs = arguments[: self._results], arguments[self._results :]
         found = [None if x is None else laid_out_as(x) for x in inputs[: self._learned]]
+        prefer_huge_pages(found)
         self._launch(self._kernels[library.instruction_set].backward, inputs, [*given, *found])
         return [x for x in found if x is not None]
 

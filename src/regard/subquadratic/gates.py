@@ -42,7 +42,7 @@ class StepDecay(nn.Module):
 
     def forward(self, x: Tensor) -> Decayed:
         dtype = widened(x.dtype)
-        gate = split_heads(self.gate(x).to(dtype) + self.bias.to(dtype), len(self.log_rate))
+        gate = split_heads(self.gate(x).to(dtype).add_(self.bias), len(self.log_rate))
         # A step with two uses gets gradients in two layouts, which misleads torch.compile.
         step = nn.functional.softplus(gate.contiguous() if self.writes else gate)
         log = step * -self.log_rate.to(dtype).exp()[:, None, None]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.native import library
+from regard.backends.native.pages import prefer_huge_pages
 from regard.errors import warn
 
 SPAN = 128  # The tokens from one checkpoint of the state to the next.
@@ -89,6 +90,7 @@ def new_gradients(x: Inputs) -> list[Tensor | None]:
 
 def forward(x: Inputs, learn: bool) -> tuple[Tensor, Tensor, Tensor | None]:
     out, last, checkpoints = outputs = new_outputs(x, learn)
+    prefer_huge_pages(outputs)
     results = _RESULTS.pack(out.data_ptr(), *out.stride(), last.data_ptr(), *last.stride())
     _check(SCANNERS[library.instruction_set].forward(_describe(x, checkpoints), results))
     return outputs
@@ -98,6 +100,7 @@ def backward(
     x: Inputs, checkpoints: Tensor, dout: Tensor | None, dlast: Tensor | None
 ) -> list[Tensor | None]:
     gradients = new_gradients(x)
+    prefer_huge_pages(gradients)
     views = _GRADIENTS.pack(*(n for each in (dout, dlast, *gradients) for n in _view(each)))
     _check(SCANNERS[library.instruction_set].backward(_describe(x, checkpoints), views))
     return gradients
