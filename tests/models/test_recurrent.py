@@ -70,7 +70,7 @@ def by_loop(network, spec, feeding, source, target):
         else:
             z = advance(word, outputs[-1]) if feeding else advance(word)
             context = ask(z)
-        outputs.append(network.readout(torch.cat([context, z])).tanh())
+        outputs.append(network.attentional(torch.cat([context, z])).tanh())
     return network.norm(torch.stack(outputs[1:]))
 
 

@@ -78,7 +78,7 @@ class PublishedVocabulary(Vocabulary):
             return self._marked.encode(self._render(messages), add_special_tokens=False).ids
         # Each content stands aside while the template's own special tokens are found.
         stand_ins = [{**message, "content": f"\0{n}\0"} for n, message in enumerate(messages)]
-        tokens = []
+        tokens: list[int] = []
         for index, piece in enumerate(specials.split(self._render(stand_ins))):
             text = re.sub(r"\0(\d+)\0", lambda found: messages[int(found[1])]["content"], piece)
             tokens += [self._marked.token_to_id(piece)] if index % 2 else self.encode([text])[0]

@@ -130,7 +130,7 @@ class Recurrent(Translator):
         self.attention = None
         if s.cross:
             self.attention = Attention(without(s.cross, Embedded), dim, s.heads or 1)
-        self.readout = nn.Linear(2 * dim, dim)
+        self.attentional = nn.Linear(2 * dim, dim)
         self.norm = nn.LayerNorm(dim)
         self.dropout = Dropout(dropout)
         self.gate = nn.Linear(3 * dim, 1) if s.cross and Pointer() in s.cross.parts else None
@@ -203,4 +203,4 @@ class Recurrent(Translator):
     def _read_out(self, context: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
         """[c; z], and tanh(W [c; z])."""
         joined = torch.cat([context, z], -1)
-        return joined, torch.tanh(self.readout(joined))
+        return joined, torch.tanh(self.attentional(joined))

@@ -29,7 +29,7 @@ def swapped(architecture: Architecture, spec: Spec) -> Architecture:
         raise RegardError(f"This model cannot take '{spec}': {why}")
     layers = vars(architecture)["layers"]
     merged = {n: _over(in_stack(spec, layers), own) for n, own in sites.items() if not reasons[n]}
-    changed = replace(architecture, **merged).resolve(None, Scale()).sized()  # type: ignore[arg-type]
+    changed = replace(architecture, **merged).resolve(None, Scale()).sized()
     _check_weights(architecture, changed, spec)
     return changed
 

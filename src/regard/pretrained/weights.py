@@ -53,7 +53,7 @@ class Tensors(Mapping[str, Tensor]):
 
     def fill(self, network: nn.Module, names: Names) -> None:
         """Gives a network on the meta device all its weights, and leaves none of ours unused."""
-        weights, used = {}, set()
+        weights, used = {}, set[str]()
         for name, empty in network.state_dict().items():
             source = _source(name, names)
             if absent := [theirs for theirs in source.names if theirs not in self]:
