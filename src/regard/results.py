@@ -306,6 +306,32 @@ class Benchmark(TypedDict):
     steps: list[Steps]
 
 
+class Translated(TypedDict):
+    """One program's pass over all the lines."""
+
+    program: str
+    version: str
+    beam: int
+    seconds: float
+    tokens: int  # Written, without end tokens.
+    same_lines: int  # With exactly regard's tokens.
+
+
+class TranslationBenchmark(TypedDict):
+    """What `regard bench translate --json` prints."""
+
+    suite: str
+    machine: Machine
+    instruction_set: str
+    backend: str
+    model: str
+    data: str | None  # None for generated sentences.
+    lines: int
+    batch_size: int
+    results: list[Translated]
+    skipped: dict[str, str]  # Peers that could not run, and why.
+
+
 Measure = Literal["train_seconds", "memory_bytes", "step_seconds", "cache_bytes"]
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 Cause = Literal["memory", "time", "refused", "failed", "skipped"]

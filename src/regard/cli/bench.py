@@ -1,5 +1,6 @@
 """The command that times things."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,12 +10,19 @@ from regard.cli import flags
 from regard.cli.commands import app, print_result
 from regard.errors import RegardError
 
-_SUITES = "attention, patterns, biases, decode, scan, growth, steps or scaling."
+_SUITES = "attention, patterns, biases, decode, scan, growth, steps, scaling or translate."
 _MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
+_SETTINGS = {
+    "scaling": ("models", "lengths", "dim", "heads", "batch_size", "timeout", "out"),
+    "translate": ("data", "lines", "batch_size"),
+}
 
 
-def _for_scaling(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=f"For scaling: {text}", show_default=False)
+def _for(suite: str, metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=f"For {suite}: {text}", show_default=False)
+
+
+_for_scaling, _for_translate = partial(_for, "scaling"), partial(_for, "translate")
 
 
 @app.command()
@@ -28,24 +36,29 @@ def bench(
     ] = None,
     dim: Annotated[int | None, _for_scaling("N", "the width. Default: 64 for each head.")] = None,
     heads: Annotated[int | None, _for_scaling("N", "a spec's heads. Default: 4.")] = None,
-    batch_size: Annotated[int | None, _for_scaling("N", "sequences at once. Default: 1.")] = None,
+    batch_size: Annotated[
+        int | None, _for("scaling and translate", "N", "sequences at once. Default: 1 and 16.")
+    ] = None,
     timeout: Annotated[
         float | None, _for_scaling("SECONDS", "the most that one point may take. Default: 60.")
     ] = None,
     out: Annotated[
         Path | None, _for_scaling("DIR", "the folder. Default: under runs/, named by settings.")
     ] = None,
+    data: Annotated[
+        str | None, _for_translate("FILE", "English, a sentence on each line. Default: generated.")
+    ] = None,
+    lines: Annotated[int | None, _for_translate("N", "how many sentences. Default: 200.")] = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
     """Time regard's attention beside others'. Run nothing else meanwhile.
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
-    recurrent and convolutional baselines, and marks where one overtakes another.
+    recurrent and convolutional baselines, and marks where one overtakes another. The translate
+    suite runs t5-small beside transformers and CTranslate2.
     """
-    settings = dict(locals())
-    for name in ("suite", "as_json", "plugin"):
-        del settings[name]
+    settings = _taken(suite, dict(locals()))
     if suite == "scaling":
         from regard.report.scaling import tables
         from regard.studies.bench.scaling import scaling
@@ -54,16 +67,31 @@ def bench(
         print_result(results if as_json else None, tables(results))
         if not as_json:
             print(f"\nReport: {page}")
-        return
+    elif suite == "translate":
+        from regard.report.bench import translation
+        from regard.studies.bench.translate import bench_translation
 
-    from regard.report.bench import benchmark
-    from regard.studies.bench import SUITES, bench
+        timed = bench_translation(**settings)
+        print_result(timed if as_json else None, translation(timed))
+    else:
+        from regard.report.bench import benchmark
+        from regard.studies.bench import bench
 
-    given = [name for name, value in settings.items() if value not in (None, [])]
-    if given and suite in SUITES:
-        flag = "-m" if given[0] == "models" else f"--{given[0].replace('_', '-')}"
-        raise RegardError(
-            f"The {suite} suite has fixed cases, so it takes no {flag}. Use regard bench scaling."
-        )
-    result = bench(suite)
-    print_result(result if as_json else None, benchmark(result))
+        result = bench(suite)
+        print_result(result if as_json else None, benchmark(result))
+
+
+def _taken(suite: str, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings of this suite. Another's are refused."""
+    from regard.studies.bench import SUITES
+
+    own = _SETTINGS.get(suite, ())
+    for other, names in _SETTINGS.items():
+        for name in names:
+            if name not in own and given[name] not in (None, []) and (own or suite in SUITES):
+                flag = "-m" if name == "models" else f"--{name.replace('_', '-')}"
+                reason = "" if own else "has fixed cases, so it "
+                raise RegardError(
+                    f"The {suite} suite {reason}takes no {flag}. Use regard bench {other}."
+                )
+    return {name: given[name] for name in own}

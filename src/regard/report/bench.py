@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from regard.report import formats
 from regard.report.layout import line, paragraphs
 from regard.report.table import Table
-from regard.results import Against, Benchmark, Growth, ScanTimed, Steps, Timed
+from regard.results import Against, Benchmark, Growth, ScanTimed, Steps, Timed, TranslationBenchmark
 
 
 def benchmark(b: Benchmark) -> RenderableType:
@@ -17,12 +17,38 @@ def benchmark(b: Benchmark) -> RenderableType:
     parts += [_steps(b["steps"])] if b["steps"] else []
     cases: list[Timed | ScanTimed | Growth | Steps]
     cases = [*b["cases"], *b["scans"], *b["growth"], *b["steps"]]
-    m, backends = b["machine"], formats.listing(sorted({case["backend"] for case in cases}))
-    setting = (
-        f"Medians in float32. Backend: {backends} ({b['instruction_set']}). "
+    backends = formats.listing(sorted({case["backend"] for case in cases}))
+    return paragraphs([*parts, line(f"Medians in float32. {_setting(b, backends)}", "dim")])
+
+
+def translation(b: TranslationBenchmark) -> RenderableType:
+    base = {r["beam"]: r["seconds"] for r in b["results"] if r["program"] == "transformers"}
+    rows: list[list[str]] = []
+    for r in b["results"]:
+        if (subheading := [f"Beam {r['beam']}"]) not in rows:
+            rows.append(subheading)
+        gain = f"{base[r['beam']] / r['seconds']:.2f}x" if base else "–"
+        speed = f"{r['seconds']:,.1f}", f"{r['tokens'] / r['seconds']:,.0f}", gain
+        same = "" if r["program"] == "regard" else f"{r['same_lines']:,} of {b['lines']:,}"
+        rows.append([f"  {r['program']} {r['version']}", *speed, same])
+    lines = formats.count(b["lines"], "line" if b["data"] else "generated sentence")
+    lines += f" of {b['data']}" if b["data"] else ""
+    note = (
+        f"{b['model']} in float32, on {lines}, in batches "
+        f"of {b['batch_size']}. Gain is over transformers. Same lines have exactly regard's tokens."
+    )
+    table = Table(["Translating", "Seconds", "Tokens/s", "Gain", "Same lines"], rows)
+    skipped = [line(f"Skipped {name}: {why}", "yellow") for name, why in b["skipped"].items()]
+    setting = line(_setting(b, b["backend"]), "dim")
+    return paragraphs([Group(table, line(note, "dim"), *skipped), setting])
+
+
+def _setting(b: Benchmark | TranslationBenchmark, backends: str) -> str:
+    m = b["machine"]
+    return (
+        f"Backend: {backends} ({b['instruction_set']}). "
         f"{m['processor']}, {formats.count(m['threads'], 'thread')}, torch {m['torch']}."
     )
-    return paragraphs([*parts, line(setting, "dim")])
 
 
 def _timings(cases: Sequence[Timed]) -> RenderableType:

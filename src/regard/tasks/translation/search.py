@@ -36,6 +36,7 @@ class Searcher:
     def __init__(self, network: Translator, vocabulary: Vocabulary, max_length: int) -> None:
         self.network, self.vocabulary = network, vocabulary
         self.longest = min(max_length, network.longest or max_length)
+        self._most = network.longest or 2 * self.longest
         # A model that learned only from single sentences would drop all but one of a line's.
         self.single_sentences = False
         self.prefix = ""  # What the model reads before each source, to be told its task.
@@ -58,7 +59,8 @@ class Searcher:
         order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
         for first in range(0, len(order), batch_size):
             batch = order[first : first + batch_size]
-            best = self._search([sources[index] for index in batch], beam, length_penalty)
+            tokens = [sources[index] for index in batch]
+            best = self.search(tokens, [self.cap(each) for each in tokens], beam, length_penalty)
             found.update(zip(batch, best, strict=True))
 
         parts: list[list[int]] = [[] for _ in lines]
@@ -116,11 +118,17 @@ class Searcher:
             broken.append(forced)
         return pieces, broken
 
-    def _search(self, sources: list[list[int]], beam: int, penalty: float) -> list[Hypothesis]:
+    def cap(self, source: list[int]) -> int:
+        """The most tokens that its translation may have."""
+        return min(3 * len(source) + 10, self._most)
+
+    @torch.no_grad()
+    def search(
+        self, sources: list[list[int]], caps: list[int], beam: int, penalty: float = 1.0
+    ) -> list[Hypothesis]:
+        """One batch, whose sources have their prefix and no end token."""
         start, end = self.vocabulary.start, self.vocabulary.end
         source, mask = padded([[*tokens, end] for tokens in sources], self.vocabulary.pad)
-        most = self.network.longest or 2 * self.longest
-        caps = [min(3 * len(tokens) + 10, most) for tokens in sources]
         decoder = _Decoder(self.network, source, mask, self.vocabulary)
         return beam_search(decoder, caps, start=start, end=end, beam=beam, length_penalty=penalty)
 

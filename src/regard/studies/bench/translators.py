@@ -1,0 +1,72 @@
+"""Other programs that run a published translator, each called as its manual advises for speed."""
+
+import importlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from tempfile import TemporaryDirectory
+
+import torch
+
+from regard.data.published import PublishedVocabulary
+
+Tokens = list[list[int]]
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    name: str
+    version: str
+    # From whole sources, the beam and the cap on new tokens, to outputs with no start or end.
+    search: Callable[[Tokens, int, int], Tokens]
+
+
+def with_transformers(model: str, vocabulary: PublishedVocabulary) -> Engine:
+    library = importlib.import_module("transformers")
+    network = library.AutoModelForSeq2SeqLM.from_pretrained(
+        model, dtype=torch.float32, use_safetensors=True
+    ).eval()
+
+    @torch.inference_mode()
+    def search(sources: Tokens, beam: int, cap: int) -> Tokens:
+        lengths = torch.tensor([len(tokens) for tokens in sources])
+        mask = torch.arange(int(lengths.max())) < lengths[:, None]
+        padded = torch.full(mask.shape, vocabulary.pad)
+        padded[mask] = torch.tensor([token for tokens in sources for token in tokens])
+        found = network.generate(
+            input_ids=padded,
+            attention_mask=mask.long(),
+            do_sample=False,
+            num_beams=beam,
+            max_new_tokens=cap,
+            **({"early_stopping": True, "length_penalty": 1.0} if beam > 1 else {}),
+        )
+        end = vocabulary.ends[0]
+        return [row[: [*row, end].index(end)] for row in found[:, 1:].tolist()]
+
+    return Engine("transformers", library.__version__, search)
+
+
+def with_ctranslate2(model: str, vocabulary: PublishedVocabulary) -> Engine:
+    library = importlib.import_module("ctranslate2")
+    importlib.import_module("transformers")  # Its converter reads the model with that.
+    with TemporaryDirectory() as folder:
+        library.converters.TransformersConverter(model).convert(folder, force=True)
+        translator = library.Translator(
+            folder, compute_type="float32", inter_threads=1, intra_threads=torch.get_num_threads()
+        )
+    token_of = {vocabulary.name_of(token): token for token in range(len(vocabulary))}
+
+    def search(sources: Tokens, beam: int, cap: int) -> Tokens:
+        found = translator.translate_batch(
+            [[vocabulary.name_of(token) for token in tokens] for tokens in sources],
+            beam_size=beam,
+            length_penalty=1.0,
+            max_input_length=0,
+            max_decoding_length=cap,
+        )
+        return [[token_of.get(name, vocabulary.pad) for name in f.hypotheses[0]] for f in found]
+
+    return Engine("CTranslate2", library.__version__, search)
+
+
+PEERS = {"transformers": with_transformers, "CTranslate2": with_ctranslate2}
