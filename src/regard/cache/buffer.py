@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from regard.core.call import traced_by_functorch
+
 _LEAST_CAPACITY = 32
 
 
@@ -41,10 +43,13 @@ class Buffer:
         self.length = end
 
     def select(self, rows: Tensor) -> None:
-        if self._data.requires_grad:
+        if self._data.requires_grad or torch.compiler.is_compiling() or traced_by_functorch():
             self._data = self._data[rows]
-        else:  # Copy only the slots in use.
-            self._move(self.held[rows], self._data.shape[2])
+            return
+        # Copy only the slots in use, and only once. index_select takes no negative rows.
+        held, rows = self.held, torch.arange(len(self._data), device=self._data.device)[rows]
+        self._data = held.new_empty(len(rows), *self._data.shape[1:])
+        torch.index_select(held, 0, rows, out=self.held)
 
     def keep(self, slots: Tensor) -> None:
         """Drops all but `slots`, which is [batch, head or 1, slot]."""

@@ -122,7 +122,7 @@ class Searcher:
         """The most tokens that its translation may have."""
         return min(3 * len(source) + 10, self._most)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def search(
         self, sources: list[list[int]], caps: list[int], beam: int, penalty: float = 1.0
     ) -> list[Hypothesis]:
