@@ -26,6 +26,7 @@ namespace {
 constexpr int kQuad = 4, kRowsPerVector = kLanes / kQuad;
 constexpr int kOutputs = 6;  // In a block, which with kPanel vectors of rows fills the registers.
 constexpr int kPanelRows = kPanel * kRowsPerVector;
+constexpr int kStreams = 3;
 constexpr Index kTaskWeights = 1 << 18;
 
 // Four numbers, repeated along a vector.
@@ -75,10 +76,11 @@ struct Panels {
   }
 };
 
-// Weights to ask the cache for: `step` bytes of them for each quad of channels.
+// Weights to ask the cache for, in kStreams runs that lie `apart` bytes from each other, because
+// memory serves several runs faster than one. Each goes on by `step` bytes for a quad of channels.
 struct Ahead {
   uintptr_t address;
-  Index step;
+  Index step, apart;
 };
 
 // One panel of rows by one block of outputs.
@@ -94,8 +96,10 @@ void multiply_block(const Product& p, const float* panel, Index row, Index outpu
     for (int v = 0; v < Vectors; ++v) sum[n][v] = Vec{};
   }
   for (Index c = 0; c < depth; c += kQuad, panel += Vectors * kLanes, ahead.address += ahead.step) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + ahead.step / 2), 0, 2);
+#pragma GCC unroll 3
+    for (int n = 0; n < kStreams; ++n) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead.address + n * ahead.apart), 0, 2);
+    }
     Vec x[Vectors];
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; ++v) x[v] = load(panel + v * kLanes);
@@ -138,9 +142,10 @@ REGARD_INLINE void multiply_sized(Index vectors, const Arguments&... arguments) 
 
 // Every row by one block of outputs. The panels share out the fetching of the next block.
 void multiply_rows(const Product& p, const Panels& x, Index output) {
-  const Index step = divide_up(kOutputs * kQuad * sizeof(float), divide_up(p.rows, kPanelRows));
+  const Index apart = kOutputs / kStreams * p.depth * sizeof(float);
+  const Index step = divide_up(apart, p.depth / kQuad * divide_up(p.rows, kPanelRows));
   const uintptr_t weights = reinterpret_cast<uintptr_t>(p.weight);
-  Ahead ahead{weights + (output + kOutputs) * p.depth * sizeof(float), step};
+  Ahead ahead{weights + (output + kOutputs) * p.depth * sizeof(float), step, apart};
   for (Index row = 0; row < p.rows; row += kPanelRows) {
     const Index vectors = divide_up(p.rows - row, kRowsPerVector);
     multiply_sized(vectors, p, x.data + row * p.depth, row, output, ahead);
