@@ -24,9 +24,13 @@ struct Group {
 
   // For one head, a function from a key to its bias, or to -infinity if it is not allowed.
   auto offsets(Index member) const {
+    const int64_t* const positions = row(step.key_positions, 0);
     return [mask = row(step.mask, member), mask_column = step.mask.column,
-            bias = row(step.bias, member), bias_column = step.bias.column](Index key) {
+            bias = row(step.bias, member), bias_column = step.bias.column, positions,
+            stride = step.key_positions.column, radius = step.radius,
+            own = positions ? *row(step.query_position, 0) : 0](Index key) {
       if (mask && !mask[key * mask_column]) return -kInfinity;
+      if (positions) key = radius + greater(-radius, lesser(positions[key * stride] - own, radius));
       return bias ? bias[key * bias_column] : 0.f;
     };
   }

@@ -33,6 +33,11 @@ struct Step {
   View<const float> bias;
   View<const float> sinks;  // [-, head, -, -]
   Stored k, v;
+
+  // With positions, [batch, -, -, token], a key's column of `bias` is not its index but
+  // clip(its position - the query's, -radius, radius) + radius.
+  Index radius;
+  View<const int64_t> query_position, key_positions;
 };
 
 struct Decoder {

@@ -3,6 +3,7 @@ import torch
 from torch.nn.functional import normalize, rms_norm, silu
 
 from regard import RegardError
+from regard.backends import norms
 from regard.backends.norms import gated_rms, unit_length
 from tests.harness import each_kernel, equal, on, threads, with_gradients
 
@@ -93,3 +94,13 @@ def test_threads_do_not_change_a_bit(norm):
 def test_an_unknown_activation_is_refused():
     with pytest.raises(RegardError, match="Unknown activation 'swish'"):
         gated_rms(*inputs(2, 3), 1e-5, "swish")
+
+
+@each_kernel
+@pytest.mark.parametrize("grad", [False, True])
+def test_a_blocks_norm_is_pytorchs(backend, grad):
+    with on(backend), torch.set_grad_enabled(grad):
+        for shape in [*SHAPES, (300, 2, 8), (2, 2, 2, 2, 3)]:
+            x, weight, _ = inputs(*shape)
+            for each in (x, x.transpose(0, -1).contiguous().transpose(0, -1)):
+                equal(norms.rms_norm(each, weight, 0.1), rms_norm(x, shape[-1:], weight, 0.1))

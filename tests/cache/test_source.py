@@ -60,3 +60,13 @@ def test_another_batch_context_or_mask_is_refused():
     for options in ({"context": h[:, :4]}, {"key_mask": REAL}):
         with pytest.raises(RegardError, match="new cache for each context"):
             layer(x, cache=cache, **options)
+
+
+@torch.no_grad()
+def test_beams_read_one_copy_of_their_source():
+    _, _, cache = filled("cross")
+    before = cache.read(torch.empty(3), None, None)
+    cache.reorder([0, 0, 2, 2])
+    cache.reorder([3, 0, 1])
+    after = cache.read(torch.empty(3), None, None)
+    assert after.k.pool is before.k and after.v.pool is before.v

@@ -102,6 +102,13 @@ class Fused:
             return found
         return found.to(dtype) if self._results == 1 else tuple(x.to(dtype) for x in found)
 
+    def run_packed(self, *fields: float) -> bool:
+        """Forward, on numbers and tensors that the caller has laid out. False if it did not run."""
+        if not self._kernels or dispatch.forced() not in (None, "native"):
+            return False
+        job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
+        return bool(self._kernels[library.instruction_set].forward(job))
+
     def _fake_forward(self, *inputs: Any) -> Any:
         results = self._new_results(*inputs)
         return results[0] if self._results == 1 else tuple(results)

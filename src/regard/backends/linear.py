@@ -10,8 +10,7 @@ from torch import Tensor, nn
 
 from regard.backends import dispatch
 from regard.backends.native import library
-from regard.backends.native.decode import is_traced
-from regard.core.call import traced_by_functorch
+from regard.backends.native.decode import is_dense, is_plain_inference
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
 LEAST_ROWS, MOST_ROWS = 4, 128
@@ -54,32 +53,17 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def takes(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     """Whether the kernel serves the call. It has no gradient, and trusts these shapes."""
-    if torch.is_grad_enabled() or is_traced(x) or not _is_plain(weight) or weight.ndim != 2:
+    if not (is_plain_inference(x) and is_dense(weight)) or weight.ndim != 2:
         return False
     outputs, depth = weight.shape
     return (
         outputs * depth >= LEAST_WEIGHTS
         and depth % 4 == 0
-        and x.is_cpu
-        and x.dtype is torch.float32
         and x.layout is torch.strided
         and not x.is_nested
         and x.shape[-1:] == (depth,)
         and LEAST_ROWS * depth <= x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
-        and (bias is None or (_is_plain(bias) and bias.shape == (outputs,)))
+        and (bias is None or (is_dense(bias) and bias.shape == (outputs,)))
         and bool(_KERNELS)
         and dispatch.forced() in (None, "native")
-        and not torch.is_autocast_enabled("cpu")
-        and not traced_by_functorch()
-    )
-
-
-def _is_plain(x: Tensor) -> bool:
-    """A subclass, such as a quantised or a sharded tensor, has a product of its own."""
-    return (
-        type(x) in (nn.Parameter, Tensor)
-        and x.is_cpu
-        and x.dtype is torch.float32
-        and x.layout is torch.strided
-        and x.is_contiguous()
     )

@@ -1,4 +1,4 @@
-"""The norms around a recurrence: of queries and keys before it, and of its gated result."""
+"""The RMS norm of a block, and the norms around a recurrence, as one kernel."""
 
 from typing import Any, Literal
 
@@ -6,15 +6,31 @@ import torch
 from torch import Tensor
 
 from regard.backends.fused import Fused, laid_out_as
+from regard.backends.native.decode import is_dense, is_plain_inference
 from regard.core.precision import widened
 from regard.errors import unknown
 
 ACTIVATIONS = ("silu", "sigmoid")
+_ABSENT = (0,) * 4
 
 
 def unit_length(x: Tensor) -> Tensor:
     """`x` over its length along the last axis. Zeros stay zeros."""
     return _normalize(x, None, None, 1e-6, mean=False, silu=False)
+
+
+def rms_norm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
+    """`x` over its root mean square along the last axis, times `weight`."""
+    # In a step of decoding, the general way to the kernel takes longer than the kernel.
+    if is_plain_inference(x) and is_dense(x) and is_dense(weight) and x.numel():
+        y, dim = torch.empty_like(x), x.shape[-1]
+        if weight.shape == (dim,) and kernel.run_packed(
+            *(x.numel() // dim, 1, 1, dim, dim, eps, False),
+            *(x.data_ptr(), dim, 0, 0, weight.data_ptr(), 0, 0, 0, *_ABSENT),
+            *(y.data_ptr(), dim, 0, 0, *_ABSENT * 3),
+        ):
+            return y
+    return _normalize(x, weight, None, eps, mean=True, silu=False)
 
 
 def gated_rms(

@@ -28,7 +28,7 @@ class Buffer:
 
     @property
     def held(self) -> Tensor:
-        return self._data[:, :, : self.length]
+        return self._data.narrow(2, 0, self.length)
 
     def append(self, new: Tensor) -> None:
         end = self.length + new.shape[2]
@@ -39,7 +39,7 @@ class Buffer:
                 room = max(2 * self.length, _LEAST_CAPACITY)
                 self._move(self.held, max(end, min(room, self._most or room)))
             self._data = writable(self._data)
-            self._data[:, :, self.length : end] = new
+            self._data.narrow(2, self.length, end - self.length).copy_(new)
         self.length = end
 
     def select(self, rows: Tensor) -> None:

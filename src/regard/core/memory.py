@@ -93,7 +93,7 @@ class SelfCache(Cache, ABC):
 
 
 def check_batch(held: int, given: Tensor) -> None:
-    if held != len(given):
+    if held != given.shape[0]:
         raise RegardError(
             f"The cache holds a batch of {held}, but the input is a batch of {len(given)}. "
             "Call cache.reorder(rows) to choose its rows, or start a new cache."

@@ -24,8 +24,11 @@ def check_groups(owner: str, name: str, groups: int, heads: int) -> None:
 
 def split_heads(x: Tensor, heads: int) -> Tensor:
     batch, time, dim = x.shape
+    if time == 1:  # One operator less, in each step of decoding.
+        return x.view(batch, heads, 1, dim // heads)
     return x.view(batch, time, heads, dim // heads).transpose(1, 2)
 
 
 def merge_heads(x: Tensor) -> Tensor:
-    return x.transpose(1, 2).flatten(2)
+    batch, heads, time, dim = x.shape
+    return (x if time == 1 else x.transpose(1, 2)).reshape(batch, time, heads * dim)

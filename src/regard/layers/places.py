@@ -12,6 +12,8 @@ from regard.errors import RegardError
 from regard.layers import checks
 from regard.position.counting import count_positions, number_segments
 
+_UNPLACED = {cached: Place(cached=cached) for cached in (False, True)}
+
 
 def of_self(
     mechanism: Mechanism,
@@ -52,7 +54,7 @@ def given(
 ) -> Place:
     """Positions are [batch or 1, time], or [batch or 1, time, axis] for coordinates on a grid."""
     if positions is None:
-        return Place(cached=cached)
+        return _UNPLACED[cached]
     fits = positions.ndim in (2, 3) and len(positions) in (1, len(x))
     if not fits or positions.shape[1] != x.shape[1] or positions.is_floating_point():
         raise RegardError(

@@ -22,6 +22,8 @@ def count_positions(
 
     Padding shares the position of the next real token, so positions never fall in a segment.
     """
+    if key_mask is None and segments is None and isinstance(seen, int):
+        return torch.arange(seen, seen + x.shape[1], device=x.device)[None]
     if key_mask is None:
         before = torch.arange(x.shape[1], device=x.device)[None]
     else:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from regard.backends.norms import gated_rms
+from regard.backends.norms import rms_norm
 from regard.core.precision import widened
 
 
@@ -20,4 +20,4 @@ class RMSNorm(nn.Module):
         self.weight, self.eps = nn.Parameter(torch.ones(dim)), eps
 
     def forward(self, x: Tensor) -> Tensor:
-        return gated_rms(x, self.weight, None, self.eps, "silu")
+        return rms_norm(x, self.weight, self.eps)

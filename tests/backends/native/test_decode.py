@@ -15,6 +15,7 @@ from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.packed import Quantized, dense
 from regard.core.sight import Sight
+from regard.core.terms import ByOffset
 from regard.parts import ALiBi, SlidingWindow
 from tests.backends.native.stored import FORMS
 from tests.harness import (
@@ -339,3 +340,18 @@ def test_attend_compiles_whole_with_a_pattern_and_a_term():
     with torch.no_grad(), spy() as step:
         equal(torch.compile(attend, fullgraph=True, backend="aot_eager")(*x), attend(*x), 0)
     assert step.call_count == 2
+
+
+@each_kernel
+@pytest.mark.parametrize("shape", [(1, 4, 1, 7), (2, 1, 1, 1), (2, 4, 1, 99)])
+@pytest.mark.parametrize("rows", [1, 2])
+@torch.no_grad()
+def test_a_table_by_offset_is_read_at_each_keys_position(backend, shape, rows):
+    q, k, v = qkv(1, 40, kv_heads=2)
+    keys = torch.randint(3, (rows, 80)).cumsum(1)[:, ::2]  # With gaps, repeats and a stride.
+    sight = Sight(False, torch.rand(2, 40) < 0.8, None, (), keys[:, 30:31], keys)
+    call = Call(
+        q, k, v, Dot(0.3), sight, terms=(ByOffset(torch.randn(shape[::-1]).permute(3, 2, 1, 0)),)
+    )
+    assert decode._by_offset(call)[0] is not None
+    equals_reference(backend, call)

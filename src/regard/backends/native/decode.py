@@ -1,7 +1,8 @@
 """The kernel for calls with one query and no gradient: a step of decoding.
 
 It reads keys and values where the cache keeps them. With one query, every pattern and every bias
-is a single row of numbers, so PyTorch evaluates them and the kernel needs no form for any.
+is a single row of numbers, which PyTorch evaluates. Only a table by offset is looked up in the
+kernel, since that would take PyTorch a dozen operators.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from regard.backends.native.decode_launch import DECODERS, NUMBERS
 from regard.core.call import Call, Result, traced_by_functorch
 from regard.core.forms import Dot
 from regard.core.packed import Paged, Quantized, Stored
+from regard.core.terms import ByOffset
 
 
 def takes(call: Call) -> bool:
@@ -38,20 +40,21 @@ def takes(call: Call) -> bool:
 
 def run(call: Call) -> Result:
     q, k, v, sinks = call.q, call.keys, call.values, call.sinks
-    narrow = q.dtype != torch.float32
+    narrow, traced = q.dtype != torch.float32, is_traced(q)
+    table, positions = (None, None) if traced else _by_offset(call)
     rest = (
         _mask(call),
-        _bias(call),
+        _bias(call) if table is None else table,
         None if sinks is None else sinks.float()[None, :, None, None],
         call.scale,
         call.cap or 0.0,
         call.wants_lse,
     )
     wide = q.float() if narrow else q
-    if is_traced(q):
+    if traced:
         out, *lse = operator(wide, *flatten(k), *flatten(v), *rest)
     else:  # The dispatcher would cost more than a short cache does.
-        out, *lse = decode_launch.step(wide, k, v, *rest)
+        out, *lse = decode_launch.step(wide, k, v, *rest, positions)
     return Result(out.to(q.dtype) if narrow else out, *lse)
 
 
@@ -107,12 +110,43 @@ def is_traced(q: Tensor) -> bool:
     )
 
 
+def is_plain_inference(x: Tensor) -> bool:
+    """Whether x is float32 on the CPU, and nothing differentiates, traces or casts its use."""
+    return (
+        not (torch.is_grad_enabled() or is_traced(x))
+        and x.is_cpu
+        and x.dtype is torch.float32
+        and not (torch.is_autocast_enabled("cpu") or traced_by_functorch())
+    )
+
+
+def is_dense(x: Tensor) -> bool:
+    """Whether x is contiguous float32 on the CPU, and no subclass such as a sharded tensor."""
+    return (
+        type(x) in (torch.nn.Parameter, Tensor)
+        and x.is_cpu
+        and x.dtype is torch.float32
+        and x.layout is torch.strided
+        and x.is_contiguous()
+    )
+
+
 def _mask(call: Call) -> Tensor | None:
     """The only query is the last, so causality hides nothing from it."""
     sight = call.sight
     if sight.patterns or sight.selections or sight.mask is not None or sight.segments is not None:
         return replace(sight, causal=False).allowed(call.tile(), 0)
     return None if sight.key_mask is None else sight.key_mask[:, None, None]
+
+
+def _by_offset(call: Call) -> tuple[Tensor, tuple[Tensor, Tensor]] | tuple[None, None]:
+    """A table that is the call's only bias, and the positions at which the kernel reads it."""
+    term = call.terms[0] if call.bias is None and len(call.terms) == 1 else None
+    if type(term) is ByOffset and not term.per_key and term.table.dtype == torch.float32:
+        query, keys = call.sight.query_positions, call.sight.key_positions
+        if query is not None and keys is not None and query.dtype == keys.dtype == torch.long:
+            return term.table, (query, keys)
+    return None, None
 
 
 def _bias(call: Call) -> Tensor | None:

@@ -15,15 +15,16 @@ NUMBERS = {torch.float32: 0, torch.bfloat16: 1, torch.float16: 2}
 
 _ABSENT = (0,) * 5  # A view is an address and four strides.
 _UNPAGED = (0, *_ABSENT)
+_UNPLACED = (0, *_ABSENT * 2)
 _UNCODED = (0, 0, 0, *_ABSENT * 3)
 _STORED = 1 + len(_ABSENT + _UNPAGED + _UNCODED)
-_STEP = struct.Struct(f"2d {10 + 4 * len(_ABSENT) + 2 * _STORED}q")
+_STEP = struct.Struct(f"2d {11 + 6 * len(_ABSENT) + 2 * _STORED}q")
 DECODERS = library.runners("decoder", _STEP.size)
 
 
 def new_outputs(q: Tensor, value_dim: int, wants_lse: bool) -> list[Tensor]:
     batch, heads, _, _ = q.shape
-    out = q.new_empty(batch, heads, 1, value_dim)
+    out = q.new_empty((batch, heads, 1, value_dim))
     return [out, q.new_empty(batch, heads, 1)] if wants_lse else [out]
 
 
@@ -37,8 +38,12 @@ def step(
     scale: float,
     cap: float,
     wants_lse: bool,
+    positions: tuple[Tensor, Tensor] | None = None,
 ) -> list[Tensor]:
-    """The output, and the lse if wanted. Tensors have four axes; floats but k and v are float32."""
+    """The output, and the lse if wanted. Tensors have four axes; floats but k and v are float32.
+
+    With the `positions` of the query and the keys, as in `Sight`, `bias` is a `ByOffset` table.
+    """
     batch, heads, _, dim = q.shape
     _, kv_heads, keys, value_dim = v.shape
     outputs = new_outputs(q, value_dim, wants_lse)
@@ -62,10 +67,19 @@ def step(
         *(_ABSENT if sinks is None else _broadcast(sinks)),
         *_stored(k, copies),
         *_stored(v, copies),
+        *(_UNPLACED if bias is None or positions is None else _placed(bias, *positions)),
     )
     if not DECODERS[library.instruction_set](described):
         raise MemoryError("The decode kernel could not allocate its working memory.")
     return outputs
+
+
+def _placed(table: Tensor, *positions: Tensor) -> list[int]:
+    fields = [table.shape[3] // 2]
+    for x in positions:
+        batch, token = x.stride()
+        fields += x.data_ptr(), batch * (x.shape[0] > 1), 0, 0, token
+    return fields
 
 
 def _stored(x: Stored, copies: list[Tensor]) -> tuple[int, ...]:
@@ -73,7 +87,8 @@ def _stored(x: Stored, copies: list[Tensor]) -> tuple[int, ...]:
     if isinstance(x, Tensor):
         return number, *_rows(x, copies), *_UNPAGED, *_UNCODED
     if isinstance(x, Paged):
-        copies.append(table := x.table.int().contiguous())
+        if (table := x.table).dtype != torch.int32 or table.stride(1) != 1:
+            copies.append(table := table.int().contiguous())
         pages = x.pool.shape[2], table.data_ptr(), table.stride(0), 0, 0, 1
         return number, *_rows(x.pool, copies), *pages, *_UNCODED
     copies += (floats := [x.step.float(), x.minimum.float()])
