@@ -52,6 +52,11 @@ def mix(stages: Sequence[Stage], scene: Scene, call: Call) -> Mixed:
     """Passes the call down through the stages to a backend."""
     if stages:
         return stages[0].mix(call, scene, partial(mix, stages[1:], scene))
+    return answer(call)
+
+
+def answer(call: Call) -> Mixed:
+    """A backend's result, with the means to find its weights."""
     out, lse = dispatch.run(call)
     return Mixed(out, partial(_weights, call), partial(reference.gather, call), lse)
 
