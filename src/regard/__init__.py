@@ -4,8 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from regard import parts
+    from regard import nn, parts
     from regard.backends.dispatch import use_backend
+    from regard.bridge.register import register_transformers
     from regard.catalog.entries import mechanisms
     from regard.catalog.plugins import register
     from regard.core.losses import extra_losses
@@ -41,9 +42,11 @@ __all__ = [
     "extra_losses",
     "load",
     "mechanisms",
+    "nn",
     "parts",
     "record",
     "register",
+    "register_transformers",
     "scan",
     "train",
     "use_backend",
@@ -71,6 +74,7 @@ _HOMES = {
     "mechanisms": "catalog.entries",
     "record": "layers.record",
     "register": "catalog.plugins",
+    "register_transformers": "bridge.register",
     "scan": "layers.scan",
     "train": "studies.train",
     "use_backend": "backends.dispatch",
@@ -78,8 +82,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "parts":
-        return importlib.import_module("regard.parts")
+    if name in ("nn", "parts"):
+        return importlib.import_module(f"regard.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'regard' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"regard.{_HOMES[name]}"), name)

@@ -1,7 +1,8 @@
 """Recording the weights that a model's layers apply."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -11,26 +12,46 @@ from regard.core.stages import Mixed
 from regard.layers.attention import Attention
 
 
+@dataclass(frozen=True)
+class Step:
+    """Where a call stands, for a module whose cache is not regard's."""
+
+    keys: Tensor  # [batch, kv_head, key, dim], the very tensor that the cache gave.
+    first_query: int = 0  # Counted from the start of the sequence.
+    first_key: int = 0
+
+
 @contextmanager
 def record(model: nn.Module) -> Iterator[dict[str, Tensor]]:
     """Yields {module name: weights, [batch, head, query, key]}, filled as the layers run.
 
     A layer's map is that of its last call. Calls that continue one cache add rows to one map,
-    as long as the cache has neither dropped keys nor been reordered.
+    as long as the cache has neither dropped keys nor been reordered. `regard.nn` modules and
+    transformers models with `attn_implementation="regard"` are recorded too.
     """
     maps: dict[str, Tensor] = {}
-    listening = [
-        (layer, _Recorder(name, maps))
-        for name, layer in model.named_modules()
-        if isinstance(layer, Attention)
-    ]
-    for layer, recorder in listening:
-        layer.observers.append(recorder)
-    try:
+    guests: dict[int, _GuestRecorder] = {}
+    with ExitStack() as undo:
+        for name, module in model.named_modules():
+            if isinstance(module, Attention):
+                module.observers.append(recorder := _Recorder(name, maps))
+                undo.callback(module.observers.remove, recorder)
+            else:
+                guests[id(module)] = _GuestRecorder(module, name, maps)
+        _recordings.append(guests)
+        undo.callback(_recordings.remove, guests)
         yield maps
-    finally:
-        for layer, recorder in listening:
-            layer.observers.remove(recorder)
+
+
+def is_recorded(module: nn.Module) -> bool:
+    return any(id(module) in guests for guests in tuple(_recordings))
+
+
+def report(module: nn.Module, mixed: Mixed, step: Step | None = None) -> None:
+    """Gives a result to whatever records this module, which is not an `Attention`."""
+    for guests in tuple(_recordings):
+        if recorder := guests.get(id(module)):
+            recorder(mixed, step)
 
 
 class _Recorder:
@@ -48,3 +69,40 @@ class _Recorder:
             weights = torch.cat([nn.functional.pad(earlier, (0, added)), weights], dim=2)
         self.maps[self.name] = weights
         self.cache, self.reorders = cache, cache.reorders if cache else 0
+
+
+class _GuestRecorder:
+    """It cannot see the cache, so it tells from the keys whether a call continues the last."""
+
+    def __init__(self, module: nn.Module, name: str, maps: dict[str, Tensor]) -> None:
+        self.module = module  # Held, so that no other takes its id.
+        self.name, self.maps = name, maps
+        self.keys: Tensor | None = None
+        self.last: Step | None = None  # With a copy of the keys: a cache may write over them.
+        self.next_query = 0
+
+    @torch.no_grad()
+    def __call__(self, mixed: Mixed, step: Step | None) -> None:
+        weights, earlier = mixed.weights(), self.maps.get(self.name)
+        if step is not None:
+            rows = weights.shape[2]
+            weights = nn.functional.pad(weights, (step.first_key, 0))
+            if earlier is not None and self._continues(step):
+                earlier = nn.functional.pad(earlier, (0, weights.shape[3] - earlier.shape[3]))
+                weights = torch.cat([earlier, weights], dim=2)
+            self.keys, self.last = step.keys, replace(step, keys=step.keys.clone())
+            self.next_query = step.first_query + rows
+        self.maps[self.name] = weights
+
+    def _continues(self, step: Step) -> bool:
+        if (last := self.last) is None:
+            return False
+        if not step.first_query:  # Cross-attention, if the keys come from a cache.
+            return step.keys is self.keys and torch.equal(step.keys, last.keys)
+        if step.first_query != self.next_query or step.first_key < last.first_key:
+            return False
+        dropped, kept = step.first_key - last.first_key, step.first_query - step.first_key
+        return torch.equal(step.keys[:, :, :kept], last.keys[:, :, dropped : dropped + kept])
+
+
+_recordings: list[dict[int, _GuestRecorder]] = []  # One for each open `record`, by module id.

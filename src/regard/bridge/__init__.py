@@ -1,0 +1,1 @@
+"""regard's attention inside the models of Hugging Face transformers."""
