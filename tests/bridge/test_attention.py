@@ -134,7 +134,7 @@ def test_gradient_checkpointing_finds_the_same_masks_and_dropout(reentrant):
         model.zero_grad()
         model(**given, labels=given["input_ids"]).loss.backward()
         gradients.append([parameter.grad for parameter in model.parameters()])
-        model.gradient_checkpointing_enable({"use_reentrant": reentrant})
+        model.activation_checkpointing_enable({"use_reentrant": reentrant})
     equal(*gradients)
 
 

@@ -83,7 +83,7 @@ def make_mask(
         device=device,
         **options,
     )
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+    if torch.compiler.is_compiling() or torch._C._is_tracing():
         return eager(q_offset=q_offset)
     _warn_if_unreached(options.get("config"))
     first = int(q_offset)  # A static cache goes on to change its tensor.
@@ -91,7 +91,7 @@ def make_mask(
     frame = Frame(range(first, first + q_length), range(kv_offset, kv_offset + kv_length))
 
     found = rules.read(mask_function)
-    sight = found and _sight(found, frame, torch.device(device))
+    sight = None if found is None else _sight(found, frame, torch.device(device))
     # transformers forbids the skip on a step that it may hand to a compiled model.
     for_compiler = q_length == 1 and not options.get("allow_is_causal_skip", True)
     if sight is None or (sight.causal and for_compiler):
