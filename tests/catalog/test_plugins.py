@@ -80,7 +80,7 @@ def test_a_stamp_names_only_the_parts_in_use_and_ignores_line_ends():
     [
         ("regard.Score", ["def __call__(self, q, k) return q"], "line 5 (SyntaxError)"),
         ("regard.Scorer", [DOT], "line 4 (AttributeError)"),
-        ("object", [DOT], "extends regard.Score, Pattern, Bias or Normalizer"),
+        ("object", [DOT], "extends regard.Score, Pattern, Bias, Normalizer"),
         ("regard.Score", ["def forward(self, q, k): ..."], "odd must define __call__."),
         ("regard.Score", ["def __call__(q, k): ..."], "must define __call__(self, q, k)"),
         ("regard.Score", ["def __call__(self, q, k): return q @ kk"], "line 5 (NameError)"),

@@ -18,7 +18,7 @@ from regard.catalog.probe import probe
 from regard.catalog.specs import bind
 from regard.catalog.syntax import parse_spec
 from regard.core.parts import Part, Uses, spell
-from regard.errors import RegardError, unknown, warn
+from regard.errors import RegardError, warn
 
 P = TypeVar("P", bound=Part)
 Stamp = dict[str, str]  # A mechanism's name, and the name and SHA-256 of the file that defines it.
@@ -147,7 +147,10 @@ def _check_complete(name: str, part: type[Part]) -> None:
     if missing := sorted(getattr(part, "__abstractmethods__", ())):
         raise RegardError(f"{name} must define {' and '.join(missing)}.")
     if part.uses not in get_args(Uses):
-        raise unknown(f"`uses` of {name}", str(part.uses), get_args(Uses))
+        raise RegardError(  # The nearest name to "causal" would be its opposite.
+            f"`uses` of {name} is {part.uses!r}. Choose from: {', '.join(sorted(get_args(Uses)))}. "
+            "A part that can only be causal has 'decoder'."
+        )
     for field in dataclasses.fields(part):
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             raise RegardError(f"Every name works with no arguments: give {field.name} a default.")
