@@ -52,11 +52,11 @@ def test_a_model_mixes_its_vocabulary_with_its_last_weights(name):
 def test_the_gate_reads_the_context_the_state_and_the_input():
     network, (source, mask), (target, _) = network_of("gru:pointer"), sentences(4), sentences(3)
     seen = {}
-    for module in (network.gate, network.readout):
+    for module in (network.gate, network.attentional):
         module.register_forward_hook(lambda module, inputs, _: seen.update({module: inputs[0]}))
     network(source, mask, target)
     words = network.embed_target(network.table, target)
-    equal(seen[network.gate], torch.cat([seen[network.readout], words], -1))
+    equal(seen[network.gate], torch.cat([seen[network.attentional], words], -1))
 
 
 @each_pointer

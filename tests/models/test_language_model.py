@@ -143,7 +143,7 @@ def test_a_name_tells_its_tasks():
         ("gpt(preset=gpt4)", "gpt2 or gpt3"),
         ("gpt(norm_kind=batch)", "layer or rms"),
         ("gpt(norm_eps=0)", "above 0"),
-        ("gpt(activation=gelu)", "relu or gelu-tanh or swiglu"),
+        ("gpt(activation=elu)", "relu or gelu or gelu-tanh or swiglu"),
         ("gpt(bias=no)", "true or false"),
         ("gpt(tied=no)", "true or false"),
         ("conv(kernel=1)", "2 or more"),
