@@ -67,8 +67,10 @@ class Point(TypedDict):
 
 
 class Cost(TypedDict):
-    train_tokens_per_second: float
-    peak_memory_bytes: int  # Live tensors in one training step, with weights and optimiser.
+    # These two are left out where nothing was trained. The second counts the live tensors in one
+    # training step, with weights and optimiser.
+    train_tokens_per_second: NotRequired[float]
+    peak_memory_bytes: NotRequired[int]
     # After 50 source and 50 target tokens; for a language model, after a full context; for
     # recall, after the longest example.
     cache_bytes: NotRequired[int]
@@ -89,7 +91,8 @@ class Evaluation(TypedDict):
     backends: list[str]  # Empty for a model without attention.
     # bleu and chrf; loss, perplexity, bits_per_character and bits_per_byte; or accuracy and loss.
     metrics: dict[str, float]
-    # Test sources, or long test lines, that are also in the training data. Not counted for recall.
+    # Test sources, or long test lines, that are also in the training data. Not counted for
+    # recall, and not known of a published model.
     overlap: NotRequired[int]
     # For translation:
     by_length: NotRequired[list[Bucket]]
@@ -101,6 +104,8 @@ class Evaluation(TypedDict):
     lines: NotRequired[int]  # That are long enough to count in `overlap`.
     context: NotRequired[int]
     limit: NotRequired[int | None]  # The rows of a learned table of positions.
+    # Only a model that was trained from nothing is probed. Any other has no `influence`, and its
+    # `by_position` is that of the scored windows.
     by_position: NotRequired[list[Stretch]]
     influence: NotRequired[list[float]]  # Of the token 1, 2, 3... places back.
     # For recall:
@@ -196,9 +201,10 @@ class Data(TypedDict):
 class Terms(TypedDict):
     """What every model of a comparison was given."""
 
-    steps: int | None  # One of steps and minutes is set.
+    steps: int | None  # One of steps and minutes is set. 0 if the models were only scored.
     minutes: float | None
     batch_size: int  # In tokens; for language, in sequences.
+    stored: NotRequired[bool]  # Whether they began with the weights of runs or published models.
     matched_parameters: bool
 
 

@@ -30,7 +30,10 @@ def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) ->
 @app.command()
 def show(
     name: Annotated[
-        str, Argument(metavar="SPEC_OR_MODEL", help=f"{_SPEC} Or a model: 'gpt(preset=gpt3)'.")
+        str,
+        Argument(
+            metavar="SPEC_OR_MODEL", help=f"{_SPEC} Or a model, as in 'gpt(preset=gpt3)'; or a RUN."
+        ),
     ],
     dim: Annotated[int | None, _size("A spec's width. Default: 64 for each head.")] = None,
     heads: Annotated[int | None, _size("A spec's heads. Default: 8.")] = None,
@@ -43,6 +46,7 @@ def show(
     task: Annotated[
         str | None, Option(metavar="TASK", help="For a model that serves several, as gru does.")
     ] = None,
+    attention: flags.Attention = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
@@ -54,7 +58,15 @@ def show(
     from regard.report.description import description
     from regard.studies.describe.show import show
 
-    facts = show(name, dim=dim, heads=heads, length=length, vocabulary=vocabulary, task=task)
+    facts = show(
+        name,
+        dim=dim,
+        heads=heads,
+        length=length,
+        vocabulary=vocabulary,
+        task=task,
+        attention=attention,
+    )
     print_result(_plain(facts) if as_json else None, description(facts))
 
 

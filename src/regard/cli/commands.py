@@ -23,14 +23,14 @@ app = Typer(
 )
 _MODEL = (
     "architecture[(settings)][:spec], such as gru:bahdanau or gpt(layers=2):alibi. For recall, a "
-    "spec alone stands for gpt:spec."
+    "spec alone stands for gpt:spec. Or RUN[:spec]: a run folder or a published model."
 )
 Models = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help=_MODEL)]
 
 
 @app.command()
 def compare(
-    task: flags.Task = "translation",
+    task: flags.ModelsTask = None,
     models: Models = None,
     seeds: Annotated[int | None, Option(metavar="K", help="Seeds for each model.")] = None,
     match_parameters: Annotated[
@@ -49,6 +49,8 @@ def compare(
     context: flags.Context = None,
     tokens: flags.Tokens = None,
     documents: flags.Documents = None,
+    to: flags.To = None,
+    prefix: flags.Prefix = None,
     pairs: flags.Pairs = None,
     length: flags.Length = None,
     config: flags.Config = None,
@@ -60,6 +62,9 @@ def compare(
     With no -m: gru, gru:bahdanau, gru:luong-general and transformer; for language, gpt with three
     position schemes, lstm, gru and conv; for recall, scaled-dot, gru, linear, gated-deltanet,
     kimi-delta and hybrid. Repeat a command to resume it; add a model, and only that one is trained.
+
+    Models named RUN[:spec] are scored on --data with no training, unless --steps or --minutes says
+    how long to fine-tune each.
     """
     settings: dict[str, Any] = dict(locals(), match_parameters=match_parameters or None)
     del settings["plugin"]
@@ -72,8 +77,12 @@ def compare(
 
 @app.command()
 def train(
-    task: flags.Task = "translation",
+    task: flags.ModelsTask = None,
     models: Models = None,
+    from_: Annotated[
+        str | None, Option("--from", metavar="RUN", help="A run or published model to fine-tune.")
+    ] = None,
+    attention: flags.Attention = None,
     data: flags.Data = None,
     valid: flags.Valid = None,
     test: flags.Test = None,
@@ -87,13 +96,15 @@ def train(
     context: flags.Context = None,
     tokens: flags.Tokens = None,
     documents: flags.Documents = None,
+    to: flags.To = None,
+    prefix: flags.Prefix = None,
     pairs: flags.Pairs = None,
     length: flags.Length = None,
     config: flags.Config = None,
     out: flags.Out = None,
     plugin: flags.Plugin = None,
 ) -> None:
-    """Train one model, by default a transformer or gpt, and score it. Repeat to resume."""
+    """Train one model, or fine-tune one, and score it. Repeat to resume."""
     settings = dict(locals())
     del settings["plugin"]
     model, *others = settings.pop("models") or [None]
@@ -110,8 +121,12 @@ def train(
 def evaluate(
     run: flags.Run,
     data: flags.Given = None,
+    attention: flags.Attention = None,
     columns: flags.Columns = None,
     beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
+    to: flags.To = None,
+    prefix: flags.Prefix = None,
+    context: flags.Context = None,
     batch_size: Annotated[
         int | None, Option(metavar="N", help="Sentences, windows or examples read at once.")
     ] = None,
@@ -121,12 +136,12 @@ def evaluate(
     plugin: flags.Plugin = None,
 ) -> None:
     """Score a trained model: by BLEU and chrF, by its loss on text, or by what it recalls."""
+    settings = dict(locals())
+    del settings["plugin"], settings["as_json"]
     from regard.report import terminal
     from regard.studies.evaluate import evaluate
 
-    result = evaluate(
-        run, data, columns=columns, beam=beam, batch_size=batch_size, pairs=pairs, length=length
-    )
+    result = evaluate(**settings)
     print_result(result if as_json else None, terminal.evaluation(result))
 
 
@@ -145,18 +160,25 @@ def translate(
     align: Annotated[
         str | None, Option(metavar="FILE", help="Gets word alignments, in Pharaoh format.")
     ] = None,
+    to: flags.To = None,
+    prefix: flags.Prefix = None,
+    attention: flags.Attention = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Translate a file, or standard input, line for line."""
     from regard.studies.translate import translate_file
 
-    translate_file(run, source, output, align, beam, batch_size, length_penalty)
+    translate_file(
+        run, source, output, align, beam, batch_size, length_penalty, attention, to, prefix
+    )
 
 
 @app.command()
 def generate(
     run: flags.Run,
-    prompt: Annotated[str, Argument(metavar="PROMPT", help="The text to continue.")] = "",
+    prompt: Annotated[
+        str, Argument(metavar="PROMPT", help="A text to continue, or a message.")
+    ] = "",
     max_tokens: Annotated[int, Option(metavar="N", help="The most tokens to add.")] = 200,
     temperature: Annotated[float, Option(metavar="T", help="0 takes the likeliest token.")] = 1.0,
     top_k: Annotated[int | None, Option(metavar="K", help="Draw from the K likeliest.")] = None,
@@ -164,6 +186,12 @@ def generate(
         float | None, Option(metavar="P", help="Draw from the likeliest that hold this share.")
     ] = None,
     seed: Annotated[int | None, Option(metavar="S", help="Makes the text repeatable.")] = None,
+    chat: Annotated[
+        bool | None,
+        Option("--chat/--no-chat", help="Answer, or continue. Default: an instruct model answers."),
+    ] = None,
+    system: Annotated[str | None, Option(metavar="TEXT", help="A chat's system message.")] = None,
+    attention: flags.Attention = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Continue a prompt with a language model, printing the text as it comes."""
@@ -172,6 +200,24 @@ def generate(
     from regard.studies.generate import print_continuation
 
     print_continuation(**settings)
+
+
+@app.command()
+def predict(
+    run: flags.Run,
+    source: Annotated[str, Option("--input", metavar="FILE", help="One text on each line.")] = "-",
+    output: Annotated[
+        str, Option(metavar="FILE", help="Gets a row for each line: .csv, .jsonl, or with tabs.")
+    ] = "-",
+    top_k: Annotated[int | None, Option(metavar="K", help="Words for a mask. Default: 5.")] = None,
+    batch_size: Annotated[int, Option(metavar="N", help="Texts read at once.")] = 32,
+    attention: flags.Attention = None,
+    plugin: flags.Plugin = None,
+) -> None:
+    """Label each line of a file, or fill in each [MASK], with an encoder such as BERT."""
+    from regard.studies.predict import predict_file
+
+    predict_file(run, source, output, attention, batch_size, top_k)
 
 
 @app.command()

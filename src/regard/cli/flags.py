@@ -27,6 +27,15 @@ _RUN = "A run folder, or a published model's name or folder, such as google-t5/t
 _PLUGIN = "A Python file that registers mechanisms of your own."
 
 Task = Annotated[str, Argument(metavar="TASK", help="The task: translation, language or recall.")]
+ModelsTask = Annotated[
+    str | None,
+    Argument(metavar="TASK", help="translation (default), language or recall; or that of a RUN."),
+]
+Attention = Annotated[
+    str | None, _flag("SPEC", "A mechanism for the same weights, such as 'sliding-window(64)'.")
+]
+To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
+Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
 Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
 Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall takes none.")]
@@ -41,7 +50,7 @@ Rate = Annotated[
     float | None, _flag("X", "Peak learning rate. Default: by model and width; for recall, swept.")
 ]
 Batch = Annotated[int | None, _flag("N", "Tokens in a training batch; for language, sequences.")]
-Context = Annotated[int | None, _flag("N", "For language: tokens in a training sequence.")]
+Context = Annotated[int | None, _flag("N", "For language: tokens in a sequence.")]
 Tokens = Annotated[str | None, _flag("KIND", "For language: characters (default) or subwords.")]
 Documents = Annotated[
     str | None, _flag("UNIT", "For language: files (default), paragraphs or lines.")

@@ -1,8 +1,8 @@
-"""Training several models on equal terms, and reporting how they differ."""
+"""Training or scoring several models on equal terms, and reporting how they differ."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,19 @@ from regard.report.progress import hide_progress, show_progress
 from regard.results import METRICS, Run
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.studies.significance import differences, summarise
-from regard.studies.train import check_model
+from regard.studies.train import check_model, choose_task
 from regard.tasks.job import Job
-from regard.tasks.names import check_settings, task_named
+from regard.tasks.names import check_settings
 from regard.tasks.options import as_options, gather
-from regard.tasks.stored import StoredRun
+from regard.tasks.origins import Origins
+from regard.tasks.stored import StoredRun, names_run, open_models
 from regard.tasks.task import Scores, Task
+from regard.tasks.untrained import UntrainedJob
 from regard.training import files, folder
 
 
 def compare(
-    task: str = "translation",
+    task: str | None = None,
     models: Sequence[str] | None = None,
     *,
     seeds: int | None = None,
@@ -40,18 +42,26 @@ def compare(
     reused, and its earlier models stay. `seeds` is how many each model gets, counting up from
     `seed`. `match_parameters` sets each model's width to give it the first one's size. `settings`
     are as for `train`.
+
+    Models that are named RUN[:spec] have weights. They are scored on `data` with no training,
+    unless `steps` or `minutes` says how long to fine-tune each.
     """
-    kind, metric = task_named(task), METRICS[task]
     own = {"models": models, "seeds": seeds, "match_parameters": match_parameters}
     settings = gather(config, settings | own)
-    models = _check_models(settings.pop("models", kind.default_models()), task)
+    origins = _take_origins(settings)
+    kind = choose_task(task, origins.models[0] if origins else None)
+    task, metric = kind.name, METRICS[kind.name]
+    if origins:
+        models, settings = [model.name for model in origins.models], origins.settle(settings)
+    else:
+        models = _check_models(settings.pop("models", kind.default_models()), task)
     count, matched = settings.pop("seeds", 1), settings.pop("match_parameters", False)
     check_count("compare", seeds=count)
     check_choice("compare", (True, False), match_parameters=matched)
     check_settings(kind, settings)
     options = as_options(settings, also=list(own))
 
-    prepared = kind(options, models)
+    prepared = kind(options, [] if origins else models, origins)
     shared = {
         "kind": "comparison",
         "task": task,
@@ -59,20 +69,25 @@ def compare(
         "terms": asdict(prepared.terms),
         "seed": options.seed,
         "match_parameters": matched,
+        **({"stored": True} if origins else {}),
     }
     default = folder_name(f"compare {prepared.summary['name']}", shared)
     out = Path(options.out or Path("runs", default))
     all_seeds = range(options.seed, options.seed + count)
-    models = _with_earlier(models, out, all_seeds, task)
-    jobs = _jobs(models, all_seeds, prepared, matched)
+    if origins:
+        jobs = _stored_jobs(origins, out, all_seeds, prepared)
+    else:
+        models = _with_earlier(models, out, all_seeds, lambda name: check_model(name, kind.name))
+        jobs = _jobs(models, all_seeds, prepared, matched)
     notices = _notices(jobs[::count])
     tell(f"Comparison folder: {out}", progress)
 
     with folder.claim(out, shared):
         runs: list[Run] = []
-        scores: dict[str, list[Scores]] = {name: [] for name in models}
+        scores: dict[str, list[Scores]] = {job.name: [] for job in jobs}
         for job in jobs:
             label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
+            label = job.name.rpartition("/")[2][-36:] if origins else label
             place = folder_name(f"{label} seed {job.seed}", job.settings)
             display = show_progress if progress else hide_progress
             single, scored = job.complete(out / place, display)
@@ -80,17 +95,58 @@ def compare(
             runs[-1]["folder"] = place
             scores[job.name].append(scored)
             figure = formats.score(scored.metrics[metric.key], metric.key)
-            tell(f"{job.name}, seed {job.seed}: {metric.name} {figure}", progress)
+            seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"
+            tell(f"{job.name}{seed}: {metric.name} {figure}", progress)
 
         results = jobs[0].results(runs, notices, matched)
         results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
         results["differences"] = differences(scores, metric)
-        firsts = {run["model"]: StoredRun(out / run["folder"]) for run in runs[::count]}
+        firsts = {
+            job.name: job.origin
+            if isinstance(job, UntrainedJob)
+            else StoredRun(out / run["folder"])
+            for job, run in zip(jobs[::count], runs[::count], strict=True)
+        }
         results["samples"] = prepared.samples(firsts)
         files.write_json(out / folder.RESULTS, results)
         for name, text in page.render(results).items():
             files.write(out / name, text)
     return Outcome(results, out)
+
+
+def _take_origins(settings: dict[str, Any]) -> Origins | None:
+    models = settings.get("models")
+    if not isinstance(models, list | tuple) or not any(map(names_run, models)):
+        return None
+    if new := [model for model in models if not names_run(model)]:
+        raise RegardError(
+            f"{new[0]} would start from nothing, and {next(filter(names_run, models))} has learned "
+            "already, so they cannot be given equal terms. Train it first, and name its run folder."
+        )
+    opened = open_models(settings.pop("models"))
+    given = [model.name for model in opened]
+    if twice := [name for name in given if given.count(name) > 1]:
+        raise RegardError(f"{twice[0]} is named twice. Leave one out.")
+    if settings.get("steps") == 0:
+        del settings["steps"]
+    return Origins(opened, trains="steps" in settings or "minutes" in settings)
+
+
+def _stored_jobs(origins: Origins, out: Path, seeds: range, task: Task) -> list[Job]:
+    named = {model.name: model for model in origins.models}
+
+    def admit(name: str) -> None:
+        (model,) = open_models([name], beside=list(named.values()))
+        Origins([*origins.models, model], origins.trains)
+        task.review(name, model.network())
+        named[name] = model
+
+    kind = Job if origins.trains else UntrainedJob
+    return [
+        kind(name, named[name].architecture, seed, task, named[name])
+        for name in _with_earlier(list(named), out, seeds, admit)
+        for seed in seeds
+    ]
 
 
 def _check_models(models: object, task: str) -> list[str]:
@@ -103,7 +159,9 @@ def _check_models(models: object, task: str) -> list[str]:
     return checked
 
 
-def _with_earlier(models: list[str], out: Path, seeds: range, task: str) -> list[str]:
+def _with_earlier(
+    models: list[str], out: Path, seeds: range, check: Callable[[str], object]
+) -> list[str]:
     """The models of the folder's last report stay in it, unless that would need more training."""
     if not (out / folder.SETTINGS).exists() or not (out / folder.RESULTS).exists():
         return models
@@ -116,7 +174,8 @@ def _with_earlier(models: list[str], out: Path, seeds: range, task: str) -> list
         try:
             if not set(seeds) <= set(earlier[name]):
                 raise RegardError("It has fewer seeds. Name it with -m to train the others.")
-            kept.append(check_model(name, task))
+            check(name)
+            kept.append(name)
         except RegardError as reason:
             warn(f"{name} stays in {out}, but is left out of the report. {reason}")
     ordered = [name for name in earlier if name in kept + models] if kept else []
@@ -140,14 +199,16 @@ def _notices(jobs: list[Job]) -> list[str]:
     notices = [notice for job in jobs for notice in job.review()]
     first_named: dict[str, str] = {}
     for job in jobs:
-        if (twin := first_named.setdefault(str(job.architecture), job.name)) != job.name:
+        identity = f"{job.architecture} {job.origin and job.origin.digest}"
+        if (twin := first_named.setdefault(identity, job.name)) != job.name:
             notices.append(f"{twin} and {job.name} are the same model: {job.architecture}.")
     task = jobs[0].task
-    for job in jobs:
+    new = [job for job in jobs if job.origin is None]
+    for job in new:
         named, used = vars(names.settings_of(job.name, task.name)), vars(job.architecture)
         if named["dim"] not in (None, used["dim"]):
             notices.append(f"To match the first model's size, {job.name} is {used['dim']} wide.")
-    notices += task.review_together({job.name: job.architecture for job in jobs})
+    notices += task.review_together({job.name: job.architecture for job in new})
     if task.terms.minutes and len(jobs) > 1:
         notices.append("With --minutes the models get equal time, so faster ones take more steps.")
     for notice in notices:

@@ -1,5 +1,6 @@
 """Scoring a trained model on any data of its task."""
 
+from regard.catalog.specs import SpecLike
 from regard.errors import RegardError
 from regard.results import Evaluation
 from regard.tasks.names import check_settings, task_of
@@ -11,20 +12,27 @@ def evaluate(
     run: RunName,
     data: Files | None = None,
     *,
+    attention: SpecLike = None,
     columns: str | None = None,
     beam: int | None = None,
+    to: str | None = None,
+    prefix: str | None = None,
+    context: int | None = None,
     batch_size: int | None = None,
     pairs: Counts | None = None,
     length: int | None = None,
 ) -> Evaluation:
-    """Score a run folder's model on all of `data`. `columns` and `beam` are for a translator.
+    """Score a run or a published model on all of `data`, with `attention` swapped in if given.
+
+    `columns`, `beam`, `to` and `prefix` are for a translator, and `context` for a language model.
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given.
     """
-    stored = open_model(run)
+    stored = open_model(run, attention)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
+    given |= {"to": to, "prefix": prefix, "context": context}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
     if data is None and "data" in task.own_settings:

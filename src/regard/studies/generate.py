@@ -12,9 +12,14 @@ from regard.tasks.stored import open_model
 _COMMANDS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def print_continuation(run: str, prompt: str, **settings: Any) -> None:
-    """The prompt, then what the model adds, then a line end. `settings` are those of `stream`."""
-    pieces, terminal = load(open_model(run)).stream(prompt, **settings), sys.stdout.isatty()
-    for piece in chain([prompt], pieces, ["\n"]):
+def print_continuation(run: str, prompt: str, attention: str | None, **settings: Any) -> None:
+    """The prompt, unless it is a message of a chat; what the model adds; and a line end.
+
+    `settings` are those of `stream`.
+    """
+    model, terminal = load(open_model(run, attention)), sys.stdout.isatty()
+    pieces = model.stream(prompt, **settings)
+    shown = "" if model.in_chat(settings.get("chat"), settings.get("system")) else prompt
+    for piece in chain([shown], pieces, ["\n"]):
         sys.stdout.buffer.write((_COMMANDS.sub("\ufffd", piece) if terminal else piece).encode())
         sys.stdout.flush()

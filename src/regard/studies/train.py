@@ -5,40 +5,82 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, RegardWarning, warn
 from regard.models.architecture import Scale
 from regard.models.names import resolve
 from regard.report.progress import hide_progress, show_progress
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.tasks.job import Job
-from regard.tasks.names import check_settings, task_named
+from regard.tasks.names import check_settings, task_named, task_of
 from regard.tasks.options import as_options, gather
+from regard.tasks.origins import Origins
+from regard.tasks.stored import RunName, Stored, names_run, open_model
+from regard.tasks.task import Task
 
 
 def train(
-    task: str = "translation",
+    task: str | None = None,
     model: str | None = None,
     *,
+    from_: RunName | None = None,
+    attention: SpecLike = None,
     config: str | os.PathLike[str] | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> Outcome:
     """Train a model, score it on the test part and write its run folder, or resume doing so.
 
-    `settings` are those of docs/training.md, and override the TOML file `config`.
+    `from_` is a run or a published model to fine-tune, with `attention` swapped in if given. The
+    task is by default that model's, or else translation. `settings` are those of
+    docs/training.md, and override the TOML file `config`.
     """
-    kind, settings = task_named(task), gather(config, settings | {"model": model})
-    name = check_model(settings.pop("model", kind.default_model), task)
+    settings = gather(config, settings | {"model": model, "from": from_, "attention": attention})
+    origin = _take_origin(settings)
+    kind = choose_task(task, origin)
+    name = (
+        origin.name if origin else check_model(settings.pop("model", kind.default_model), kind.name)
+    )
     check_settings(kind, settings)
-    options = as_options(settings, also=["model"])
-    prepared = kind(options, [name])
-    job = Job(name, resolve(name, prepared.terms.scale, task), options.seed, prepared)
+    origins = Origins([origin], trains=True) if origin else None
+    options = as_options(origins.settle(settings) if origins else settings, also=["model", "from"])
+    prepared = kind(options, [] if origin else [name], origins)
+    architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
+    job = Job(name, architecture, options.seed, prepared, origin)
     for notice in job.review():
         warn(notice)
     out = Path(options.out or Path("runs", folder_name(name, job.settings)))
     tell(f"Run folder: {out}", progress)
     results, _ = job.complete(out, show_progress if progress else hide_progress)
     return Outcome(results, out)
+
+
+def _take_origin(settings: dict[str, Any]) -> Stored | None:
+    run, attention = settings.pop("from", None), settings.pop("attention", None)
+    if run is not None and "model" in settings:
+        raise RegardError(
+            "--from and -m both name the model. To give it another mechanism, use --attention."
+        )
+    if names_run(settings.get("model")):
+        run = settings.pop("model")
+    if run is None and attention is not None:
+        raise RegardError(
+            "--attention changes a model that has weights, so it needs --from. A new model has "
+            f"its mechanism in its name, as in -m 'gpt:{attention}'."
+        )
+    return None if run is None else open_model(run, attention)
+
+
+def choose_task(task: str | None, origin: Stored | None) -> type[Task]:
+    if origin is None:
+        return task_named("translation" if task is None else task)
+    kind = task_of(origin)
+    if task is not None and task_named(task) is not kind:
+        raise RegardError(
+            f"{origin.name} is a model for the {kind.name} task, not for {task}. Name that task, "
+            "or none."
+        )
+    return kind
 
 
 def check_model(name: object, task: str) -> str:

@@ -1,15 +1,9 @@
 """Translating a file, line for line."""
 
-import os
-import sys
-from pathlib import Path
-
-from regard.data.text import read_lines
-from regard.errors import RegardError
+from regard.studies.lines import check_places, read_input, write_lines
 from regard.tasks.stored import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.trained import load
-from regard.training import files
 
 
 def translate_file(
@@ -20,49 +14,15 @@ def translate_file(
     beam: int,
     batch_size: int,
     length_penalty: float,
+    attention: str | None,
+    to: str | None,
+    prefix: str | None,
 ) -> None:
-    """A name of "-" is standard input or output. Whatever is written is UTF-8 with LF."""
-    _check_places(source, output, align)
-    searcher = load(open_model(run)).searcher
-    if source == "-" and sys.stdin.isatty():
-        print("Type one sentence on each line, then Ctrl-D.", file=sys.stderr)
-    found = searcher.run(read_lines(source), beam, batch_size, length_penalty, align is not None)
+    check_places(source, {"--output": output, "--align": align})
+    searcher = load(open_model(run, attention), to, prefix).searcher
+    lines = read_input(source, "sentence")
+    found = searcher.run(lines, beam, batch_size, length_penalty, align is not None)
     searcher.warn_of_cuts(found)
-    _write(output, [translation.text for translation in found])
+    write_lines(output, [translation.text for translation in found])
     if align is not None:
-        _write(align, [pharaoh(t.alignment) for t in found if t.alignment is not None])
-
-
-def _check_places(source: str, output: str, align: str | None) -> None:
-    """Before the work, so that none is wasted and no input is overwritten."""
-    taken = {} if source == "-" else {Path(source).resolve(): "--input"}
-    for flag, name in (("--output", output), ("--align", align)):
-        if name is None:
-            continue
-        path = Path(name) if name == "-" else Path(name).resolve()
-        if (other := taken.setdefault(path, flag)) != flag:
-            raise RegardError(f"{other} and {flag} are both {name}. Give {flag} another file.")
-        if path.is_dir() or not path.parent.is_dir():
-            raise RegardError(f"Cannot write {name}: give {flag} a file in a folder that exists.")
-
-
-def _write(name: str, lines: list[str]) -> None:
-    content, path = "".join(f"{line}\n" for line in lines).encode(), Path(name)
-    if name == "-" or _is_open_as(path, 1):
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
-    elif _is_open_as(path, 2):
-        sys.stderr.buffer.write(content)
-        sys.stderr.flush()
-    elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        path.write_bytes(content)
-    else:
-        files.write(path.resolve(), content)
-
-
-def _is_open_as(path: Path, descriptor: int) -> bool:
-    """/dev/stdout may lead to a file that the shell opened, which must not be replaced."""
-    try:
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    except OSError:
-        return False
+        write_lines(align, [pharaoh(t.alignment) for t in found if t.alignment is not None])

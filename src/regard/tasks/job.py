@@ -1,4 +1,4 @@
-"""One model and one seed, from nothing to a scored run folder. Finished work is not repeated."""
+"""One model and one seed, trained into a scored run folder. Finished work is not repeated."""
 
 import copy
 from dataclasses import asdict, dataclass, replace
@@ -9,12 +9,13 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
+from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError, warn
 from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
-from regard.tasks.stored import StoredRun
+from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
@@ -25,6 +26,7 @@ from regard.training.sweep import best_rate, read_trials
 from regard.training.trainer import Display, Trainer, backpropagate
 
 _BYTES_PER_PARAMETER = 12  # At least: a weight, its gradient and its momentum.
+_BYTES_TO_FINE_TUNE = 48  # The original, AdamW's two moments, and a checkpoint as it is written.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Job:
     architecture: Architecture
     seed: int
     task: Task
+    origin: Stored | None = None  # Whose weights it starts from, if not from new ones.
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -46,18 +49,31 @@ class Job:
             "resolved": str(self.architecture.sized()),
             "recipe": asdict(self._recipe) | ({"lr": None} if sweep else {}),
             **({"plugins": stamps} if stamps else {}),
+            **self._origin_settings,
         }
+
+    @property
+    def _origin_settings(self) -> dict[str, Any]:
+        if self.origin is None:
+            return {}
+        published = isinstance(self.origin.vocabulary, PublishedVocabulary)
+        return {"from_weights": self.origin.digest, "published_vocabulary": published}
 
     def review(self) -> list[str]:
         """Raises if the model cannot take this corpus, and returns what is worth a notice."""
         size = count_parameters(self.architecture, self.task.summary["vocabulary"])
-        needed, memory = _BYTES_PER_PARAMETER * size, physical_memory()
+        needed, memory = (
+            size * (_BYTES_TO_FINE_TUNE if self.origin else _BYTES_PER_PARAMETER),
+            physical_memory(),
+        )
         if memory is not None and needed > memory:
             raise RegardError(
                 f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
-                f"train, and this machine has {memory / 1e9:,.0f} GB. Lower its dim or layers."
+                f"train, and this machine has {memory / 1e9:,.0f} GB. "
+                + ("Choose a smaller model." if self.origin else "Lower its dim or layers.")
             )
-        return self.task.review(self.name, self._build().eval())
+        network = self.origin.network() if self.origin else self._build().eval()
+        return self.task.review(self.name, network)
 
     def results(self, runs: list[Run], notices: list[str], matched: bool = False) -> Results:
         terms = self.task.terms
@@ -70,6 +86,7 @@ class Job:
                 "minutes": terms.minutes,
                 "batch_size": terms.batch_size,
                 "matched_parameters": matched,
+                "stored": self.origin is not None,
             },
             machine=describe_machine(),
             notices=notices,
@@ -90,6 +107,8 @@ class Job:
         return self.task.terms.recipe(self.architecture, self.seed)
 
     def _build(self) -> nn.Module:
+        if self.origin:
+            return copy.deepcopy(self.origin.network())
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
             return self.architecture.build(self.task.summary["vocabulary"])
@@ -100,7 +119,7 @@ class Job:
 
     def _train(self, out: Path, display: Display) -> None:
         (out / folder.RESULTS).unlink(missing_ok=True)
-        self.task.furnish(out)
+        self.task.furnish(out, self.origin)
         name, lr = f"{self.name}, seed {self.seed}", self._recipe.lr
         try:
             if sweep := self.task.sweep:

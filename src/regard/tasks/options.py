@@ -54,6 +54,8 @@ class Options:
     precision: Precision = "auto"
     optimizer: OptimizerName = "muon"
     beam: int = 5
+    to: str | None = None
+    prefix: str | None = None
     context: int | None = None
     tokens: Tokens | None = None
     documents: Unit = "files"
@@ -92,6 +94,8 @@ class Options:
         for name, kinds, example in (
             ("out", (str, os.PathLike), "runs/first"),
             ("columns", (str,), "english,french"),
+            ("to", (str,), "de"),
+            ("prefix", (str,), "summarize:"),
             ("split", (str, list, tuple), "0.8,0.1,0.1"),
         ):
             if (value := getattr(self, name)) is not None and not isinstance(value, kinds):

@@ -22,6 +22,8 @@ def run_settings(path: Path) -> dict[str, Any]:
     if settings.get("kind") == "comparison":
         runs = sorted(str(file.parent) for file in path.glob(f"*/{folder.SETTINGS}"))
         raise RegardError(f"{path} holds a comparison. Give one of its runs: {', '.join(runs)}")
+    if settings.get("kind") == "scores":
+        raise RegardError(f"{path} holds only scores. Give their model: {settings.get('model')}")
     if missing := {"task", "model", "resolved", "terms", "recipe"} - settings.keys():
         raise files.damaged(path / folder.SETTINGS, f"it has no {min(missing)}")
     return settings
@@ -75,6 +77,5 @@ def corpus_facts(path: Path) -> dict[str, Any]:
     return files.read_tensors(path / folder.SOURCES)[1] if (path / folder.SOURCES).exists() else {}
 
 
-def count_overlap(path: Path, hashes: Iterable[int]) -> int:
-    trained_on = set(files.read_tensors(path / folder.SOURCES)[0]["hashes"].tolist())
-    return sum(item in trained_on for item in hashes)
+def read_hashes(path: Path) -> set[int]:
+    return set(files.read_tensors(path / folder.SOURCES)[0]["hashes"].tolist())

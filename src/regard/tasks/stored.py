@@ -2,9 +2,10 @@
 
 import copy
 import os
+import re
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, final
@@ -12,10 +13,13 @@ from typing import Any, Self, final
 import torch
 from torch import Tensor, nn
 
+from regard.catalog import plugins
+from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike, as_spec
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
 from regard.models.architecture import Architecture
+from regard.models.names import tasks_of
 from regard.models.swap import swapped
 from regard.pretrained.hub import is_published
 from regard.pretrained.published import read_published
@@ -25,6 +29,8 @@ from regard.training import files, folder
 from regard.training.checkpoint import Saved, Tally
 
 RunName = str | os.PathLike[str]
+_LARGE = 10**7  # Parameters.
+_SLASHED = re.compile(r"[^()]*/")
 _USES = {
     "translation": "a translation model, for `regard translate`",
     "language": "a language model, for `regard generate`",
@@ -43,6 +49,7 @@ class Stored(ABC):
     terms: Mapping[str, Any] = {}  # Of its training here, if it had any.
     seed = 0
     _read: Callable[[], Saved]
+    _original: "Stored | None" = None
 
     @property
     @abstractmethod
@@ -54,16 +61,27 @@ class Stored(ABC):
         """What else is known of the text that it takes and gives."""
 
     @abstractmethod
+    def trained_on(self) -> set[int] | None:
+        """The hashes of its training items, if they are known."""
+
     def overlap(self, hashes: Iterable[int]) -> int | None:
-        """How many of these items it was trained on, if that is known."""
+        known = self.trained_on()
+        return None if known is None else sum(item in known for item in hashes)
 
     @property
     def weights(self) -> dict[str, Tensor]:
         return self._read().weights
 
+    @property
+    def original(self) -> "Stored":
+        """With the mechanism that it was trained with."""
+        return self._original or self
+
     @cached_property
     def digest(self) -> str:
         """Tells these weights from others that take their name later."""
+        if self._original:
+            return self._original.digest
         value = 0
         for _, weight in sorted(self.weights.items()):
             value = zlib.crc32(weight.contiguous().numpy().data, value)
@@ -73,6 +91,7 @@ class Stored(ABC):
         if attention is None:
             return self
         changed = copy.copy(self)
+        changed._original = self.original
         changed.architecture = swapped(self.architecture, as_spec(attention))
         changed.name, changed.label = f"{self.name}:{attention}", f"{self.label}:{attention}"
         return changed
@@ -80,13 +99,19 @@ class Stored(ABC):
     def network(self, vocabulary: int | None = None) -> nn.Module:
         """In evaluation mode. It shares the weights, so copy it before training it."""
         size, read = vocabulary or len(self.vocabulary), self._read()
-        with torch.device("meta"):
-            network = self.architecture.build(size)
+        network = self._blank(size)
         try:
             network.load_state_dict(read.weights, assign=True)
         except RuntimeError as error:
             raise files.damaged(read.file, error) from error
         return network.eval()
+
+    def _blank(self, vocabulary: int) -> nn.Module:
+        """A large model's first weights are not drawn. A plugin may hold more than weights."""
+        large = sum(weight.numel() for weight in self.weights.values()) > _LARGE
+        device = "meta" if large and not plugins.stamps(str(self.architecture)) else "cpu"
+        with torch.random.fork_rng(devices=[]), torch.device(device):
+            return self.architecture.build(vocabulary)
 
     def describe(
         self, network: nn.Module, backends: Iterable[str], metrics: dict[str, float]
@@ -135,8 +160,8 @@ class StoredRun(Stored):
     def facts(self) -> Mapping[str, Any]:
         return saved.corpus_facts(self.path)
 
-    def overlap(self, hashes: Iterable[int]) -> int:
-        return saved.count_overlap(self.path, hashes)
+    def trained_on(self) -> set[int]:
+        return saved.read_hashes(self.path)
 
 
 @final
@@ -157,17 +182,57 @@ class StoredPublished(Stored):
     def facts(self) -> Mapping[str, Any]:
         return {"labels": self.published.labels, "prefixes": self.published.prefixes}
 
-    def overlap(self, hashes: Iterable[int]) -> None:
+    def trained_on(self) -> None:
         return None
 
 
 def open_model(run: RunName, attention: SpecLike = None) -> Stored:
-    """`run` is a run folder, or a published model's name or folder."""
+    """`run` is a run folder, or a published model's name or folder; then perhaps :spec."""
+    return open_models([run])[0].with_attention(attention)
+
+
+def open_models(runs: Sequence[RunName], beside: Sequence[Stored] = ()) -> list[Stored]:
+    """Those that differ only in their :spec share their weights, with those `beside` them too."""
+    opened, found = {model.original.name: model.original for model in beside}, []
+    for home, spec in map(_divide, runs):
+        if (name := os.fspath(home)) not in opened:
+            opened[name] = _open(home)
+        found.append(opened[name].with_attention(spec))
+    return found
+
+
+def names_run(model: object) -> bool:
+    """Tells RUN[:spec] from an architecture: it is a folder, or has a slash as Hub names do."""
+    if not isinstance(model, str):
+        return isinstance(model, os.PathLike)
+    home = str(_divide(model.strip())[0])
+    if not home or home in CATALOGUE or tasks_of(model):
+        return False
+    return bool(_SLASHED.match(home)) or (_exists(home) and Path(home).is_dir())
+
+
+def _exists(name: str) -> bool:
+    """A long spec is no file's name, and some systems raise an error to say so."""
+    try:
+        return Path(name).exists()
+    except OSError:
+        return False
+
+
+def _divide(run: RunName) -> tuple[RunName, str | None]:
     if not isinstance(run, str | os.PathLike):
         raise RegardError(
             f"A model is named by its folder, or as in 'google-t5/t5-small', not by {run!r:.60}."
         )
+    if isinstance(run, str) and not _exists(run):
+        home, _, spec = run.rpartition(":")
+        if len(home) > 1:  # One letter is a drive.
+            return home, spec
+    return run, None
+
+
+def _open(run: RunName) -> Stored:
     name = os.fspath(run)
     # A Path that does not exist is a mistaken folder, and nothing to ask the Hub about.
-    published = is_published(name) and (isinstance(run, str) or Path(name).exists())
-    return (StoredPublished(name) if published else StoredRun(Path(name))).with_attention(attention)
+    published = is_published(name) and (isinstance(run, str) or _exists(name))
+    return StoredPublished(name) if published else StoredRun(Path(name))

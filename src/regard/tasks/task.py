@@ -11,6 +11,7 @@ from regard.models.architecture import Architecture, Scale
 from regard.results import Cost, Data, Evaluation, Run
 from regard.tasks.estimate import Estimate
 from regard.tasks.options import Options
+from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
 from regard.training.recipe import Recipe
 from regard.training.sweep import Sweep
@@ -70,7 +71,10 @@ class Task(ABC):
     sweep: Sweep | None = None  # If there is one, it replaces the rate of the recipe.
 
     @abstractmethod
-    def __init__(self, options: Options, models: Sequence[str]) -> None: ...
+    def __init__(
+        self, options: Options, models: Sequence[str], origins: Origins | None = None
+    ) -> None:
+        """It is given new `models` by name, or else the `origins` whose weights it starts from."""
 
     @staticmethod
     @abstractmethod
@@ -103,7 +107,7 @@ class Task(ABC):
     @abstractmethod
     def objective(self, network: Any) -> Batches: ...
 
-    def furnish(self, out: Path) -> None:  # noqa: B027
+    def furnish(self, out: Path, origin: Stored | None) -> None:  # noqa: B027
         """Writes what a run folder needs, beside its settings and weights, to stand alone."""
 
     @abstractmethod

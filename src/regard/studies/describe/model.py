@@ -11,7 +11,8 @@ from regard.errors import RegardError, unknown
 from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models import names
-from regard.models.architecture import Scale
+from regard.models.architecture import Architecture, Scale
+from regard.models.encoder import Encoder
 from regard.models.tables import Tables
 from regard.report.facts import ModelFacts, Site
 from regard.studies.describe import cost
@@ -22,14 +23,20 @@ _VOCABULARY, _SENTENCE = 8000, 64
 def describe_model(
     model: str, task: str | None = None, vocabulary: int | None = None, length: int | None = None
 ) -> ModelFacts:
-    """A translator's token is one of the source and one of the target."""
     check_count("show", vocabulary=vocabulary)
-    cost.check_length(length)
     if task is not None and task not in names.ARCHITECTURES:
         raise unknown("task", task, names.ARCHITECTURES)
     task = task or next(iter(names.tasks_of(model)), "translation")
     architecture = names.resolve(model, Scale(layers=4) if task == "language" else None, task)
     vocabulary = vocabulary or names.settings_of(model, task).vocabulary or _VOCABULARY
+    return describe_architecture(architecture, task, vocabulary, length)
+
+
+def describe_architecture(
+    architecture: Architecture, task: str, vocabulary: int, length: int | None
+) -> ModelFacts:
+    """A translator's token is one of the source and one of the target."""
+    cost.check_length(length)
     with torch.device("meta"):
         network = architecture.build(vocabulary)
 
@@ -48,6 +55,11 @@ def describe_model(
     looked_up = {id(weight) for module in embeddings for weight in module.parameters()}
     if isinstance(network, Tables) and network.readout is not network.table:
         looked_up.add(id(network.table))
+    if isinstance(network, Encoder):
+        tables = [] if network.head == "words" else [network.table]
+        looked_up |= {
+            id(x) for x in (*tables, *(network.types.parameters() if network.types else ()))
+        }
     multiplied = (weight for weight in network.parameters() if id(weight) not in looked_up)
     return ModelFacts(
         model=str(architecture),

@@ -11,14 +11,20 @@ from regard.tasks.language.generation import Reader
 _TIMED_TOKENS = 128
 
 
-def generation_speed(model: LanguageModel, stream: Stream) -> float:
-    """Tokens per second for one text, which is fed from `stream` so that it cannot end early."""
-    tokens = stream.tokens.take(range(_TIMED_TOKENS + 1), mode="wrap").tolist()
-    reader, began = Reader(model, [tokens[:1]]), time.perf_counter()
-    for token in tokens[1:]:
-        reader.logits()
+def generation_speed(model: LanguageModel, stream: Stream, context: int | None = None) -> float:
+    """Tokens per second for one text, which is fed from `stream` so that it cannot end early.
+
+    With a `context` they are its last tokens, where a cache is fullest, and else a text's first.
+    """
+    timed = min(_TIMED_TOKENS, context // 2) if context else _TIMED_TOKENS
+    tokens = stream.tokens.take(range(context or timed + 1), mode="wrap").tolist()
+    reader = Reader(model, [tokens[:-timed]])
+    reader.logits()
+    began = time.perf_counter()
+    for token in tokens[-timed:]:
         reader.append([token])
-    return _TIMED_TOKENS / (time.perf_counter() - began)
+        reader.logits()
+    return timed / (time.perf_counter() - began)
 
 
 @torch.no_grad()

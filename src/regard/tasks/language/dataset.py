@@ -12,6 +12,7 @@ from regard.data.vocabulary import Vocabulary, suited_size
 from regard.errors import RegardError, warn
 from regard.results import Data
 from regard.tasks.options import Files, Options, paths
+from regard.tasks.origins import Origins
 
 LONG_LINE = 30  # Characters. Shorter lines, such as headings, recur in any text.
 _GENERATED_SUBWORDS = 512
@@ -33,7 +34,8 @@ def read(files: Files | None, unit: Unit) -> Text:
     return read_documents(names, unit) if (names := paths(files)) else generated_text(unit)
 
 
-def prepare(options: Options) -> Dataset:
+def prepare(options: Options, origins: Origins | None = None) -> Dataset:
+    """Models that are not to be trained are tested on the whole text, unless there is a split."""
     text = read(options.data, options.documents)
     dropped = Counter(text.dropped)
     given: dict[str, list[str]] = {}
@@ -42,13 +44,22 @@ def prepare(options: Options) -> Dataset:
             held = read_documents(names, options.documents)
             given[part] = held.documents
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
-    parts = split_in_order(text.documents, options.split, **given)
+    if origins is None or origins.trains:
+        parts = split_in_order(text.documents, options.split, **given)
+    elif options.split or text.generated:
+        parts = Parts([], [], split_in_order(text.documents, options.split).test)
+    else:
+        parts = Parts([], [], text.documents)
     warn_of_dropped(dropped)
 
     tokens = options.tokens or (
         "subwords" if options.vocabulary or text.generated else "characters"
     )
-    if tokens == "subwords":
+    if origins:
+        vocabulary = origins.vocabulary
+        longest = max(len(spelling.decode(errors="ignore")) for spelling in vocabulary.spellings)
+        tokens = "subwords" if longest > 1 else "characters"
+    elif tokens == "subwords":
         size = _GENERATED_SUBWORDS if text.generated else suited_size(parts.train)
         texts = (piece for document in parts.train for piece in pieces(document))
         vocabulary = Vocabulary.learn(texts, options.vocabulary or size, sentences=False)

@@ -12,7 +12,7 @@ from regard.models.language_model import LanguageModel
 from regard.position.counting import count_positions
 from regard.training.loss import Loss, vocabulary_loss
 
-_TOKENS_AT_ONCE = 2048
+_TOKENS_AT_ONCE, _LOGITS_AT_ONCE = 2048, 2**24
 
 
 def rows_at_once(length: int) -> int:
@@ -61,9 +61,13 @@ class LanguageObjective:
 @torch.no_grad()
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
-    logits = model.logits(_windows_in_use(model, batch)).float()
-    losses = -logits.log_softmax(2).gather(2, batch.targets[..., None])[..., 0]
-    return losses.where(scored(model, batch), torch.nan)
+    features, targets = _windows_in_use(model, batch).flatten(0, 1), batch.targets.flatten()
+    rows = max(_LOGITS_AT_ONCE // len(model.readout), 1)
+    losses = [
+        -model.logits(x).float().log_softmax(1).gather(1, y[:, None])
+        for x, y in zip(features.split(rows), targets.split(rows), strict=True)
+    ]
+    return torch.cat(losses).view(batch.targets.shape).where(scored(model, batch), torch.nan)
 
 
 def in_use(model: LanguageModel, tokens: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The language task."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, final
 
@@ -10,7 +11,7 @@ from regard.backends.dispatch import watch_backends
 from regard.core.arguments import check_count
 from regard.data.documents import Text, read_documents
 from regard.data.stream import Stream
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture
 from regard.models.language_model import LanguageModel, LanguageSettings
 from regard.results import Cost, Evaluation, Prompted, Run
@@ -19,13 +20,17 @@ from regard.tasks.language import dataset, probes, trained
 from regard.tasks.language.cost import cache_bytes, generation_speed
 from regard.tasks.language.objective import LanguageObjective, positions, rows_at_once
 from regard.tasks.language.samples import samples
-from regard.tasks.language.scores import Scores, measure
+from regard.tasks.language.scores import Scores, by_position, measure, read_losses
 from regard.tasks.language.terms import Terms
 from regard.tasks.notices import idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
-from regard.tasks.stored import Stored
+from regard.tasks.origins import Origins, usual_context
+from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Task
 from regard.training import files, folder
+
+_STEPPED = 8  # A cache is read a token at a time, which needs this many more windows to be quick.
+_LONG_WORK = 5 * 10**12  # Parameters times tokens: minutes on a CPU.
 
 
 @final
@@ -35,10 +40,17 @@ class Language(Task):
     own_settings = (*FILE_SETTINGS, "context", "tokens", "documents")
     terms: Terms
 
-    def __init__(self, options: Options, models: Sequence[str]) -> None:
-        self.dataset = dataset.prepare(options)
+    def __init__(
+        self, options: Options, models: Sequence[str], origins: Origins | None = None
+    ) -> None:
+        self.dataset, self.trains = dataset.prepare(options, origins), not origins or origins.trains
         self.summary, self.fingerprint = self.dataset.summary, self.dataset.fingerprint
-        self.terms = Terms.settle(options, self.dataset, models)
+        terms = Terms.settle(options, self.dataset, models)
+        self.terms = terms if self.trains else replace(terms, steps=0)
+        # A new model is built for its context. One that has weights keeps its own, and reads this.
+        self.context = options.context if origins else None
+        if origins and not origins.trains:
+            _warn_if_long(origins.models, self.dataset.test, "--split 0.98,0.01,0.01 takes its end")
 
     @staticmethod
     def default_models() -> list[str]:
@@ -55,24 +67,33 @@ class Language(Task):
     @staticmethod
     def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
         check_count("evaluate", batch_size=settings.get("batch_size"))
+        check_count("evaluate", 2, context=settings.get("context"))
         unit = stored.terms.get("documents", Options.documents)
         text = read_documents(paths(settings["data"]), unit)
         dataset.warn_of_dropped(text.dropped)
         model = trained.load(stored)
         stream = Stream(text.documents, model.vocabulary)
-        return _evaluate(stored, model, text.documents, stream, settings.get("batch_size"))[0]
+        context = settings.get("context")
+        if not isinstance(stored, StoredRun) or "context" in stored.facts:
+            context = context or usual_context(stored)
+        _check_context(stored.name, model.network, context)
+        _warn_if_long([stored], stream, "a shorter file takes less")
+        rows = settings.get("batch_size")
+        return _evaluate(stored, model, text.documents, stream, context, rows)[0]
 
     def review(self, name: str, network: LanguageModel) -> list[str]:
-        data, context, prefix = self.dataset, network.context, network.prefix
+        data, context, prefix = self.dataset, self.context or network.context, network.prefix
+        _check_context(name, network, context)
         with torch.no_grad():  # Some parts meet their widths only when they are called.
-            network(data.train.windows([0], 1).inputs)
+            network(data.test.windows([0], 1).inputs)
         notices = [
-            f"In {name}, {part} covers the whole context of {context} tokens, so it trains as "
-            "full attention does. Narrow it to see a difference."
+            f"In {name}, {part} covers the whole context of {context} tokens, so it "
+            f"{'trains' if self.trains else 'scores'} as full attention does. Narrow it to see a "
+            "difference."
             for part in idle_parts(network, context)
         ]
         if prefix > 1:
-            for stream in (data.train, data.test):
+            for stream in (data.train, data.test) if self.trains else (data.test,):
                 batches = stream.in_order(context, rows_at_once(context))
                 if not any(positions(batch).max() + 1 >= prefix for batch in batches):
                     raise RegardError(
@@ -98,21 +119,25 @@ class Language(Task):
         return [unequal] if len(contexts) > 1 else []
 
     def objective(self, network: LanguageModel) -> LanguageObjective:
-        data = self.dataset
-        return LanguageObjective(data.train, data.valid, network.context, self.terms.batch_size)
+        data, context = self.dataset, self.context or network.context
+        return LanguageObjective(data.train, data.valid, context, self.terms.batch_size)
 
-    def furnish(self, out: Path) -> None:
+    def furnish(self, out: Path, origin: Stored | None) -> None:
         saved.write_vocabulary(out, self.dataset.vocabulary)
-        saved.write_hashes(out, dataset.line_hashes(self.dataset.parts.train))
+        hashes = dataset.line_hashes(self.dataset.parts.train)
+        if origin:
+            saved.write_hashes(out, [*hashes, *(origin.trained_on() or ())], context=self.context)
+        else:
+            saved.write_hashes(out, hashes)
 
     def score(
         self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
     ) -> tuple[Evaluation, Cost, Scores]:
         model, test = trained.load(stored), self.dataset.test
-        evaluation, scores = _evaluate(stored, model, self.dataset.parts.test, test)
+        evaluation, scores = _evaluate(stored, model, self.dataset.parts.test, test, self.context)
         spent = cost(model.network)
-        spent["generate_tokens_per_second"] = generation_speed(model.network, test)
-        spent["cache_bytes"] = cache_bytes(model.network, model.network.context)
+        spent["generate_tokens_per_second"] = generation_speed(model.network, test, self.context)
+        spent["cache_bytes"] = cache_bytes(model.network, evaluation["context"])
         files.write_tensors(out / folder.LOSSES, {"passages": torch.from_numpy(scores.passages)})
         return evaluation, spent, scores
 
@@ -130,17 +155,37 @@ def _evaluate(
     model: trained.TextModel,
     documents: list[str],
     stream: Stream,
+    context: int | None,
     batch_size: int | None = None,
 ) -> tuple[Evaluation, Scores]:
+    """With no `context` the model reads its own, and is probed too, as only a small one can be."""
     network, lines = model.network, list(dataset.line_hashes(documents))
+    length = context or network.context
+    rows = batch_size or rows_at_once(length) * (_STEPPED if context and network.lossy else 1)
     with watch_backends() as backends:
-        rows = batch_size or rows_at_once(network.context)
-        scores = Scores(measure(network, stream, model.vocabulary, rows))
+        nats, places = read_losses(network, stream, length, rows)
+    scores = Scores(measure(nats, stream, model.vocabulary))
     evaluation = stored.describe(network, backends, scores.metrics)
     if (overlap := stored.overlap(lines)) is not None:
         evaluation["overlap"] = overlap
     evaluation["tokens"], evaluation["lines"] = round(scores.tokens), len(lines)
-    evaluation["context"], evaluation["limit"] = network.context, network.limit
-    evaluation["by_position"] = probes.loss_by_position(network, stream)
-    evaluation["influence"] = probes.influence(network, stream)
+    evaluation["context"], evaluation["limit"] = length, network.limit
+    if context:
+        evaluation["by_position"] = by_position(nats, places, context)
+    else:
+        evaluation["by_position"] = probes.loss_by_position(network, stream)
+        evaluation["influence"] = probes.influence(network, stream)
     return evaluation, scores
+
+
+def _check_context(name: str, network: LanguageModel, context: int | None) -> None:
+    if context and network.limit and context > network.limit:
+        raise RegardError(
+            f"{name} has {network.limit:,} positions. Give a --context of at most that."
+        )
+
+
+def _warn_if_long(models: Sequence[Stored], stream: Stream, advice: str) -> None:
+    parameters = sum(weight.numel() for model in models for weight in model.weights.values())
+    if parameters * len(stream) > _LONG_WORK:
+        warn(f"The text has {len(stream):,} tokens, so scoring it will take a while; {advice}.")

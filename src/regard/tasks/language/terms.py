@@ -43,7 +43,7 @@ class Terms:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / (batch_size * context))
         else:
             steps = options.steps or (800 if small else 2000)
-        passes = steps * batch_size * context / len(dataset.train)
+        passes = steps * batch_size * context / max(len(dataset.train), 1)
         dropout = 0.0 if passes < 4 else 0.1 if passes < 20 else 0.3
         return cls(
             steps=None if options.minutes else steps,

@@ -19,6 +19,7 @@ from regard.tasks.language.cost import cache_bytes
 from regard.tasks.language.objective import rows_at_once
 from regard.tasks.notices import idle_parts
 from regard.tasks.options import Options, counts
+from regard.tasks.origins import Origins
 from regard.tasks.recall import trained
 from regard.tasks.recall.objective import RecallObjective
 from regard.tasks.recall.scores import Scores, measure
@@ -35,7 +36,9 @@ class Recall(Task):
     own_settings = ("pairs", "length", "keys", "rates", "trial", "easy_steps")
     terms: Terms
 
-    def __init__(self, options: Options, models: Sequence[str]) -> None:
+    def __init__(
+        self, options: Options, models: Sequence[str], origins: Origins | None = None
+    ) -> None:
         for model in models:
             settings = settings_of(model, self.name)
             if isinstance(settings, LanguageSettings) and settings.named_context:

@@ -13,6 +13,7 @@ from regard.data.vocabulary import Vocabulary, suited_size
 from regard.errors import RegardError, warn
 from regard.results import Data
 from regard.tasks.options import Files, Options, paths
+from regard.tasks.origins import Origins
 
 Example = tuple[list[int], list[int]]  # The source's tokens and the target's.
 _GENERATED_PAIRS, _GENERATED_SPLIT = 30_000, "28800,200,1000"
@@ -38,8 +39,9 @@ def read(files: Files | None, columns: str | None = None) -> Corpus:
     return generate(_GENERATED_PAIRS)
 
 
-def prepare(options: Options) -> Dataset:
-    corpus = read(options.data, options.columns)
+def prepare(options: Options, origins: Origins | None = None, prefix: str = "") -> Dataset:
+    """Models that are not to be trained are tested on every pair, unless there is a split."""
+    corpus, trains = read(options.data, options.columns), origins is None or origins.trains
     dropped = Counter(corpus.dropped)
     given: dict[str, list[Pair]] = {}
     for part in ("valid", "test"):
@@ -49,21 +51,29 @@ def prepare(options: Options) -> Dataset:
             given[part] = held.pairs
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
     sizes = options.split or (_GENERATED_SPLIT if corpus.generated and not given else None)
-    splits = split(corpus.pairs, sizes, **given)
+    if trains:
+        splits = split(corpus.pairs, sizes, **given)
+    else:
+        splits = Splits([], [], split(corpus.pairs, sizes).test if sizes else corpus.pairs)
 
     texts = [text for pair in splits.train for text in (pair.source, pair.target)]
-    vocabulary = Vocabulary.learn(texts, options.vocabulary or suited_size(texts))
+    if origins:
+        vocabulary = origins.vocabulary
+    else:
+        vocabulary = Vocabulary.learn(texts, options.vocabulary or suited_size(texts))
     train, valid = (
-        _encode(part, vocabulary, options.max_length) for part in (splits.train, splits.valid)
+        _encode(part, vocabulary, options.max_length, prefix)
+        for part in (splits.train, splits.valid)
     )
     if too_long := len(splits.train) + len(splits.valid) - len(train) - len(valid):
         dropped[f"over {options.max_length} tokens"] = too_long
-    if not train:
+    if trains and not train:
         raise RegardError(
             f"Every training pair has over {options.max_length} tokens. Put one sentence on each "
             "line, or raise max_length in a --config file."
         )
     warn_of_dropped(dropped)
+    _warn_of_unknown(train, vocabulary)
     summary = Data(
         name=corpus.name,
         generated=corpus.generated,
@@ -73,7 +83,7 @@ def prepare(options: Options) -> Dataset:
         dropped=dict(dropped),
         vocabulary=len(vocabulary),
     )
-    fingerprint = _fingerprint(splits, vocabulary)
+    fingerprint = _fingerprint(splits, vocabulary, prefix)
     return Dataset(summary, splits, vocabulary, train, valid, fingerprint, corpus.languages)
 
 
@@ -86,14 +96,25 @@ def source_hashes(pairs: Iterable[Pair]) -> list[int]:
     return [source_hash(pair.source) for pair in pairs]
 
 
-def _encode(pairs: list[Pair], vocabulary: Vocabulary, longest: int) -> list[Example]:
-    sources = vocabulary.encode([pair.source for pair in pairs])
+def _warn_of_unknown(examples: list[Example], vocabulary: Vocabulary) -> None:
+    """Text becomes a special token only where a published vocabulary has no subword for it."""
+    special = set(vocabulary.special)
+    lossy = sum(not special.isdisjoint(source + target) for source, target in examples)
+    if lossy > len(examples) / 100:
+        warn(
+            f"{lossy:,} of {len(examples):,} training pairs hold characters that the model's "
+            "vocabulary lacks, so it can neither read nor write those."
+        )
+
+
+def _encode(pairs: list[Pair], vocabulary: Vocabulary, longest: int, prefix: str) -> list[Example]:
+    sources = vocabulary.encode([prefix + pair.source for pair in pairs])
     targets = vocabulary.encode([pair.target for pair in pairs])
     return [pair for pair in zip(sources, targets, strict=True) if max(map(len, pair)) < longest]
 
 
-def _fingerprint(splits: Splits, vocabulary: Vocabulary) -> str:
-    digest = hashlib.sha256(vocabulary.serialised.encode())
+def _fingerprint(splits: Splits, vocabulary: Vocabulary, prefix: str) -> str:
+    digest = hashlib.sha256((vocabulary.serialised + prefix).encode())
     for part in (splits.train, splits.valid, splits.test):
         digest.update(repr([(pair.source, pair.target) for pair in part]).encode())
     return digest.hexdigest()[:16]

@@ -1,19 +1,16 @@
 """Test sentences of each length, with every model's translation and alignment."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 
 from regard.data.corpus import Pair
 from regard.results import Output, Sample
-from regard.tasks.stored import Stored
 from regard.tasks.translation.scores import spans
-from regard.tasks.translation.trained import load
+from regard.tasks.translation.search import Searcher
 
 _PER_BUCKET = 2
 
 
-def samples(
-    runs: Mapping[str, Stored], test: list[Pair], beam: int, prefix: str | None = None
-) -> list[Sample]:
+def samples(searchers: Iterable[tuple[str, Searcher]], test: list[Pair], beam: int) -> list[Sample]:
     """Picks by length alone, evenly through each bucket, so that no model is flattered."""
     chosen: list[Sample] = []
     for span in spans(test):
@@ -31,8 +28,7 @@ def samples(
                 }
             )
     sources = [sample["source"] for sample in chosen]
-    for model, run in runs.items():
-        searcher = load(run, prefix=prefix).searcher
+    for model, searcher in searchers:
         found = searcher.run(sources, beam, align=searcher.aligner is not None)
         for sample, translation in zip(chosen, found, strict=True):
             weights = translation.alignment

@@ -1,6 +1,7 @@
 """The translation task."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, final
 
@@ -15,12 +16,14 @@ from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
 from regard.tasks.notices import idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
+from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
 from regard.tasks.task import Task
 from regard.tasks.translation import dataset, trained
 from regard.tasks.translation.cost import cache_bytes
 from regard.tasks.translation.evaluation import score_model
 from regard.tasks.translation.objective import TranslationObjective
+from regard.tasks.translation.prefixes import choose_prefix
 from regard.tasks.translation.samples import samples
 from regard.tasks.translation.scores import Scores
 from regard.tasks.translation.terms import Terms
@@ -38,13 +41,25 @@ class Translation(Task):
         "label_smoothing",
         "max_length",
         "beam",
+        "to",
+        "prefix",
     )
     terms: Terms
 
-    def __init__(self, options: Options, models: Sequence[str]) -> None:
-        self.dataset, self.beam = dataset.prepare(options), options.beam
+    def __init__(
+        self, options: Options, models: Sequence[str], origins: Origins | None = None
+    ) -> None:
+        self.trains, self._asked = origins is None or origins.trains, (options.to, options.prefix)
+        if origins is None and self._asked != (None, None):
+            raise RegardError("--to and --prefix are for a published model. Give one with --from.")
+        prefixes = [choose_prefix(m, *self._asked) for m in origins.models] if origins else [""]
+        if self.trains and len(set(prefixes)) > 1:
+            raise RegardError("These models have different prefixes. Give them one with --prefix.")
+        self.prefix, self.beam = prefixes[0], options.beam
+        self.dataset = dataset.prepare(options, origins, self.prefix)
         self.summary, self.fingerprint = self.dataset.summary, self.dataset.fingerprint
-        self.terms = Terms.settle(options, self.dataset)
+        terms = Terms.settle(options, self.dataset)
+        self.terms = terms if self.trains else replace(terms, steps=0)
 
     @staticmethod
     def default_models() -> list[str]:
@@ -71,6 +86,8 @@ class Translation(Task):
         token = torch.zeros(1, 1, dtype=torch.long)
         with torch.no_grad():  # Some parts meet their widths only when they are called.
             network(token, token == 0, token)
+        if not self.trains:
+            return self._review_untrained(name, network)
         examples = self.dataset.train + self.dataset.valid
         longest = 1 + max(len(side) for example in examples for side in example)
         if network.longest and network.longest < longest:
@@ -84,27 +101,37 @@ class Translation(Task):
             for part in idle_parts(network, longest)
         ]
 
+    def _review_untrained(self, name: str, network: Translator) -> list[str]:
+        test = self.dataset.splits.test
+        texts = [text for pair in test for text in (self.prefix + pair.source, pair.target)]
+        longest = 1 + max(map(len, self.dataset.vocabulary.encode(texts)))
+        return [
+            f"In {name}, {part} covers every test sentence (the longest has {longest} tokens). "
+            "Narrow it to see a difference."
+            for part in idle_parts(network, longest)
+        ]
+
     def objective(self, network: Translator) -> TranslationObjective:
         data, t = self.dataset, self.terms
         return TranslationObjective(
             data.train, data.valid, t.batch_size, t.easy_steps, t.label_smoothing, data.vocabulary
         )
 
-    def furnish(self, out: Path) -> None:
+    def furnish(self, out: Path, origin: Stored | None) -> None:
         saved.write_vocabulary(out, self.dataset.vocabulary)
-        pairs = self.dataset.splits.train
-        several = sum(len(clear_sentences(pair.source)) > 1 for pair in pairs)
-        saved.write_hashes(
-            out,
-            dataset.source_hashes(pairs),
-            languages=self.dataset.languages,
-            single_sentences=several < len(pairs) / 1000,
-        )
+        pairs, hashes = self.dataset.splits.train, dataset.source_hashes(self.dataset.splits.train)
+        single = sum(len(clear_sentences(pair.source)) > 1 for pair in pairs) < len(pairs) / 1000
+        facts = {"languages": self.dataset.languages, "single_sentences": single}
+        if origin:
+            hashes += origin.trained_on() or ()
+            facts["single_sentences"] = single and origin.facts.get("single_sentences", False)
+            facts |= {"prefix": self.prefix, "prefixes": origin.facts.get("prefixes", {})}
+        saved.write_hashes(out, hashes, **facts)
 
     def score(
         self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
     ) -> tuple[Evaluation, Cost, Scores]:
-        scored = score_model(stored, trained.load(stored), self.dataset.splits.test, self.beam)
+        scored = score_model(stored, self._load(stored), self.dataset.splits.test, self.beam)
         spent = cost(scored.network)
         spent["translate_sentences_per_second"] = len(scored.outputs) / scored.seconds
         spent["cache_bytes"] = cache_bytes(scored.network)
@@ -119,4 +146,9 @@ class Translation(Task):
         return Scores(outputs, test) if len(outputs) == len(test) else None
 
     def samples(self, runs: Mapping[str, Stored]) -> list[Sample]:
-        return samples(runs, self.dataset.splits.test, self.beam)
+        searchers = ((name, self._load(stored).searcher) for name, stored in runs.items())
+        return samples(searchers, self.dataset.splits.test, self.beam)
+
+    def _load(self, stored: Stored) -> trained.TranslationModel:
+        """A run that was trained for this task has kept its prefix."""
+        return trained.load(stored) if self.trains else trained.load(stored, *self._asked)

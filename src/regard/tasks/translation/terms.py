@@ -49,7 +49,7 @@ class Terms:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / batch_size)
         else:
             steps = options.steps or (700 if small else 3000)
-        passes = steps * min(batch_size / tokens, 1)
+        passes = steps * min(batch_size / max(tokens, 1), 1)
         dropout = 0.0 if passes < 2 else 0.1 if passes < 20 else 0.3
         width = 128 if tokens < _LARGE_CORPUS else 192
         return cls(

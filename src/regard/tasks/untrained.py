@@ -1,0 +1,38 @@
+"""A model that has weights, scored as it is. Its folder holds the scores and no weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, final
+
+from regard.results import Cost, Results, Run
+from regard.tasks.job import Job
+from regard.tasks.stored import Stored
+from regard.tasks.task import Scores
+from regard.training import files, folder
+from regard.training.trainer import Display
+
+
+@final
+@dataclass(frozen=True)
+class UntrainedJob(Job):
+    origin: Stored
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings = super().settings | {"kind": "scores"}
+        return {name: value for name, value in settings.items() if name != "recipe"}
+
+    def review(self) -> list[str]:
+        return self.task.review(self.name, self.origin.network())
+
+    def complete(self, out: Path, display: Display) -> tuple[Results, Scores]:
+        with folder.claim(out, self.settings):
+            if stored := self._stored(out):
+                return stored
+            (out / folder.RESULTS).unlink(missing_ok=True)
+            evaluation, cost, scores = self.task.score(self.origin, out, lambda network: Cost())
+            run = Run(**evaluation, folder=".", curve=[], cost=cost)
+            run["model"], run["seed"], run["steps"], run["seconds"] = self.name, self.seed, 0, 0.0
+            results = self.results([run], self.review())
+            files.write_json(out / folder.RESULTS, results)
+            return results, scores
