@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from regard.report import formats
-from regard.report.entrants import entrants, seed_note
+from regard.report.entrants import entrants, seed_note, trained
 from regard.report.palette import INK, MUTED, look
 from regard.report.sheet import MARGIN, Sheet, house_style, line_style, wrap
 from regard.report.wording import WORDINGS
@@ -116,6 +116,7 @@ def cost(results: Results) -> str:
         ("Peak memory", "in a training step", [m.memory for m in models], formats.size),
         ("Cache", words.cache, [m.cache for m in models], formats.size),
     ]
+    measures = measures if trained(results) else measures[1::2]
     sheet = Sheet(
         f"Speed and memory: {formats.corpus(results['data'])}",
         f"{machine['processor']}, {formats.count(machine['threads'], 'thread')}, "
@@ -125,7 +126,7 @@ def cost(results: Results) -> str:
     edges = [0, *accumulate(0.2 + 0.17 * len(lines) for lines in names)]  # In inches.
     ys = [(above + below) / 2 for above, below in pairwise(edges)]
     left = MARGIN + (1.5 if all(len(model.name) <= 18 for model in models) else 2.2)
-    panels = sheet.panels(1, 4, edges[-1], left=left, top=0.75, bottom=0.25)
+    panels = sheet.panels(1, len(measures), edges[-1], left=left, top=0.75, bottom=0.25)
     for axes, (title, unit, values, write) in zip(panels, measures, strict=True):
         for model, value, y in zip(models, values, ys, strict=True):
             style = line_style(model.index, linestyle="-", solid_capstyle="butt", zorder=3)

@@ -32,7 +32,14 @@ def entrants(results: Results) -> list[Entrant]:
     return [_gather(i, summary, results) for i, summary in enumerate(results["models"])]
 
 
+def trained(results: Results) -> bool:
+    """False if models that had weights were only scored."""
+    return results["terms"]["steps"] != 0
+
+
 def seed_note(models: list[Entrant]) -> str:
+    if not any(model.steps for model in models):
+        return "no training"
     seeds = max(len(model.runs) for model in models)
     return "one seed" if seeds == 1 else f"mean of {seeds} seeds"
 
@@ -48,9 +55,9 @@ def _gather(index: int, summary: Summary, results: Results) -> Entrant:
         parameters=runs[0]["parameters"],
         steps=round(fmean(run["steps"] for run in runs)),
         seconds=fmean(run["seconds"] for run in runs),
-        train_speed=fmean(cost["train_tokens_per_second"] for cost in costs),
+        train_speed=fmean(cost.get("train_tokens_per_second", 0) for cost in costs),
         speed=fmean(cost[WORDINGS[results["task"]].speed] for cost in costs),
-        memory=fmean(cost["peak_memory_bytes"] for cost in costs),
+        memory=fmean(cost.get("peak_memory_bytes", 0) for cost in costs),
         cache=fmean(cost["cache_bytes"] for cost in costs),
         backends=sorted({backend for run in runs for backend in run["backends"]}),
     )

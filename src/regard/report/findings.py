@@ -2,6 +2,7 @@
 
 import math
 
+from regard.report.entrants import trained
 from regard.report.formats import interval, listing, score, signed, span
 from regard.report.wording import WORDINGS
 from regard.results import METRICS, Bucket, Difference, Load, Results, Summary
@@ -14,7 +15,7 @@ def findings(results: Results) -> list[str]:
 def cautions(results: Results) -> list[str]:
     """Why a score or a difference may mean less than it seems to."""
     notes = []
-    if min(len(model["seeds"]) for model in results["models"]) == 1:
+    if trained(results) and min(len(model["seeds"]) for model in results["models"]) == 1:
         notes.append(
             "One seed only. Intervals and p-values cover the choice of "
             f"{WORDINGS[results['task']].items}, not the "

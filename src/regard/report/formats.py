@@ -96,8 +96,10 @@ def budget(terms: Terms) -> str:
 
 
 def overlap(evaluation: Evaluation) -> str:
-    if "overlap" not in evaluation:
+    if "by_pairs" in evaluation:
         return "Training, validation and test examples are drawn from separate random streams."
+    if "overlap" not in evaluation:
+        return "Whether a published model met this text in its training is not known."
     if "lines" in evaluation:
         return (
             "Long test lines that are also in the training text: "

@@ -6,8 +6,8 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from regard.report import capacity, charts, findings, formats, heatmap, palette, reach
-from regard.report.entrants import entrants
+from regard.report import added, capacity, charts, findings, formats, heatmap, palette, reach
+from regard.report.entrants import entrants, trained
 from regard.report.sheet import inline
 from regard.report.wording import WORDINGS
 from regard.results import METRICS, Results, Sample
@@ -15,6 +15,7 @@ from regard.results import METRICS, Results, Sample
 _OWN_CHARTS = {
     "translation": {"length.svg": charts.length},
     "language": {"position.svg": reach.position, "influence.svg": reach.influence},
+    "stored-language": {"position.svg": added.by_position},
     "recall": {"pairs.svg": capacity.by_pairs, "state.svg": capacity.by_state},
 }
 
@@ -22,10 +23,12 @@ _OWN_CHARTS = {
 def render(results: Results) -> dict[str, str]:
     """File name to text: "report.html", the task's own charts, "learning.svg" and "cost.svg"."""
     models, task = entrants(results), results["task"]
-    drawn = _OWN_CHARTS[task] | {"learning.svg": charts.learning, "cost.svg": charts.cost}
+    kind = "stored-language" if task == "language" and results["terms"].get("stored") else task
+    learning = {"learning.svg": charts.learning} if trained(results) else {}
+    drawn = _OWN_CHARTS[kind] | learning | {"cost.svg": charts.cost}
     svgs = {name: draw(results) for name, draw in drawn.items()}
     html = fill(
-        f"{task}.html",
+        f"{kind}.html",
         svgs,
         metric=METRICS[task],
         words=WORDINGS[task],
@@ -34,6 +37,7 @@ def render(results: Results) -> dict[str, str]:
         place={model.name: model.index for model in models},
         has_negative_weights=_has_negative_weights,
         true_links=_true_links,
+        trained=trained(results),
         capacity=capacity,
         findings=findings,
         heatmap=heatmap,

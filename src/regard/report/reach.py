@@ -90,7 +90,7 @@ def position(results: Results) -> str:
     (axes,) = sheet.panels(1, 1, 3.7, left=0.85, top=0.45, bottom=0.7)
     for model, curve in zip(models, curves, strict=True):
         xs, ys = [s["to"] for s in curve], [s["loss"] for s in curve]
-        axes.plot(xs, ys, clip_on=False, **_marked(model, len(xs)))
+        axes.plot(xs, ys, clip_on=False, **marked(model, len(xs)))
         if xs and xs[-1] == limits.get(model.name):
             _end(axes, model, xs[-1], ys[-1], "table ends")
     note: dict[str, Any] = {"color": MUTED, "size": 9, "ha": "center"}
@@ -123,7 +123,7 @@ def influence(results: Results) -> str:
     for model, curve in zip(models, curves, strict=True):
         reach = max((n for n, value in enumerate(curve, 1) if value > 0), default=0)
         ys = [value or float("nan") for value in curve[:reach]]
-        axes.plot(range(1, reach + 1), ys, **_marked(model, reach))
+        axes.plot(range(1, reach + 1), ys, **marked(model, reach))
         if 0 < reach < len(curve) and ys[-1] >= lowest:
             _end(axes, model, reach, ys[-1], f"none past {reach}")
     axes.set(yscale="log", ylim=(lowest / 3, max(values) * 2), ylabel="Influence")
@@ -135,7 +135,7 @@ def influence(results: Results) -> str:
     return sheet.svg()
 
 
-def _marked(model: Entrant, points: int) -> dict[str, Any]:
+def marked(model: Entrant, points: int) -> dict[str, Any]:
     """A few markers along the line, staggered so that equal curves do not hide each other."""
     every = max(points // 4, 1)
     marks = sorted({*range(model.index % every, points, every), points - 1}) if points else []

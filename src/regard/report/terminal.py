@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from regard.report import capacity, findings, formats, reach
-from regard.report.entrants import entrants
+from regard.report.entrants import entrants, trained
 from regard.report.table import Table
 from regard.report.wording import WORDINGS
 from regard.results import METRICS, Evaluation, Results
@@ -23,7 +23,8 @@ def tables(results: Results) -> RenderableType:
     first = results["runs"][0]
     parts: list[RenderableType] = [heading, Group(_scores(results), _overlap(first))]
     slices = {"translation": _lengths, "language": _reach, "recall": _loads}
-    parts += [slices[results["task"]](results), *_sweeps(results)]
+    if results["task"] != "language" or "influence" in first:
+        parts += [slices[results["task"]](results), *_sweeps(results)]
     if results.get("differences"):
         parts.append(_differences(results))
     parts += [_line(caution, "yellow") for caution in findings.cautions(results)]
@@ -32,8 +33,11 @@ def tables(results: Results) -> RenderableType:
 
 def evaluation(e: Evaluation) -> RenderableType:
     """The scores of one model on one test set."""
-    header = ["Model", "Parameters", "Steps", "Time", *map(formats.metric, e["metrics"])]
-    row = [e["model"], f"{e['parameters']:,}", f"{e['steps']:,}", formats.duration(e["seconds"])]
+    spent = (
+        {"Steps": f"{e['steps']:,}", "Time": formats.duration(e["seconds"])} if e["steps"] else {}
+    )
+    header = ["Model", "Parameters", *spent, *map(formats.metric, e["metrics"])]
+    row = [e["model"], f"{e['parameters']:,}", *spent.values()]
     row += [formats.score(value, key) for key, value in e["metrics"].items()]
     if "by_length" not in e:
         loads = [_own_loads(e)] if "by_pairs" in e else []
@@ -64,10 +68,15 @@ def _scores(results: Results) -> RenderableType:
         value = formats.score(s[key], key)
         value += "" if s["seed_sd"] is None else f" ±{formats.score(s['seed_sd'], key)}"
         sizes = [f"{model.parameters:,}", f"{model.steps:,}", formats.duration(model.seconds)]
+        sizes = (
+            sizes if trained(results) else [formats.size(model.cache), formats.rate(model.speed)]
+        )
         scores = [value, formats.interval(s["low"], s["high"], key), formats.score(s[other], other)]
         rows.append([model.name, *sizes, *scores])
     headings = [formats.metric(key), "95% interval", formats.metric(other)]
-    table = Table(["Model", "Parameters", "Steps", "Time", *headings], rows)
+    speed = f"{WORDINGS[results['task']].output.title()}/s"
+    spent = ["Parameters", "Steps", "Time"] if trained(results) else ["Cache", speed]
+    table = Table(["Model", *spent, *headings], rows)
     seeds = max(len(model.runs) for model in models)
     note = _line(f"Means over {seeds} seeds; ± is the standard deviation across them.", "dim")
     return Group(table, note) if spread else table
