@@ -88,3 +88,11 @@ def recalled(tmp_path_factory):
         return regard.compare(
             "recall", RECALL_MODELS, out=tmp_path_factory.mktemp("recall"), **settings
         )
+
+
+@pytest.fixture(scope="session")
+def hub(tmp_path_factory):
+    """A folder of tiny random checkpoints, each under a real model's name. Read only."""
+    from tests.published import stand_ins
+
+    return stand_ins(tmp_path_factory.mktemp("hub"))

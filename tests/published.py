@@ -83,6 +83,20 @@ def tiny(folder, kind, **settings):
     return folder
 
 
+def stand_ins(folder):
+    """Tiny checkpoints in folders that have the real models' names."""
+    tasks = {
+        f"translation_en_to_{code}": {"prefix": f"translate English to {name}: "}
+        for code, name in (("de", "German"), ("fr", "French"))
+    }
+    tiny(folder / T5, "T5ForConditionalGeneration", task_specific_params=tasks)
+    tiny(folder / GPT2, "GPT2LMHeadModel", bos_token_id=1)
+    tiny(folder / LLAMA, "LlamaForCausalLM")
+    tiny(folder / BERT, "BertForMaskedLM")
+    tiny(folder / SST2, "DistilBertForSequenceClassification", id2label={0: "bad", 1: "good"})
+    return folder
+
+
 @functools.cache
 def _tokenizer(family):
     if family.endswith("Bert"):

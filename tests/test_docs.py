@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from regard.tasks.options import Options
+from tests.published import stand_ins
 from tests.workbench import succeeds, write_lines, write_pairs
 
 ROOT = Path(__file__).parents[1]
@@ -42,6 +43,8 @@ def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
 @pytest.mark.usefixtures("in_a_readers_folder")
 @pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
 def test_the_examples_run_in_order(page):
+    if page.name == "pretrained.md":
+        stand_ins(Path())
     names = {}
     for language, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "python":

@@ -49,3 +49,9 @@ def test_a_pass_repeats_no_token_and_depends_only_on_the_step_and_seed():
     assert len(torch.cat(batches).unique()) > 88
     assert torch.equal(fresh.at(23, 7, 10, 2).targets, batches[23])
     assert not torch.equal(fresh.at(23, 8, 10, 2).targets, batches[23])
+
+
+def test_a_tokenizer_that_puts_a_space_before_a_text_puts_none_inside_a_document():
+    text = "a cat " * 1000
+    vocabulary = Vocabulary.learn([text], 300, sentences=True)
+    assert Stream([text], vocabulary).tokens[1:].tolist() == vocabulary.encode([text])[0]

@@ -41,7 +41,10 @@ class Stream:
 
     def __init__(self, documents: Sequence[str], vocabulary: Vocabulary) -> None:
         self.pad, self.end, self.opening = vocabulary.pad, vocabulary.end, vocabulary.opening
-        marked = ((not n, text) for d in documents for n, text in enumerate(pieces(d)))
+        # A tokenizer that puts a space before a text would put one before each piece.
+        spaced = vocabulary.spellings[vocabulary.encode(["a"])[0][0]].startswith(b" ")
+        cut = ([document] if spaced else pieces(document) for document in documents)
+        marked = ((not n, text) for texts in cut for n, text in enumerate(texts))
         chunks = [np.zeros(0, np.int32)]
         while batch := list(islice(marked, _PIECES_AT_ONCE)):
             rows = zip(batch, vocabulary.encode([text for _, text in batch]), strict=True)

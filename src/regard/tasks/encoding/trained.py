@@ -34,6 +34,8 @@ class EncoderModel(nn.Module):
     ) -> None:
         super().__init__()
         self.network, self.vocabulary, self.labels = network, vocabulary, list(labels)
+        # The last rows of a table may be no word.
+        self._named = next(n for n in range(len(vocabulary), 0, -1) if vocabulary.name_of(n - 1))
         self.eval()
 
     @torch.no_grad()
@@ -71,6 +73,7 @@ class EncoderModel(nn.Module):
 
     def _fill(self, tokens: Tensor, features: Tensor, top_k: int | None) -> Prediction:
         p = self.network.logits(features[tokens == self.vocabulary.conventions.mask]).softmax(1)
+        p = p[:, : self._named]
         shares, words = (x.tolist() for x in p.topk(min(top_k or _WORDS, p.shape[1])))
         names = [map(self.vocabulary.name_of, row) for row in words]
         pairs = zip(names, shares, strict=True)
