@@ -23,7 +23,7 @@ bench: .venv/installed
 catalogue: .venv/installed
 	$(BIN)/python scripts/catalogue.py
 
-# The long runs behind docs/results.md. DATA holds europarl/, multi30k/ and shakespeare/.
+# The long runs behind docs/results.md. DATA holds alignment/, europarl/, multi30k/ and shakespeare/.
 DATA ?= ../shared/data
 figures: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" scripts/figures.sh $(DATA)

@@ -24,3 +24,5 @@ regard compare language --data "$data/shakespeare/input.txt" --split 0.9,0,0.1 \
 
 regard compare recall --out runs/recall
 cp runs/recall/pairs.svg docs/figures/recall.svg
+
+python scripts/alignment_error.py "$data/alignment"

@@ -174,6 +174,23 @@ def translate(
 
 
 @app.command()
+def align(
+    run: flags.Run,
+    source: Annotated[str, Option("--input", metavar="FILE", help="One sentence on each line.")],
+    target: Annotated[str, Option(metavar="FILE", help="Each one's translation.")],
+    output: Annotated[str, Option(metavar="FILE", help="Gets the links, in Pharaoh format.")] = "-",
+    to: flags.To = None,
+    prefix: flags.Prefix = None,
+    attention: flags.Attention = None,
+    plugin: flags.Plugin = None,
+) -> None:
+    """Link the words of given translations to their sources', as translate --align does."""
+    from regard.studies.align import align_files
+
+    align_files(run, source, target, output, attention, to, prefix)
+
+
+@app.command()
 def generate(
     run: flags.Run,
     prompt: Annotated[

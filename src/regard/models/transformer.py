@@ -163,3 +163,10 @@ class Transformer(Translator):
         # A deep decoder aligns best in its last block but one: Garg et al., arXiv:1909.02074.
         blocks = len(self.decoder.blocks)
         return f"decoder.blocks.{blocks - 2 if blocks > 3 else blocks - 1}.cross"
+
+    @property
+    def input_aligner(self) -> str | None:
+        # The early blocks of a deep decoder do so: Kobayashi et al., arXiv:2004.10102, and Chen
+        # et al., arXiv:2004.14837. The second of six is the best in t5-small.
+        blocks = len(self.decoder.blocks)
+        return f"decoder.blocks.{blocks // 3 - 1}.cross" if blocks >= 6 else None

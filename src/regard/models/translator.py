@@ -64,6 +64,11 @@ class Translator(Tables, ABC):
         """The name of the cross-attention layer that best shows alignments, if there is one."""
 
     @property
+    def input_aligner(self) -> str | None:
+        """A layer that looks at the source of the token just fed, and aligns better, if known."""
+        return None
+
+    @property
     def longest(self) -> int | None:
         """The most tokens that a sentence may have, if a table of positions sets a limit."""
         kinds = Embedding | Locations | TimeProjections

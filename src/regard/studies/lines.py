@@ -13,9 +13,9 @@ from regard.errors import RegardError
 from regard.training import files
 
 
-def check_places(source: str, outputs: Mapping[str, str | None]) -> None:
+def check_places(source: str, outputs: Mapping[str, str | None], of: str = "--input") -> None:
     """Before the work, so that none is wasted and no input is overwritten."""
-    taken = {} if source == "-" else {Path(source).resolve(): "--input"}
+    taken = {} if source == "-" else {Path(source).resolve(): of}
     for flag, name in outputs.items():
         if name is None:
             continue

@@ -40,7 +40,7 @@ class Searcher:
         # A model that learned only from single sentences would drop all but one of a line's.
         self.single_sentences = False
         self.prefix = ""  # What the model reads before each source, to be told its task.
-        self.aligner = network.aligner  # The layer whose weights are the alignments.
+        self.aligner = network.aligner  # The layer that looks at what is to be written next.
 
     @torch.no_grad()
     def run(
@@ -146,8 +146,11 @@ class Searcher:
         assert self.aligner is not None
         fed, skipped = self.source(source), len(self.prefix)
         own = [n for n, (_, end) in enumerate(fed.offsets) if end > skipped]
-        steps = [self.vocabulary.start, *target[:-1]]
-        weights = subword_weights(self.network, self.aligner, fed.tokens, steps)
+        steps = [self.vocabulary.start, *target]
+        if (layer := self.network.input_aligner) and len(steps) <= self._most:
+            weights = subword_weights(self.network, layer, fed.tokens, steps)[1:]
+        else:
+            weights = subword_weights(self.network, self.aligner, fed.tokens, steps[:-1] or steps)
         read = [fed.text[skipped : fed.offsets[n][1]] for n in own]
         return Piece(weights[: len(target), own], read, written)
 
