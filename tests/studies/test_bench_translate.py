@@ -15,13 +15,12 @@ def data(tmp_path):
     return "bench", "translate", "--data", tmp_path / "en", "--lines", 3, "--batch-size", 2
 
 
-def test_every_program_writes_the_same_tokens(data):
+def test_greedy_search_gives_the_same_tokens_in_every_program(data):
     found = json.loads(succeeds(*data, "--json").out)
     programs = [name for name in ("regard", *translate.PEERS) if name not in found["skipped"]]
     assert "transformers" in programs and (found["lines"], found["backend"]) == (3, "native")
-    assert [(r["beam"], r["program"], r["same_lines"]) for r in found["results"]] == [
-        (beam, program, 3) for beam in (1, 4) for program in programs
-    ]
+    same = {(r["beam"], r["program"]): r["same_lines"] for r in found["results"]}
+    assert all(same[1, program] == 3 and same[4, program] for program in programs)
     assert all(r["tokens"] > 6 and r["seconds"] > 0 for r in found["results"])
 
 

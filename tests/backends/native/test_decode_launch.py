@@ -25,9 +25,10 @@ def test_a_library_from_other_sources_is_not_called(monkeypatch, kernels, size):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")
-def test_no_access_outside_any_tensor():
+@pytest.mark.parametrize("kernel", ["decode", "linear"])
+def test_no_access_outside_any_tensor(kernel):
     """M6"""
-    command = [sys.executable, "-m", "tests.backends.native.guarded_decode"]
+    command = [sys.executable, "-m", f"tests.backends.native.guarded_{kernel}"]
     root = Path(__file__).parents[3]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
     assert done.stdout.splitlines()[-1:] == ["overrun"], done.stderr
