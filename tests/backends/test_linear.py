@@ -12,7 +12,6 @@ from tests.harness import each_kernel, equal, on, threads
 @pytest.fixture(autouse=True)
 def any_size_without_gradients(monkeypatch):
     monkeypatch.setattr(module, "LEAST_WEIGHTS", 1)
-    monkeypatch.setattr(module, "LEAST_ROWS", 1)
     with torch.no_grad():
         yield
 

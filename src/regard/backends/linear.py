@@ -13,7 +13,7 @@ from regard.backends.native import library
 from regard.backends.native.decode import is_dense, is_plain_inference
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
-LEAST_ROWS, MOST_ROWS = 4, 128
+MOST_ROWS = 128
 MOST_INPUTS = 2**17
 LEAST_WEIGHTS = 2**16
 
@@ -62,7 +62,7 @@ def takes(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         and x.layout is torch.strided
         and not x.is_nested
         and x.shape[-1:] == (depth,)
-        and LEAST_ROWS * depth <= x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
+        and 0 < x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
         and (bias is None or (is_dense(bias) and bias.shape == (outputs,)))
         and bool(_KERNELS)
         and dispatch.forced() in (None, "native")
