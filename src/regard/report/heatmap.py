@@ -1,4 +1,4 @@
-"""A matrix with labelled rows and columns, as the element that `assets/heatmap.js` draws."""
+"""A matrix with labelled rows and columns, as the element that `assets/scripts/report.js` draws."""
 
 import json
 import math

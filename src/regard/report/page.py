@@ -1,12 +1,10 @@
 """A comparison as one HTML file that needs no network, and its charts as files of their own."""
 
 import base64
-from importlib.resources import files
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from regard.report import capacity, charts, findings, formats, heatmap, palette, reach
+from regard.report import capacity, charts, findings, heatmap, palette, reach, templates
 from regard.report.entrants import entrants
 from regard.report.sheet import inline
 from regard.report.wording import WORDINGS
@@ -44,27 +42,8 @@ def render(results: Results) -> dict[str, str]:
 
 def fill(template: str, svgs: dict[str, str], **values: object) -> str:
     """A page from `assets/`, which may show any of these charts by its file's name."""
-    environment = Environment(
-        loader=FunctionLoader(_asset),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: formats.printable(value) if type(value) is str else value,
-    )
-    environment.filters |= {"thousands": "{:,}".format, "score": formats.score}
-    html = environment.get_template(template).render(
-        charts={name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()},
-        asset=lambda name: Markup(_asset(name)),
-        formats=formats,
-        palette=palette,
-        **values,
-    )
-    return html + "\n"
-
-
-def _asset(name: str) -> str:
-    return (files("regard.report") / "assets" / name).read_text(encoding="utf-8")
+    drawn = {name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()}
+    return templates.fill(template, charts=drawn, palette=palette, **values)
 
 
 def _address(svg: str) -> str:

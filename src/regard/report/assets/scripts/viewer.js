@@ -1,0 +1,146 @@
+// The page of `regard inspect`. Its whole state is the keys after "#" in its address, and any
+// change draws the view anew.
+//
+// A view is { name, title, offered, draw }. `draw(scene)` returns { lead, panels, remarks }: the
+// line that explains it, its figures, and the small print.
+
+import { controlsOf, shortcut } from "./controls.js";
+import { element } from "./draw.js";
+import { save } from "./export.js";
+import { KEYS, Scene } from "./scene.js";
+import { findings } from "./store.js";
+import { compareView } from "./views/compare.js";
+import { embeddingsView } from "./views/embeddings.js";
+import { gridView } from "./views/grid.js";
+import { linesView } from "./views/lines.js";
+import { mapView, rolloutView } from "./views/map.js";
+import { rankView } from "./views/rank.js";
+import { similarityView } from "./views/similarity.js";
+import { tokenView } from "./views/token.js";
+
+const ALL_VIEWS = [gridView, mapView, linesView, tokenView, rankView, rolloutView, similarityView, embeddingsView, compareView];
+const views = ALL_VIEWS.filter((view) => view.offered);
+const part = (id) => document.getElementById(id);
+const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
+const page = { wanted: null, scene: null, view: null };
+
+function readOut(words) {
+  part("readout").replaceChildren(...words);
+}
+
+function change(changes) {
+  for (const [key, value] of Object.entries(changes)) {
+    if (value === "") page.wanted.delete(key);
+    else page.wanted.set(key, value);
+  }
+  render();
+  // A notebook's frame has no address of its own, and Safari refuses many changes in a row.
+  try {
+    history.replaceState(null, "", `#${page.wanted}`);
+  } catch (error) {
+    if (error.name !== "SecurityError") throw error;
+  }
+}
+
+/** Draw, keeping the focus and the scrolling of whatever is drawn again under the same name. */
+function render() {
+  const named = () => [...document.querySelectorAll("[data-name]")];
+  const focused = document.activeElement?.dataset?.name;
+  const inFigure = part("panels").contains(document.activeElement);
+  const scrolled = new Map(named().map((node) => [node.dataset.name, [node.scrollLeft, node.scrollTop]]));
+  const before = page.view;
+  drawView();
+  for (const node of named()) {
+    if (page.view === before && scrolled.has(node.dataset.name)) node.scrollTo(...scrolled.get(node.dataset.name));
+    if (node.dataset.name === focused) node.focus({ preventScroll: true });
+  }
+  if (inFigure && !part("panels").contains(document.activeElement)) focusFigure();
+}
+
+function drawView() {
+  const scene = new Scene(page.wanted, { set: change, say: readOut, room: part("panels").clientWidth || 800 });
+  const themes = ["light dark", "light", "dark"].map((value) => ({ value, item: value }));
+  document.documentElement.style.colorScheme = scene.choose("theme", "", themes);
+  const view = scene.choose("view", "", views.map((item) => ({ value: item.name, item })));
+  scene.controls.length = 0; // Those two have buttons of their own.
+  Object.assign(page, { scene, view });
+
+  readOut([]);
+  const { lead, panels, remarks = [] } = view.draw(scene);
+  for (const tab of part("views").children) tab.setAttribute("aria-current", tab.value === view.name);
+  part("lead").replaceChildren(...[lead].flat());
+  part("controls").replaceChildren(...controlsOf(scene));
+  part("panels").replaceChildren(...panels);
+  part("remarks").textContent = remarks.filter(Boolean).join(" ");
+  part("complaint").hidden = true;
+  for (const kind of ["svg", "png"]) part(`save-${kind}`).disabled = !figures().length;
+  document.body.dataset.view = view.name;
+}
+
+function openAddress() {
+  page.wanted = new URLSearchParams(location.hash.slice(1) || findings.start);
+  render();
+  const unknown = [...page.wanted.keys()].filter((key) => !KEYS.includes(key));
+  const faults = [...unknown, ...page.scene.refused].map((key) => `${key}=${page.wanted.get(key)}`);
+  part("complaint").textContent = `The link asks for ${faults.join(" and ")}, which this view does not have.`;
+  part("complaint").hidden = !faults.length;
+}
+
+function figures() {
+  return [...part("panels").querySelectorAll(".frame")];
+}
+
+function focusFigure() {
+  part("panels").querySelector("[tabindex]")?.focus({ preventScroll: true });
+}
+
+function switchTheme() {
+  const theme = page.wanted.get("theme");
+  change({ theme: theme === "dark" || (theme !== "light" && darkByDefault.matches) ? "light" : "dark" });
+}
+
+function onKey(event) {
+  // Some keyboards need AltGr or Option for the brackets.
+  if (event.metaKey || (event.ctrlKey && !event.altKey)) return;
+  const pressed = event.key.toLowerCase();
+  const alphanumeric = /^[a-z\d]$/.test(pressed);
+  if (alphanumeric && (event.altKey || event.target.matches("select"))) return; // Typing finds an option.
+  if (views[pressed - 1]) change({ view: views[pressed - 1].name });
+  else if (pressed === "escape") change({ query: "", key: "" });
+  else if (pressed === "t") switchTheme();
+  else if (pressed === "f") focusFigure();
+  else if (!shortcut(page.scene, pressed)) return;
+  event.preventDefault();
+}
+
+function startPage() {
+  for (const [i, { name, title }] of views.entries()) {
+    const attributes = { type: "button", value: name, title: `Key ${i + 1}`, onclick: () => change({ view: name }) };
+    part("views").append(element("button", attributes, title));
+  }
+  for (const kind of ["svg", "png"]) {
+    part(`save-${kind}`).addEventListener("click", () => {
+      const rounded = findings.rounded ? [part("precision").textContent] : [];
+      const caption = [`${findings.model}. ${part("remarks").textContent}`, ...rounded];
+      save(kind, `regard-${page.view.name}`, figures(), caption);
+    });
+  }
+  part("theme").addEventListener("click", switchTheme);
+  document.addEventListener("keydown", onKey);
+  addEventListener("hashchange", openAddress);
+  darkByDefault.addEventListener("change", render);
+  openAddress();
+
+  new ResizeObserver(() => {
+    requestAnimationFrame(() => {
+      const room = part("panels").clientWidth;
+      // Growing by less than a scroll bar is let pass, or the bar could come and go for ever.
+      if (room && (room < page.scene.room || room > page.scene.room + 20)) render();
+      // Where a notebook lets the page reach its frame, the frame takes the page's height.
+      window.frameElement?.style.setProperty("height", `${document.body.offsetHeight + 4}px`);
+    });
+  }).observe(document.body);
+}
+
+if (views.length) startPage();
+else part("lead").textContent = "This model has no attention maps, vectors or embeddings to show.";

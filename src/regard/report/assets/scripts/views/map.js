@@ -1,0 +1,76 @@
+// One head as a heat map, and the rollout of all the heads up to a layer.
+
+import { labelsOf, merged } from "../axis.js";
+import { element } from "../draw.js";
+import { crowded, heatMap } from "../heatmap.js";
+import { caveats, headName, positionOf } from "../scene.js";
+import { attends, block, weightsOf } from "../store.js";
+
+export const mapView = { name: "map", title: "Heat map", offered: attends, draw: drawMap };
+export const rolloutView = { name: "rollout", title: "Rollout", offered: attends, draw: drawRollout };
+
+/** A heat map over two axes, whose picked cell is the scene's query and key. */
+export function tokenMap(scene, queries, keys, options) {
+  const choose = (row, column) => ({ query: positionOf(queries, row), key: positionOf(keys, column) });
+  return heatMap({
+    rows: labelsOf(queries),
+    columns: labelsOf(keys),
+    room: scene.room,
+    say: scene.say,
+    onPick: (row, column) => scene.set(choose(row, column)),
+    onOpen: options.opens && ((row, column) => scene.set({ view: options.opens, ...choose(row, column) })),
+    ...options,
+  });
+}
+
+/** Offers zoom to a map too wide for its labels, and returns it with what must then be said. */
+export function zoomFor(scene, columns, room) {
+  if (!crowded(columns, room)) return { zoom: false };
+  const zoom = scene.toggle("zoom");
+  const warning = "The map is shrunk to fit: labels may be skipped, and a pixel that covers several cells shows the strongest. Zoom shows all.";
+  return { zoom, shrinking: !zoom && warning };
+}
+
+function weightMap(scene, reading, layer, weights, options) {
+  const [queries, keys] = scene.axes(reading, layer);
+  const picked = [scene.token("query", "Query", queries), scene.token("key", "Key", keys)];
+  const { zoom, shrinking } = zoomFor(scene, keys.length, scene.room);
+  const matrix = merged(weights, queries, keys);
+  const panel = tokenMap(scene, queries, keys, { matrix, picked, zoom, boost: scene.toggle("boost"), ...options });
+  return { panel, notes: [shrinking, ...caveats(scene, [layer])] };
+}
+
+function drawMap(scene) {
+  const reading = scene.reading();
+  const layer = scene.layer(scene.site(reading));
+  const head = scene.head(layer);
+  const options = { title: headName(layer, head), captions: ["Query", "Key"], opens: "token" };
+  const { panel, notes } = weightMap(scene, reading, layer, weightsOf(layer, head), options);
+  return {
+    lead: "Each row shows how one token spreads its attention over the columns. Point at a cell to read its weight.",
+    panels: [panel],
+    remarks: [`${layer.name}: ${layer.spec}.`, ...notes],
+  };
+}
+
+function drawRollout(scene) {
+  const lead = "Attention followed down through the layers: each row estimates how much of each input token has reached that position.";
+  const reading = scene.reading();
+  const layers = scene.site(reading, "encoder");
+  const { flows, obstacle } = reading.rollouts[layers[0].site];
+  if (obstacle) return { lead, panels: [element("p", { class: "caution" }, `Rollout has no meaning here. ${obstacle}`)] };
+
+  const layer = scene.layer(layers, { title: "Up to layer", fallback: -1 });
+  const options = { title: `Rollout up to layer ${layer.number}`, captions: ["Position", "Input token"] };
+  const { panel, notes } = weightMap(scene, reading, layer, block(flows[layers.indexOf(layer)]), options);
+  const crossed = layer.site === "decoder" && "cross" in reading.rollouts;
+  return {
+    lead,
+    panels: [panel],
+    remarks: [
+      "In each layer the heads are averaged, the identity is added for the residual connection, and rows are scaled to sum to 1, so a token keeps about half of itself. The layers are then multiplied (Abnar and Zuidema, 2020). This ignores values, norms and feed-forward layers, and in deep models the rows grow alike.",
+      crossed && "What the decoder takes from the source is not counted.",
+      ...notes,
+    ],
+  };
+}
