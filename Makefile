@@ -4,15 +4,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
+BIOME_VERSION := 2.6.11
+BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
 .PHONY: compare test bench catalogue figures
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
 
-test: .venv/installed-test
+test: .venv/installed-test $(BIOME)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIOME) check --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
@@ -39,3 +42,7 @@ figures: .venv/installed
 	$(PIP) $$($(BIN)/python -c "import tomllib; \
 		print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['optional-dependencies']['test'])")
 	touch $@
+
+# Biome lints and formats the pages' scripts and styles.
+$(BIOME): | .venv/installed
+	npm install --silent --prefix .venv/biome-$(BIOME_VERSION) @biomejs/biome@$(BIOME_VERSION)

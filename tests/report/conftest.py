@@ -6,6 +6,8 @@ import random
 
 import pytest
 
+from tests.browser import browser, open_page  # noqa: F401
+
 NAMES = ("gru", "gru:bahdanau", "gru:luong-general", "transformer")
 SPANS = ((3, 10), (11, 20), (21, 30), (31, 40), (41, 50), (51, 60), (61, 140))
 ENGLISH = ["the", "black", "cat", "that", "my", "neighbour", "feeds", "sees", "a", "bird"]

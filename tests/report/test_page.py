@@ -1,59 +1,28 @@
-"""The report as a reader meets it: one file, alone in a folder, in a browser that is offline."""
+"""The report of a comparison, in a browser."""
 
 import io
-import shutil
 
 import pytest
 from PIL import Image
 
 from regard.errors import RegardError
 from regard.report.page import render
+from tests.browser import AWKWARD
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
-AWKWARD = "</script><!--<b>\"&amp;'$x^$<script>throw(1)</script>漢字{{7*7}}"
 LONG = "transformer(layers=2, dim=128, heads=4):rope+sliding-window({})"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if path is None:
-        pytest.skip("chromium is not on PATH")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=path, args=FLAGS)
-        yield browser
-        browser.close()
-
-
 @pytest.fixture
-def show(browser, tmp_path):
-    """Open a report with every map drawn. A request or a script error fails the test."""
-    file, faults, contexts = tmp_path / "report.html", [], []
+def show(open_page):
+    """Open a report with every map drawn."""
 
     def show(results, **options):
-        file.write_text(render(results)["report.html"], encoding="utf-8")
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.on("request", lambda sent: sent.url == file.as_uri() or faults.append(sent.url))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: line.type == "error" and faults.append(line.text))
-        page.goto(file.as_uri())
+        page = open_page(render(results)["report.html"], **options)
         page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
         page.wait_for_function("!document.querySelector('heat-map:empty')")
         return page
 
-    yield show
-    for context in contexts:
-        context.close()
-    assert not faults
+    return show
 
 
 def with_map(results, alignment, links=None):
@@ -73,15 +42,15 @@ def with_map(results, alignment, links=None):
 def read(page, row, column):
     """Point where a row's label and a column's label meet, and return the value shown."""
     page.locator("heat-map").first.scroll_into_view_if_needed()
-    y = page.locator(".rows span", has_text=row).first.bounding_box()
-    x = page.locator(".columns span", has_text=column).first.bounding_box()
+    y = page.locator(".rows text", has_text=row).first.bounding_box()
+    x = page.locator(".columns text", has_text=column).first.bounding_box()
     page.mouse.move(x["x"] + x["width"] / 2, y["y"] + y["height"] / 2)
     return page.locator("heat-map output").first.inner_text()
 
 
 def colours(page):
     """[row][column] of the 3 x 5 map: the colour on the screen, clear of any sign."""
-    image = Image.open(io.BytesIO(page.locator("heat-map svg").screenshot())).convert("RGB")
+    image = Image.open(io.BytesIO(page.locator("heat-map .cells").screenshot())).convert("RGB")
     cell = image.width / 5
     return [
         [image.getpixel((int((x + 0.5) * cell), int((y + 0.25) * cell))) for x in range(5)]
@@ -126,8 +95,8 @@ def test_a_cross_map_shows_each_weight_under_its_own_labels(show, make_up):
     weights = [[(1 + 5 * row + column) * 0.013 for column in range(5)] for row in range(3)]
     page = show(with_map(make_up(["gru"]), weights))
 
-    assert page.locator(".rows span").all_inner_texts() == ["t0", "t1", "t2"]
-    assert page.locator(".columns span").all_inner_texts() == ["s0", "s1", "s2", "s3", "s4"]
+    assert page.locator(".rows text").all_text_contents() == ["t0", "t1", "t2"]
+    assert page.locator(".columns text").all_text_contents() == ["s0", "s1", "s2", "s3", "s4"]
     brightness = [sum(colour) for row in colours(page) for colour in row]
     assert brightness == sorted(set(brightness), reverse=True)
     for y, row in enumerate(weights):
@@ -161,7 +130,7 @@ def test_a_map_that_does_not_fit_its_words_is_refused(make_up):
 
 def test_a_map_can_be_read_from_the_keyboard(show, make_up):
     page = show(with_map(make_up(["gru"]), [[0] * 5, [0, 0.25, 0, 0, 0], [0] * 5]))
-    page.locator("heat-map svg").focus()
+    page.locator("heat-map .frame").focus()
     for key in ["ArrowUp", "ArrowDown", "ArrowRight"]:
         page.keyboard.press(key)
     assert page.locator("heat-map output").inner_text() == "t1 ← s1: 0.250"
