@@ -20,7 +20,7 @@ def test_a_case_worked_by_hand():
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"keys": "source"}, "Cross-attention"),
+        ({"site": "cross"}, "Cross-attention"),
         ({"implied": True}, "recurrence"),
         ({"weights": -torch.ones(1, 2, 2)}, "negative"),
         ({"depth": 3}, "gaps"),

@@ -8,7 +8,7 @@ from regard.report.inspection import Map
 
 def obstacle(layers: list[Map]) -> str | None:
     """Why rollout has no meaning for these layers of one site, if it has none."""
-    if any(layer.queries != layer.keys for layer in layers):
+    if any(layer.site == "cross" for layer in layers):
         return (
             "Cross-attention reads the same source in every layer, not the layer below, "
             "so its maps cannot be chained."
