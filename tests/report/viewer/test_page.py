@@ -94,7 +94,7 @@ def test_a_long_input_draws_switches_heads_and_states_its_rounding(open_page, le
     press(page, ".", "z")
     shown = page.inner_text("#readout")
     assert shown.startswith(f"w499 ← w{key}: ")
-    assert number(shown) == pytest.approx(reading.maps[3].weights[2, 499, key], abs=1e-4)
+    assert number(shown) == pytest.approx(reading.maps[3].weights[2, 499, key].item(), abs=1e-4)
     assert page.locator(".rows text").count() == length
 
 

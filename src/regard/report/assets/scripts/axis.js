@@ -8,7 +8,8 @@ export function axisOf(tokens, { words, plain }) {
     const [word, special] = [tokens.words[tokens.wordOf[position]], tokens.special[position]];
     if (plain && special) return;
     const name = words ? tokens.wordOf[position] : position;
-    if (!items.has(name)) items.set(name, { label: words ? word : label, word, special, members: [] });
+    if (!items.has(name))
+      items.set(name, { label: words ? word : label, word, special, members: [] });
     items.get(name).members.push(position);
   });
   return [...items.values()];
@@ -37,20 +38,29 @@ export function aligned(first, second, offset) {
   const edits = matrixOf(first.length + 1, second.length + 1);
   const place = (i, j) => i * edits.columns + j;
   // A swap costs a little more than a gap, so that of two ways the one with more matches wins.
-  const paired = (i, j) => edits.data[place(i + 1, j + 1)] + (first[i].label === second[j].label ? 0 : 1.5);
+  const paired = (i, j) =>
+    edits.data[place(i + 1, j + 1)] + (first[i].label === second[j].label ? 0 : 1.5);
   for (let i = first.length; i >= 0; i--) {
     for (let j = second.length; j >= 0; j--) {
       edits.data[place(i, j)] =
         i === first.length || j === second.length
           ? first.length - i + second.length - j
-          : Math.min(paired(i, j), edits.data[place(i + 1, j)] + 1, edits.data[place(i, j + 1)] + 1);
+          : Math.min(
+              paired(i, j),
+              edits.data[place(i + 1, j)] + 1,
+              edits.data[place(i, j + 1)] + 1,
+            );
     }
   }
   const axis = [];
   for (let [i, j] = [0, 0]; i < first.length || j < second.length; ) {
     const [a, b, left] = [first[i], second[j], edits.data[place(i, j)]];
     if (a && b && left === paired(i, j)) {
-      axis.push({ ...a, label: a.label === b.label ? a.label : `${a.label} / ${b.label}`, pair: [i++, j++] });
+      axis.push({
+        ...a,
+        label: a.label === b.label ? a.label : `${a.label} / ${b.label}`,
+        pair: [i++, j++],
+      });
     } else if (a && left === edits.data[place(i + 1, j)] + 1) {
       axis.push({ ...a, label: `${a.label} / –`, pair: [i++, undefined] });
     } else {

@@ -1,6 +1,20 @@
 // A list of labelled bars, with one bar in each row for each series.
 
-import { box, clamp, decimal, figure, hue, INK, MUTED, PANEL, RULE, shape, steer, widest, write } from "./draw.js";
+import {
+  box,
+  clamp,
+  decimal,
+  figure,
+  hue,
+  INK,
+  MUTED,
+  PANEL,
+  RULE,
+  shape,
+  steer,
+  widest,
+  write,
+} from "./draw.js";
 import { peak } from "./matrix.js";
 
 /** Returns `draw(parent, value, y)` for bars in the span from `x`, with zero placed to fit all. */
@@ -30,17 +44,28 @@ export function barList({ name, title, labels, series, room, picked, onPick, onO
       write(svg, each.name, left + 80 * i + 15, 34, { size: 11, fill: MUTED });
     });
   }
-  const bar = barScale(series.flatMap((each) => each.values), left, room - left - 58);
+  const bar = barScale(
+    series.flatMap((each) => each.values),
+    left,
+    room - left - 58,
+  );
   labels.forEach((text, i) => {
     const y = top + i * pitch;
-    const row = shape(svg, "g", { class: onOpen ? "bar target" : "bar", onclick: () => onOpen?.(i) });
+    const row = shape(svg, "g", {
+      class: onOpen ? "bar target" : "bar",
+      onclick: () => onOpen?.(i),
+    });
     box(row, 0, y, room, pitch, PANEL, { rx: 4, "fill-opacity": Number(i === picked) });
     write(row, text, left - 8, y + pitch / 2, { anchor: "end", room: left - 14 });
     series.forEach(({ values, paint }, s) => {
       const middle = y + 11 + 12 * s;
       bar(row, values[i], middle, paint);
       const shown = Number.isNaN(values[i]) ? "–" : decimal(values[i]);
-      write(row, shown, room - 6, middle, { size: 11, anchor: "end", fill: i === picked ? INK : MUTED });
+      write(row, shown, room - 6, middle, {
+        size: 11,
+        anchor: "end",
+        fill: i === picked ? INK : MUTED,
+      });
     });
   });
   if (onPick) {

@@ -103,7 +103,9 @@ export function brief(value) {
 
 /** A template whose values are isolated, so that right-to-left tokens keep their places. */
 export function phrase(parts, ...values) {
-  return parts.flatMap((part, i) => (i < values.length ? [part, element("bdi", {}, values[i])] : part));
+  return parts.flatMap((part, i) =>
+    i < values.length ? [part, element("bdi", {}, values[i])] : part,
+  );
 }
 
 export function hue(value) {

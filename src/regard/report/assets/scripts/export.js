@@ -31,7 +31,11 @@ function compose(frames, caption) {
   });
   const lines = caption.flatMap((text) => wrapped(text, right - 2 * MARGIN));
   lines.forEach((line, i) => {
-    write(sheet, line, MARGIN, bottom + MARGIN + 15 * i, { size: 11, fill: MUTED, room: right - 2 * MARGIN });
+    write(sheet, line, MARGIN, bottom + MARGIN + 15 * i, {
+      size: 11,
+      fill: MUTED,
+      room: right - 2 * MARGIN,
+    });
   });
   const [width, height] = [right, bottom + 1.5 * MARGIN + 15 * lines.length].map(Math.ceil);
   for (const node of [sheet, paper]) {
@@ -56,8 +60,15 @@ async function asPng({ text, width, height }) {
   const image = new Image();
   image.src = `data:image/svg+xml,${encodeURIComponent(text)}`;
   await image.decode();
-  const scale = Math.min(2, LARGEST_PNG.side / Math.max(width, height), Math.sqrt(LARGEST_PNG.pixels / width / height));
-  const canvas = element("canvas", { width: Math.round(width * scale), height: Math.round(height * scale) });
+  const scale = Math.min(
+    2,
+    LARGEST_PNG.side / Math.max(width, height),
+    Math.sqrt(LARGEST_PNG.pixels / width / height),
+  );
+  const canvas = element("canvas", {
+    width: Math.round(width * scale),
+    height: Math.round(height * scale),
+  });
   canvas.getContext("2d").drawImage(image, 0, 0, canvas.width, canvas.height);
   return new Promise((resolve) => canvas.toBlob(resolve));
 }
@@ -65,7 +76,8 @@ async function asPng({ text, width, height }) {
 /** `kind` is "svg" or "png", and `caption` a list of paragraphs. */
 export async function save(kind, name, frames, caption) {
   const picture = compose(frames, caption);
-  const blob = kind === "png" ? await asPng(picture) : new Blob([picture.text], { type: "image/svg+xml" });
+  const blob =
+    kind === "png" ? await asPng(picture) : new Blob([picture.text], { type: "image/svg+xml" });
   const href = URL.createObjectURL(blob);
   element("a", { href, download: `${name}.${kind}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60000);

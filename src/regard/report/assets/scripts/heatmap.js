@@ -1,6 +1,23 @@
 // A labelled matrix, read with the pointer or the arrow keys.
 
-import { box, clamp, decimal, figure, hue, INK, MUTED, measure, PANEL, PAPER, POSITIVE, phrase, shape, steer, widest, write } from "./draw.js";
+import {
+  box,
+  clamp,
+  decimal,
+  figure,
+  hue,
+  INK,
+  MUTED,
+  measure,
+  PANEL,
+  PAPER,
+  POSITIVE,
+  phrase,
+  shape,
+  steer,
+  widest,
+  write,
+} from "./draw.js";
 import { at, peak } from "./matrix.js";
 import { LEGEND, legend, rasteriser, strength } from "./shading.js";
 
@@ -21,14 +38,24 @@ export function heatMap(options) {
   const [across, down] = [columns.length * cell, rows.length * cell];
   const width = Math.ceil(left + Math.max(across, keyed ? LEGEND.width : 0) + 2);
   const height = Math.ceil(top + down + (keyed ? LEGEND.height : 2));
-  const { svg, frame } = figure(options.name ?? "map", width, height, options.description ?? title ?? "Heat map");
+  const { svg, frame } = figure(
+    options.name ?? "map",
+    width,
+    height,
+    options.description ?? title ?? "Heat map",
+  );
   frame.classList.toggle("bounded", Boolean(options.zoom));
 
   const plot = shape(svg, "g", { class: "plot", transform: `translate(${left} ${top})` });
   if (cell >= 4 && matrix.data.length <= VECTOR_CELLS) paintCells(plot, matrix, cell, scale);
   else rasteriser()(plot, matrix, 0, 0, across, down, scale);
   if (keyed) legend(svg, left, top + down, scale, options.signed ?? matrix.data.some((v) => v < 0));
-  const cursor = shape(plot, "path", { class: "cursor", fill: "none", stroke: INK, "stroke-width": 1.5 });
+  const cursor = shape(plot, "path", {
+    class: "cursor",
+    fill: "none",
+    stroke: INK,
+    "stroke-width": 1.5,
+  });
 
   const side = shape(svg, "g", { class: "rows", "data-sticky": "" });
   const head = shape(svg, "g", { class: "columns", "data-sticky": "" });
@@ -40,7 +67,12 @@ export function heatMap(options) {
   if (title) write(corner, title, 0, 9, { size: 13, bold: true, room: width * 0.92 });
   if (captions) {
     const look = { size: 11, fill: MUTED };
-    write(corner, captions[0], 7, top, { ...look, upwards: true, anchor: "end", room: height - top });
+    write(corner, captions[0], 7, top, {
+      ...look,
+      upwards: true,
+      anchor: "end",
+      room: height - top,
+    });
     write(corner, captions[1], left, title ? 31 : 7, { ...look, room: width - left });
   }
   frame.addEventListener("scroll", () => {
@@ -84,7 +116,8 @@ function paintCells(plot, matrix, cell, scale) {
     const square = `M${x} ${y}h${side}v${side}h${-side}z`;
     const shade = strength(value, scale);
     const level = Math.sign(value) * Math.round(255 * shade);
-    if (Number.isNaN(value)) blanks += `M${x + side * 0.3} ${y + side * 0.7}l${side * 0.4} ${-side * 0.4}`;
+    if (Number.isNaN(value))
+      blanks += `M${x + side * 0.3} ${y + side * 0.7}l${side * 0.4} ${-side * 0.4}`;
     else if (level) paths.set(level, (paths.get(level) ?? "") + square);
     if (cell >= NUMBERED && shade >= 0.12 && Math.abs(value) >= 0.005) {
       const text = decimal(value, Math.abs(value) < 0.995 ? 2 : Number(Math.abs(value) < 9.95));
@@ -93,7 +126,11 @@ function paintCells(plot, matrix, cell, scale) {
     } else if (value < 0 && shade >= 0.12) signs += `M${x + side / 4} ${y + side / 2}h${side / 2}`;
   });
   for (const [level, d] of paths) {
-    shape(cells, "path", { d, fill: hue(level), "fill-opacity": (Math.abs(level) / 255).toFixed(3) });
+    shape(cells, "path", {
+      d,
+      fill: hue(level),
+      "fill-opacity": (Math.abs(level) / 255).toFixed(3),
+    });
   }
   if (cell >= LEGIBLE) {
     let d = "";
@@ -105,12 +142,20 @@ function paintCells(plot, matrix, cell, scale) {
   if (blanks) shape(plot, "path", { d: blanks, stroke: MUTED, "stroke-opacity": 0.5 });
 }
 
-function labelSides(side, head, { rows, columns }, { left, top, cell, upright, rowRoom, columnRoom }) {
+function labelSides(
+  side,
+  head,
+  { rows, columns },
+  { left, top, cell, upright, rowRoom, columnRoom },
+) {
   const stride = cell >= LEGIBLE - 2 ? 1 : Math.ceil(18 / cell);
   const size = stride > 1 ? 11 : Math.min(12, cell - 1);
-  const each = (texts, label) => texts.map((text, i) => (i % stride ? null : label(text, (i + 0.5) * cell)));
+  const each = (texts, label) =>
+    texts.map((text, i) => (i % stride ? null : label(text, (i + 0.5) * cell)));
   return [
-    each(rows, (text, y) => write(side, text, left - 6, top + y, { size, anchor: "end", room: rowRoom })),
+    each(rows, (text, y) =>
+      write(side, text, left - 6, top + y, { size, anchor: "end", room: rowRoom }),
+    ),
     each(columns, (text, x) =>
       upright
         ? write(head, text, left + x, top - 10, { size, anchor: "middle" })
@@ -121,7 +166,9 @@ function labelSides(side, head, { rows, columns }, { left, top, cell, upright, r
 
 function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top, cell }) {
   const { rows, columns, matrix, say, onPick, onOpen, places = 4 } = options;
-  const describe = options.describe ?? ((i, j, value) => phrase`${rows[i]} ← ${columns[j]}: ${decimal(value, places)}`);
+  const describe =
+    options.describe ??
+    ((i, j, value) => phrase`${rows[i]} ← ${columns[j]}: ${decimal(value, places)}`);
   let picked = options.picked ?? [];
   let lit = [];
 
@@ -134,7 +181,9 @@ function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top
     const pad = cell < 6 ? 3 : 0;
     const outline = `M${x - pad} ${row * cell - pad}h${width + 2 * pad}v${cell + 2 * pad}H${x - pad}z`;
     cursor.setAttribute("d", row === undefined ? "" : outline);
-    return row === undefined || column === undefined ? [] : describe(row, column, at(matrix, row, column));
+    return row === undefined || column === undefined
+      ? []
+      : describe(row, column, at(matrix, row, column));
   }
 
   function pick(row, column) {
@@ -148,7 +197,9 @@ function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top
 
   function under(event) {
     const { x, y } = svg.getBoundingClientRect();
-    const [row, column] = [event.clientY - y - top, event.clientX - x - left].map((d) => Math.floor(d / cell));
+    const [row, column] = [event.clientY - y - top, event.clientX - x - left].map((d) =>
+      Math.floor(d / cell),
+    );
     return [clamp(row, 0, rows.length - 1), clamp(column, 0, columns.length - 1)];
   }
 
@@ -157,7 +208,8 @@ function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top
   plot.addEventListener("click", (event) => pick(...under(event)));
   steer(
     frame,
-    (down, right) => pick(...[down, right].map((step, i) => (picked[i] === undefined ? 0 : picked[i] + step))),
+    (down, right) =>
+      pick(...[down, right].map((step, i) => (picked[i] === undefined ? 0 : picked[i] + step))),
     onOpen && (() => onOpen(picked[0] ?? 0, picked[1] ?? 0)),
   );
   const reading = show(picked);

@@ -13,7 +13,9 @@ class HeatMapElement extends HTMLElement {
   }
 
   draw() {
-    const [rows, columns, cells] = ["rows", "columns", "cells"].map((name) => JSON.parse(this.dataset[name]));
+    const [rows, columns, cells] = ["rows", "columns", "cells"].map((name) =>
+      JSON.parse(this.dataset[name]),
+    );
     const places = Number(this.dataset.decimals);
     const readout = element("output");
     const map = heatMap({

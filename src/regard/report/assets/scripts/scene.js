@@ -6,7 +6,12 @@ import { range } from "./matrix.js";
 import { findings } from "./store.js";
 
 const SITES = { self: "Self", encoder: "Encoder", decoder: "Decoder", cross: "Cross" };
-const SWITCHES = { words: "Whole words", plain: "Hide special tokens", boost: "Boost faint", zoom: "Zoom" };
+const SWITCHES = {
+  words: "Whole words",
+  plain: "Hide special tokens",
+  boost: "Boost faint",
+  zoom: "Zoom",
+};
 
 export const KEYS = [
   ...["view", "input", "site", "sequence", "against", "layer", "head", "query", "key", "word"],
@@ -46,7 +51,9 @@ export class Scene {
   site(reading, preferred = "cross") {
     const sites = [...new Set(reading.maps.map((layer) => layer.site))];
     const options = sites.map((value) => ({ value, label: SITES[value], item: value }));
-    const site = this.choose("site", "Attention", options, { fallback: Math.max(0, sites.indexOf(preferred)) });
+    const site = this.choose("site", "Attention", options, {
+      fallback: Math.max(0, sites.indexOf(preferred)),
+    });
     return reading.maps.filter((layer) => layer.site === site);
   }
 
@@ -66,7 +73,10 @@ export class Scene {
     const split = sequences.some((tokens) => tokens.words.length < tokens.labels.length);
     const mixed = sequences.some((tokens) => tokens.special.includes(true));
     const ordinary = sequences.every((tokens) => tokens.special.includes(false));
-    return { words: split && this.toggle("words"), plain: mixed && ordinary && this.toggle("plain") };
+    return {
+      words: split && this.toggle("words"),
+      plain: mixed && ordinary && this.toggle("plain"),
+    };
   }
 
   axes(reading, layer) {
@@ -116,7 +126,8 @@ export function caveats(scene, layers) {
   return [
     layers.some((layer) => layer.implied) &&
       "These weights are what a recurrence or a compression amounts to, not a softmax: they can be negative, and need not sum to 1.",
-    on("words") && "A word's weight is the sum over its pieces as keys, and the mean over its pieces as queries.",
+    on("words") &&
+      "A word's weight is the sum over its pieces as keys, and the mean over its pieces as queries.",
     on("plain") && "Special tokens are hidden, and their weight is not shared out among the rest.",
     on("boost") && "Colour goes by the square root of the weight.",
   ];

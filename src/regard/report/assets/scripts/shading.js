@@ -1,7 +1,18 @@
 // The colour scale: blue above zero and orange below, stronger with magnitude. Lightness alone
 // carries the magnitude, and the two hues stay apart under every common colour blindness.
 
-import { box, brief, hue, MUTED, NEGATIVE, PANEL, POSITIVE, resolved, shape, write } from "./draw.js";
+import {
+  box,
+  brief,
+  hue,
+  MUTED,
+  NEGATIVE,
+  PANEL,
+  POSITIVE,
+  resolved,
+  shape,
+  write,
+} from "./draw.js";
 
 /** From 0 to 1. A boosted scale goes by the square root. */
 export function strength(value, { top, boost }) {
@@ -11,7 +22,9 @@ export function strength(value, { top, boost }) {
 
 /** Returns `paint(parent, matrix, x, y, width, height, scale)`, which draws a matrix as an image. */
 export function rasteriser() {
-  const [above, below] = [POSITIVE, NEGATIVE].map((paint) => resolved(paint).match(/\d+/g).map(Number));
+  const [above, below] = [POSITIVE, NEGATIVE].map((paint) =>
+    resolved(paint).match(/\d+/g).map(Number),
+  );
   const canvas = document.createElement("canvas");
   const context = canvas.getContext("2d", { willReadFrequently: true });
   return (parent, matrix, x, y, width, height, scale) => {
@@ -56,9 +69,15 @@ export function legend(parent, x, y, scale, signed) {
   box(group, x, y + 12, LEGEND.width, 8, PANEL);
   for (let i = 0; i < steps; i++) {
     const value = valueAt(i / (steps - 1));
-    box(group, x + i * step, y + 12, step, 8, hue(value), { "fill-opacity": strength(value, scale) });
+    box(group, x + i * step, y + 12, step, 8, hue(value), {
+      "fill-opacity": strength(value, scale),
+    });
   }
   ["start", "middle", "end"].forEach((anchor, i) => {
-    write(group, brief(valueAt(i / 2)), x + (i * LEGEND.width) / 2, y + 31, { size: 11, fill: MUTED, anchor });
+    write(group, brief(valueAt(i / 2)), x + (i * LEGEND.width) / 2, y + 31, {
+      size: 11,
+      fill: MUTED,
+      anchor,
+    });
   });
 }

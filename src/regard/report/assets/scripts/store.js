@@ -55,7 +55,10 @@ export function vectorsOf(layer, name, head) {
 export function scoreRow(layer, head, query) {
   if (!layer.bias) return layer.scores && rowOf(block(layer.scores[head]), query);
   const [q, k] = [vectorsOf(layer, "q", head), vectorsOf(layer, "k", head)];
-  const scores = block(layer.bias[head]).data.slice(q.rows - 1 - query, q.rows - 1 - query + k.rows);
+  const scores = block(layer.bias[head]).data.slice(
+    q.rows - 1 - query,
+    q.rows - 1 - query + k.rows,
+  );
   const asking = rowOf(q, query);
   for (let key = 0; key < k.rows; key++) {
     if (scores[key] > -Infinity) scores[key] += layer.scale * dot(asking, rowOf(k, key));

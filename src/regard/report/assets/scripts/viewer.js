@@ -18,7 +18,17 @@ import { rankView } from "./views/rank.js";
 import { similarityView } from "./views/similarity.js";
 import { tokenView } from "./views/token.js";
 
-const ALL_VIEWS = [gridView, mapView, linesView, tokenView, rankView, rolloutView, similarityView, embeddingsView, compareView];
+const ALL_VIEWS = [
+  gridView,
+  mapView,
+  linesView,
+  tokenView,
+  rankView,
+  rolloutView,
+  similarityView,
+  embeddingsView,
+  compareView,
+];
 const views = ALL_VIEWS.filter((view) => view.offered);
 const part = (id) => document.getElementById(id);
 const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
@@ -47,27 +57,39 @@ function render() {
   const named = () => [...document.querySelectorAll("[data-name]")];
   const focused = document.activeElement?.dataset?.name;
   const inFigure = part("panels").contains(document.activeElement);
-  const scrolled = new Map(named().map((node) => [node.dataset.name, [node.scrollLeft, node.scrollTop]]));
+  const scrolled = new Map(
+    named().map((node) => [node.dataset.name, [node.scrollLeft, node.scrollTop]]),
+  );
   const before = page.view;
   drawView();
   for (const node of named()) {
-    if (page.view === before && scrolled.has(node.dataset.name)) node.scrollTo(...scrolled.get(node.dataset.name));
+    if (page.view === before && scrolled.has(node.dataset.name))
+      node.scrollTo(...scrolled.get(node.dataset.name));
     if (node.dataset.name === focused) node.focus({ preventScroll: true });
   }
   if (inFigure && !part("panels").contains(document.activeElement)) focusFigure();
 }
 
 function drawView() {
-  const scene = new Scene(page.wanted, { set: change, say: readOut, room: part("panels").clientWidth || 800 });
+  const scene = new Scene(page.wanted, {
+    set: change,
+    say: readOut,
+    room: part("panels").clientWidth || 800,
+  });
   const themes = ["light dark", "light", "dark"].map((value) => ({ value, item: value }));
   document.documentElement.style.colorScheme = scene.choose("theme", "", themes);
-  const view = scene.choose("view", "", views.map((item) => ({ value: item.name, item })));
+  const view = scene.choose(
+    "view",
+    "",
+    views.map((item) => ({ value: item.name, item })),
+  );
   scene.controls.length = 0; // Those two have buttons of their own.
   Object.assign(page, { scene, view });
 
   readOut([]);
   const { lead, panels, remarks = [] } = view.draw(scene);
-  for (const tab of part("views").children) tab.setAttribute("aria-current", tab.value === view.name);
+  for (const tab of part("views").children)
+    tab.setAttribute("aria-current", tab.value === view.name);
   part("lead").replaceChildren(...[lead].flat());
   part("controls").replaceChildren(...controlsOf(scene));
   part("panels").replaceChildren(...panels);
@@ -82,7 +104,8 @@ function openAddress() {
   render();
   const unknown = [...page.wanted.keys()].filter((key) => !KEYS.includes(key));
   const faults = [...unknown, ...page.scene.refused].map((key) => `${key}=${page.wanted.get(key)}`);
-  part("complaint").textContent = `The link asks for ${faults.join(" and ")}, which this view does not have.`;
+  part("complaint").textContent =
+    `The link asks for ${faults.join(" and ")}, which this view does not have.`;
   part("complaint").hidden = !faults.length;
 }
 
@@ -96,7 +119,9 @@ function focusFigure() {
 
 function switchTheme() {
   const theme = page.wanted.get("theme");
-  change({ theme: theme === "dark" || (theme !== "light" && darkByDefault.matches) ? "light" : "dark" });
+  change({
+    theme: theme === "dark" || (theme !== "light" && darkByDefault.matches) ? "light" : "dark",
+  });
 }
 
 function onKey(event) {
@@ -115,7 +140,12 @@ function onKey(event) {
 
 function startPage() {
   for (const [i, { name, title }] of views.entries()) {
-    const attributes = { type: "button", value: name, title: `Key ${i + 1}`, onclick: () => change({ view: name }) };
+    const attributes = {
+      type: "button",
+      value: name,
+      title: `Key ${i + 1}`,
+      onclick: () => change({ view: name }),
+    };
     part("views").append(element("button", attributes, title));
   }
   for (const kind of ["svg", "png"]) {

@@ -21,10 +21,16 @@ function drawCompare(scene) {
   const { readings } = findings;
   const layer = scene.layer(scene.site(readings[0]));
   const head = scene.head(layer);
-  const sequences = [layer.queries, layer.keys].map((name) => readings.map((reading) => reading.tokens[name]));
+  const sequences = [layer.queries, layer.keys].map((name) =>
+    readings.map((reading) => reading.tokens[name]),
+  );
   const grouping = scene.grouping(...sequences.flat());
-  const [ownQueries, ownKeys] = sequences.map((pair) => pair.map((tokens) => axisOf(tokens, grouping)));
-  const [queries, keys] = [ownQueries, ownKeys].map((pair, i) => aligned(...pair, sequences[i][0].labels.length));
+  const [ownQueries, ownKeys] = sequences.map((pair) =>
+    pair.map((tokens) => axisOf(tokens, grouping)),
+  );
+  const [queries, keys] = [ownQueries, ownKeys].map((pair, i) =>
+    aligned(...pair, sequences[i][0].labels.length),
+  );
   const picked = [scene.token("query", "Query", queries), scene.token("key", "Key", keys)];
   const boost = scene.toggle("boost");
 
@@ -36,14 +42,20 @@ function drawCompare(scene) {
       return query === undefined || key === undefined ? NaN : at(weights, query, key);
     });
   });
-  const difference = matrixOf(queries.length, keys.length, (i, j) => at(maps[1], i, j) - at(maps[0], i, j));
+  const difference = matrixOf(
+    queries.length,
+    keys.length,
+    (i, j) => at(maps[1], i, j) - at(maps[0], i, j),
+  );
   const shown = (value) => (Number.isNaN(value) ? "–" : decimal(value, 4));
   const describe = (i, j) => {
     const [first, second, gain] = [...maps, difference].map((matrix) => shown(at(matrix, i, j)));
     return phrase`${queries[i].label} ← ${keys[j].label}: ${first} in 1, ${second} in 2, difference ${gain}`;
   };
 
-  const abreast = [3, 2, 1].find((count) => scene.room / count >= 14 * keys.length + 140 || count === 1);
+  const abreast = [3, 2, 1].find(
+    (count) => scene.room / count >= 14 * keys.length + 140 || count === 1,
+  );
   const room = Math.floor((scene.room - 24 * (abreast - 1)) / abreast);
   const { zoom, shrinking } = zoomFor(scene, keys.length, room);
   const common = { picked, boost, describe, room, zoom };
@@ -54,15 +66,26 @@ function drawCompare(scene) {
     const title = `Input ${side + 1}`;
     return tokenMap(scene, queries, keys, { ...common, ...sides, matrix, top, title, name: title });
   });
-  panels.push(tokenMap(scene, queries, keys, { ...common, matrix: difference, signed: true, title: "2 minus 1", name: "difference" }));
-  if (picked[0] !== undefined) panels.push(rowBars(maps, picked[0], queries, keys, Math.min(460, scene.room)));
+  panels.push(
+    tokenMap(scene, queries, keys, {
+      ...common,
+      matrix: difference,
+      signed: true,
+      title: "2 minus 1",
+      name: "difference",
+    }),
+  );
+  if (picked[0] !== undefined)
+    panels.push(rowBars(maps, picked[0], queries, keys, Math.min(460, scene.room)));
 
   return {
     lead: "The same head on both inputs, and their difference: blue where the second gives more weight, orange where less. Pick a row to compare it.",
     panels,
     remarks: [
       `${headName(layer, head)}. Rows are queries and columns are keys. The inputs are aligned by the fewest edits; a struck cell has no counterpart, and so no difference.`,
-      keys.length > LISTED_KEYS && picked[0] !== undefined && `The bars are the ${LISTED_KEYS} strongest keys.`,
+      keys.length > LISTED_KEYS &&
+        picked[0] !== undefined &&
+        `The bars are the ${LISTED_KEYS} strongest keys.`,
       shrinking,
       ...caveats(scene, [layer]),
     ],

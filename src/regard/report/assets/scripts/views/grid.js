@@ -25,7 +25,11 @@ function drawGrid(scene) {
   const side = clamp(Math.floor((scene.room - left) / heads) - gap, 18, 168);
   const [across, down] = [side, Math.round(side * clamp(queries.length / keys.length, 0.5, 1.25))];
   const corner = (row, column) => [left + column * (across + gap), top + row * (down + gap)];
-  const { svg, frame } = figure("grid", ...corner(layers.length, heads), "All heads. Enter opens one.");
+  const { svg, frame } = figure(
+    "grid",
+    ...corner(layers.length, heads),
+    "All heads. Enter opens one.",
+  );
   const look = { size: 11, fill: MUTED };
   write(svg, "Head", left, 7, look);
   write(svg, "Layer", 7, top, { ...look, upwards: true, anchor: "end" });
@@ -38,14 +42,25 @@ function drawGrid(scene) {
   layers.forEach((each, row) => {
     write(svg, `${each.number}`, left - 7, corner(row, 0)[1] + down / 2, { anchor: "end" });
     for (const column of range(each.heads)) {
-      const matrix = each.previews ? block(each.previews[column]) : merged(weightsOf(each, column), queries, keys);
+      const matrix = each.previews
+        ? block(each.previews[column])
+        : merged(weightsOf(each, column), queries, keys);
       const scale = { top: peak(matrix.data), boost };
-      const tell = () => scene.say(phrase`${headName(each, column)}: largest magnitude ${decimal(scale.top)}`);
-      const cell = shape(svg, "g", { class: "target", onclick: () => open(each, column), onpointerenter: tell });
+      const tell = () =>
+        scene.say(phrase`${headName(each, column)}: largest magnitude ${decimal(scale.top)}`);
+      const cell = shape(svg, "g", {
+        class: "target",
+        onclick: () => open(each, column),
+        onpointerenter: tell,
+      });
       const [x, y] = corner(row, column);
       paint(cell, matrix, x, y, across, down, scale);
       if (each === layer && column === head) {
-        box(cell, x - 1, y - 1, across + 2, down + 2, "none", { stroke: INK, "stroke-width": 1.5, rx: 2 });
+        box(cell, x - 1, y - 1, across + 2, down + 2, "none", {
+          stroke: INK,
+          "stroke-width": 1.5,
+          rx: 2,
+        });
         tell();
       }
     }
@@ -61,8 +76,11 @@ function drawGrid(scene) {
     panels: [frame],
     remarks: [
       "Each map is coloured up to its own largest weight: blue if positive, orange if negative.",
-      first.previews && `A dot stands for ${first.block} × ${first.block} tokens, and shows their strongest weight.`,
-      !first.previews && keys.length > across && "A dot that covers several tokens shows their strongest weight.",
+      first.previews &&
+        `A dot stands for ${first.block} × ${first.block} tokens, and shows their strongest weight.`,
+      !first.previews &&
+        keys.length > across &&
+        "A dot that covers several tokens shows their strongest weight.",
       ...caveats(scene, layers),
     ],
   };

@@ -1,7 +1,21 @@
 // One head as lines from queries to keys.
 
 import { labelsOf, merged } from "../axis.js";
-import { box, clamp, decimal, figure, hue, INK, MUTED, PANEL, phrase, shape, steer, widest, write } from "../draw.js";
+import {
+  box,
+  clamp,
+  decimal,
+  figure,
+  hue,
+  INK,
+  MUTED,
+  PANEL,
+  phrase,
+  shape,
+  steer,
+  widest,
+  write,
+} from "../draw.js";
 import { at, peak, rowOf, strongest } from "../matrix.js";
 import { caveats, headName, positionOf } from "../scene.js";
 import { strength } from "../shading.js";
@@ -22,12 +36,19 @@ function drawLines(scene) {
 
   const longest = Math.max(queries.length, keys.length);
   const [pitch, top, size] = longest > 24 ? [18, 48, 12] : [26, 48, 14];
-  const [queryRoom, keyRoom] = [queries, keys].map((axis) => Math.max(40, widest(labelsOf(axis), size, scene.room / 4)));
+  const [queryRoom, keyRoom] = [queries, keys].map((axis) =>
+    Math.max(40, widest(labelsOf(axis), size, scene.room / 4)),
+  );
   const from = queryRoom + 18;
   const to = from + Math.min(380, scene.room - from - keyRoom - 72);
   const width = to + keyRoom + 72;
   const heightOn = (axis, place) => top + (place + 0.5 + (longest - axis.length) / 2) * pitch;
-  const { svg, frame } = figure("lines", width, top + longest * pitch + 2, "Lines from queries to keys");
+  const { svg, frame } = figure(
+    "lines",
+    width,
+    top + longest * pitch + 2,
+    "Lines from queries to keys",
+  );
   frame.classList.toggle("bounded", longest > 40);
   write(svg, headName(layer, head), 0, 9, { size: 13, bold: true });
   write(svg, "Query", from - 10, 35, { size: 11, fill: MUTED, anchor: "end" });
@@ -54,19 +75,32 @@ function drawLines(scene) {
     all.setAttribute("opacity", query === undefined ? 1 : 0.1);
     if (query === undefined) return scene.say([]);
     const weights = rowOf(matrix, query);
-    box(own, 0, heightOn(queries, query) - pitch / 2, from - 3, pitch, PANEL, { rx: 4, stroke: INK });
+    box(own, 0, heightOn(queries, query) - pitch / 2, from - 3, pitch, PANEL, {
+      rx: 4,
+      stroke: INK,
+    });
     weights.forEach((weight, key) => {
       const y = heightOn(keys, key);
       link(own, query, key, { ...scale, top: peak(weights) });
       const shade = 0.35 * strength(weight, { top: peak(weights) }) || 0;
-      box(own, to + 3, y - pitch / 2 + 1, width - to - 3, pitch - 2, hue(weight), { rx: 4, "fill-opacity": shade });
-      write(own, decimal(weight), width - 6, y, { size: 11, anchor: "end", fill: shade > 0.07 ? INK : MUTED });
+      box(own, to + 3, y - pitch / 2 + 1, width - to - 3, pitch - 2, hue(weight), {
+        rx: 4,
+        "fill-opacity": shade,
+      });
+      write(own, decimal(weight), width - 6, y, {
+        size: 11,
+        anchor: "end",
+        fill: shade > 0.07 ? INK : MUTED,
+      });
     });
     const [most] = strongest(weights, 1);
-    return scene.say(phrase`${queries[query].label} looks most at ${keys[most].label}: ${decimal(weights[most], 4)}`);
+    return scene.say(
+      phrase`${queries[query].label} looks most at ${keys[most].label}: ${decimal(weights[most], 4)}`,
+    );
   }
 
-  for (const i of strongest(matrix.data, MOST_LINES)) link(all, Math.floor(i / keys.length), i % keys.length, scale);
+  for (const i of strongest(matrix.data, MOST_LINES))
+    link(all, Math.floor(i / keys.length), i % keys.length, scale);
   keys.forEach(({ label }, key) => {
     write(svg, label, to + 10, heightOn(keys, key), { size, room: keyRoom });
   });
@@ -96,7 +130,8 @@ function drawLines(scene) {
     remarks: [
       `The heaviest line is a weight of ${decimal(scale.top)}; a picked token's lines are scaled to its own largest.`,
       matrix.data.some((weight) => weight < 0) && "Negative weights are orange and dashed.",
-      matrix.data.length > MOST_LINES && `Until a token is picked, only the ${MOST_LINES} strongest lines are drawn.`,
+      matrix.data.length > MOST_LINES &&
+        `Until a token is picked, only the ${MOST_LINES} strongest lines are drawn.`,
       ...caveats(scene, [layer]),
     ],
   };

@@ -7,18 +7,28 @@ import { caveats, headName, positionOf } from "../scene.js";
 import { attends, block, weightsOf } from "../store.js";
 
 export const mapView = { name: "map", title: "Heat map", offered: attends, draw: drawMap };
-export const rolloutView = { name: "rollout", title: "Rollout", offered: attends, draw: drawRollout };
+export const rolloutView = {
+  name: "rollout",
+  title: "Rollout",
+  offered: attends,
+  draw: drawRollout,
+};
 
 /** A heat map over two axes, whose picked cell is the scene's query and key. */
 export function tokenMap(scene, queries, keys, options) {
-  const choose = (row, column) => ({ query: positionOf(queries, row), key: positionOf(keys, column) });
+  const choose = (row, column) => ({
+    query: positionOf(queries, row),
+    key: positionOf(keys, column),
+  });
   return heatMap({
     rows: labelsOf(queries),
     columns: labelsOf(keys),
     room: scene.room,
     say: scene.say,
     onPick: (row, column) => scene.set(choose(row, column)),
-    onOpen: options.opens && ((row, column) => scene.set({ view: options.opens, ...choose(row, column) })),
+    onOpen:
+      options.opens &&
+      ((row, column) => scene.set({ view: options.opens, ...choose(row, column) })),
     ...options,
   });
 }
@@ -27,7 +37,8 @@ export function tokenMap(scene, queries, keys, options) {
 export function zoomFor(scene, columns, room) {
   if (!crowded(columns, room)) return { zoom: false };
   const zoom = scene.toggle("zoom");
-  const warning = "The map is shrunk to fit: labels may be skipped, and a pixel that covers several cells shows the strongest. Zoom shows all.";
+  const warning =
+    "The map is shrunk to fit: labels may be skipped, and a pixel that covers several cells shows the strongest. Zoom shows all.";
   return { zoom, shrinking: !zoom && warning };
 }
 
@@ -36,7 +47,13 @@ function weightMap(scene, reading, layer, weights, options) {
   const picked = [scene.token("query", "Query", queries), scene.token("key", "Key", keys)];
   const { zoom, shrinking } = zoomFor(scene, keys.length, scene.room);
   const matrix = merged(weights, queries, keys);
-  const panel = tokenMap(scene, queries, keys, { matrix, picked, zoom, boost: scene.toggle("boost"), ...options });
+  const panel = tokenMap(scene, queries, keys, {
+    matrix,
+    picked,
+    zoom,
+    boost: scene.toggle("boost"),
+    ...options,
+  });
   return { panel, notes: [shrinking, ...caveats(scene, [layer])] };
 }
 
@@ -54,15 +71,29 @@ function drawMap(scene) {
 }
 
 function drawRollout(scene) {
-  const lead = "Attention followed down through the layers: each row estimates how much of each input token has reached that position.";
+  const lead =
+    "Attention followed down through the layers: each row estimates how much of each input token has reached that position.";
   const reading = scene.reading();
   const layers = scene.site(reading, "encoder");
   const { flows, obstacle } = reading.rollouts[layers[0].site];
-  if (obstacle) return { lead, panels: [element("p", { class: "caution" }, `Rollout has no meaning here. ${obstacle}`)] };
+  if (obstacle)
+    return {
+      lead,
+      panels: [element("p", { class: "caution" }, `Rollout has no meaning here. ${obstacle}`)],
+    };
 
   const layer = scene.layer(layers, { title: "Up to layer", fallback: -1 });
-  const options = { title: `Rollout up to layer ${layer.number}`, captions: ["Position", "Input token"] };
-  const { panel, notes } = weightMap(scene, reading, layer, block(flows[layers.indexOf(layer)]), options);
+  const options = {
+    title: `Rollout up to layer ${layer.number}`,
+    captions: ["Position", "Input token"],
+  };
+  const { panel, notes } = weightMap(
+    scene,
+    reading,
+    layer,
+    block(flows[layers.indexOf(layer)]),
+    options,
+  );
   const crossed = layer.site === "decoder" && "cross" in reading.rollouts;
   return {
     lead,

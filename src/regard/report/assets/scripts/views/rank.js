@@ -29,14 +29,22 @@ function drawRank(scene) {
     return sum / queries[query].members.length;
   });
   const ranked = layers
-    .flatMap((layer, row) => range(layer.heads).map((head) => ({ layer, row, head, weight: at(matrix, row, head) })))
+    .flatMap((layer, row) =>
+      range(layer.heads).map((head) => ({ layer, row, head, weight: at(matrix, row, head) })),
+    )
     .sort((a, b) => Math.abs(b.weight) - Math.abs(a.weight));
   const names = ({ layer, head }) => ({ layer: `${layer.number}`, head: `${head + 1}` });
-  const isWanted = (entry) => Object.entries(names(entry)).every(([name, value]) => scene.wanted.get(name) === value);
+  const isWanted = (entry) =>
+    Object.entries(names(entry)).every(([name, value]) => scene.wanted.get(name) === value);
   const picked = ranked.find(isWanted) ?? ranked[0];
   const pick = (entry) => scene.set(names(entry));
   const open = (entry) =>
-    scene.set({ view: "map", ...names(entry), query: positionOf(queries, query), key: positionOf(keys, key) });
+    scene.set({
+      view: "map",
+      ...names(entry),
+      query: positionOf(queries, query),
+      key: positionOf(keys, key),
+    });
 
   const listed = ranked.slice(0, LISTED_HEADS);
   const beside = scene.room >= 760;
@@ -69,7 +77,8 @@ function drawRank(scene) {
     panels: [list, overview],
     remarks: [
       `Heads are ranked by the magnitude of the weight. Among ${ranked.length} heads, one may link two words by position or by chance.`,
-      matrix.data.every((weight) => !weight) && "No head links these two. In a causal model a token cannot look ahead.",
+      matrix.data.every((weight) => !weight) &&
+        "No head links these two. In a causal model a token cannot look ahead.",
       ...caveats(scene, layers),
     ],
   };

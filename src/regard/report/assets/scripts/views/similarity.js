@@ -1,13 +1,27 @@
 // The cosine between tokens' vectors at one layer, and between two of them at every layer.
 
 import { axisOf } from "../axis.js";
-import { box, clamp, decimal, figure, MUTED, PAPER, POSITIVE, phrase, RULE, shape, steer, write } from "../draw.js";
+import {
+  box,
+  clamp,
+  decimal,
+  figure,
+  MUTED,
+  PAPER,
+  POSITIVE,
+  phrase,
+  RULE,
+  shape,
+  steer,
+  write,
+} from "../draw.js";
 import { dot, matrixOf, meanOf, rowOf } from "../matrix.js";
 import { wordEnds } from "../scene.js";
 import { block, findings, remember } from "../store.js";
 import { tokenMap, zoomFor } from "./map.js";
 
-const sequencesOf = (reading) => Object.keys(reading.tokens).filter((name) => reading.tokens[name].states);
+const sequencesOf = (reading) =>
+  Object.keys(reading.tokens).filter((name) => reading.tokens[name].states);
 
 export const similarityView = {
   name: "similarity",
@@ -28,25 +42,40 @@ function direction(tokens, stage, { members }) {
 
 function drawSimilarity(scene) {
   const reading = scene.reading();
-  const name = scene.choose("sequence", "Tokens", sequencesOf(reading).map((value) => ({ value, item: value })));
+  const name = scene.choose(
+    "sequence",
+    "Tokens",
+    sequencesOf(reading).map((value) => ({ value, item: value })),
+  );
   const others = findings.readings.filter((other) => other !== reading);
   const against = scene.choose("against", "Against", [
     { value: "same", label: "the same input", item: reading },
     ...others.map((item) => ({ value: "other", label: "the other input", item })),
   ]);
   const sides = [reading.tokens[name], against.tokens[name]];
-  const stages = sides[0].states.map((_, item) => ({ value: `${item}`, label: `${item || "embeddings"}`, item }));
+  const stages = sides[0].states.map((_, item) => ({
+    value: `${item}`,
+    label: `${item || "embeddings"}`,
+    item,
+  }));
   const stage = scene.choose("layer", "Layer", stages, { fallback: -1 });
   const grouping = scene.grouping(...sides);
   const [rows, columns] = sides.map((tokens) => axisOf(tokens, grouping));
   const row = scene.token("query", "Row", rows, wordEnds(rows)[1]);
   const column = scene.token("key", "Column", columns, wordEnds(columns)[0]);
 
-  const matrix = remember(JSON.stringify([sides.map((tokens) => tokens.states[stage]), grouping]), () => {
-    const [a, b] = [rows, columns].map((axis, i) => axis.map((item) => direction(sides[i], stage, item)));
-    return matrixOf(a.length, b.length, (i, j) => dot(a[i], b[j]));
-  });
-  const curve = stages.map(({ item }) => dot(direction(sides[0], item, rows[row]), direction(sides[1], item, columns[column])));
+  const matrix = remember(
+    JSON.stringify([sides.map((tokens) => tokens.states[stage]), grouping]),
+    () => {
+      const [a, b] = [rows, columns].map((axis, i) =>
+        axis.map((item) => direction(sides[i], stage, item)),
+      );
+      return matrixOf(a.length, b.length, (i, j) => dot(a[i], b[j]));
+    },
+  );
+  const curve = stages.map(({ item }) =>
+    dot(direction(sides[0], item, rows[row]), direction(sides[1], item, columns[column])),
+  );
   const beside = scene.room >= 860;
   const room = beside ? scene.room - 384 : scene.room;
   const { zoom, shrinking } = zoomFor(scene, columns.length, room);
@@ -59,7 +88,8 @@ function drawSimilarity(scene) {
     room,
     zoom,
     picked: [row, column],
-    describe: (i, j, cosine) => phrase`${rows[i].label} and ${columns[j].label}: ${decimal(cosine, 4)}`,
+    describe: (i, j, cosine) =>
+      phrase`${rows[i].label} and ${columns[j].label}: ${decimal(cosine, 4)}`,
   });
   map.style.maxWidth = `${room}px`;
   const title = `“${rows[row].label}” and “${columns[column].label}”, by layer`;
@@ -78,7 +108,10 @@ function curveOf(scene, cosines, stage, title, width) {
   const [left, top, right, bottom] = [38, 44, width - 18, 244];
   const least = cosines.some((cosine) => cosine < 0) ? -1 : 0;
   const pitch = (right - left - 10) / Math.max(1, cosines.length - 1);
-  const place = (i, cosine) => [left + 10 + i * pitch, bottom - ((cosine - least) / (1 - least)) * (bottom - top)];
+  const place = (i, cosine) => [
+    left + 10 + i * pitch,
+    bottom - ((cosine - least) / (1 - least)) * (bottom - top),
+  ];
   const { svg, frame } = figure("curve", width, bottom + 44, title);
   const look = { size: 11, fill: MUTED };
   write(svg, title, 0, 9, { size: 13, bold: true, room: width * 0.92 });
@@ -88,23 +121,37 @@ function curveOf(scene, cosines, stage, title, width) {
     box(svg, left, y, right - left, 1, RULE);
     write(svg, decimal(level, 2), left - 6, y, { ...look, anchor: "end" });
   }
-  write(svg, "Layer (0 is the embeddings)", (left + right) / 2, bottom + 34, { ...look, anchor: "middle" });
+  write(svg, "Layer (0 is the embeddings)", (left + right) / 2, bottom + 34, {
+    ...look,
+    anchor: "middle",
+  });
   const points = cosines.flatMap((cosine, i) => (Number.isNaN(cosine) ? [] : place(i, cosine)));
-  shape(svg, "polyline", { points: points.join(" "), fill: "none", stroke: POSITIVE, "stroke-width": 2 });
+  shape(svg, "polyline", {
+    points: points.join(" "),
+    fill: "none",
+    stroke: POSITIVE,
+    "stroke-width": 2,
+  });
   cosines.forEach((cosine, i) => {
     const [x, y] = place(i, cosine || 0);
-    if (i % Math.ceil(20 / pitch) === 0) write(svg, `${i}`, x, bottom + 14, { ...look, anchor: "middle" });
+    if (i % Math.ceil(20 / pitch) === 0)
+      write(svg, `${i}`, x, bottom + 14, { ...look, anchor: "middle" });
     const target = shape(svg, "g", {
       class: "stage target",
       onclick: () => scene.set({ layer: i }),
       onpointerenter: () => scene.say(phrase`${stageName(i)}: ${decimal(cosine, 4)}`),
     });
-    box(target, x - Math.min(pitch, 24) / 2, top, Math.min(pitch, 24), bottom - top, PAPER, { "fill-opacity": 0 });
+    box(target, x - Math.min(pitch, 24) / 2, top, Math.min(pitch, 24), bottom - top, PAPER, {
+      "fill-opacity": 0,
+    });
     if (Number.isNaN(cosine)) return;
     const [r, fill] = i === stage ? [5, POSITIVE] : [3, PAPER];
     shape(target, "circle", { cx: x, cy: y, r, fill, stroke: POSITIVE, "stroke-width": 1.5 });
-    if (i === stage) write(svg, decimal(cosine, 2), x, y - 15, { size: 11, bold: true, anchor: "middle" });
+    if (i === stage)
+      write(svg, decimal(cosine, 2), x, y - 15, { size: 11, bold: true, anchor: "middle" });
   });
-  steer(frame, (down, across) => scene.set({ layer: clamp(stage + across - down, 0, cosines.length - 1) }));
+  steer(frame, (down, across) =>
+    scene.set({ layer: clamp(stage + across - down, 0, cosines.length - 1) }),
+  );
   return frame;
 }

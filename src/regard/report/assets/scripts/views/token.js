@@ -2,7 +2,21 @@
 
 import { axisOf } from "../axis.js";
 import { barScale } from "../bars.js";
-import { box, clamp, decimal, element, figure, INK, MUTED, phrase, RULE, shape, steer, widest, write } from "../draw.js";
+import {
+  box,
+  clamp,
+  decimal,
+  element,
+  figure,
+  INK,
+  MUTED,
+  phrase,
+  RULE,
+  shape,
+  steer,
+  widest,
+  write,
+} from "../draw.js";
 import { dot, matrixOf, peak, rowOf, strongest } from "../matrix.js";
 import { caveats, headName, positionOf, wordEnds } from "../scene.js";
 import { rasteriser } from "../shading.js";
@@ -17,17 +31,28 @@ function drawToken(scene) {
   const reading = scene.reading();
   const layer = scene.layer(scene.site(reading));
   const head = scene.head(layer, { mean: false });
-  const [queries, keys] = [layer.queries, layer.keys].map((name) => axisOf(reading.tokens[name], {}));
+  const [queries, keys] = [layer.queries, layer.keys].map((name) =>
+    axisOf(reading.tokens[name], {}),
+  );
   const query = scene.token("query", "Query", queries, wordEnds(queries)[1]);
   const weights = weightRow(layer, head, query);
   const shown = strongest(weights, MOST_KEYS);
-  const columns = workings(layer, head, query, weights).filter((column) => !column.vectors || scene.room >= 640);
+  const columns = workings(layer, head, query, weights).filter(
+    (column) => !column.vectors || scene.room >= 640,
+  );
   const asker = queries[query].label;
 
-  const labels = shown.map((key) => (shown.length < keys.length ? `${keys[key].label}\u200e · ${key + 1}` : keys[key].label));
-  const panels = [sentenceOf(scene, queries, query), tableOf(scene, headName(layer, head), asker, labels, shown, columns)];
+  const labels = shown.map((key) =>
+    shown.length < keys.length ? `${keys[key].label}\u200e · ${key + 1}` : keys[key].label,
+  );
+  const panels = [
+    sentenceOf(scene, queries, query),
+    tableOf(scene, headName(layer, head), asker, labels, shown, columns),
+  ];
   for (const panel of panels) {
-    steer(panel, (down, right) => scene.set({ query: clamp(query + down + right, 0, queries.length - 1) + 1 }));
+    steer(panel, (down, right) =>
+      scene.set({ query: clamp(query + down + right, 0, queries.length - 1) + 1 }),
+    );
   }
   const [most] = strongest(weights, 1);
   scene.say(phrase`${asker} looks most at ${keys[most].label}: ${decimal(weights[most], 4)}`);
@@ -36,10 +61,16 @@ function drawToken(scene) {
     lead: "Pick a token. Its query is scored against every key, the scores become weights, and the values are summed by those weights.",
     panels,
     remarks: [
-      has("score") ? "A score is what was normalised, with its scaling and any bias." : "The page has no scores for this layer.",
-      has("length") ? "The sum is this head's output, before the output projection." : "This layer has no value for each key.",
-      columns.some((column) => column.vectors) && "A strip is a vector: blue where positive, orange where negative.",
-      shown.length < keys.length && `The ${MOST_KEYS} keys of greatest weight are listed, of ${keys.length}; sums are over all.`,
+      has("score")
+        ? "A score is what was normalised, with its scaling and any bias."
+        : "The page has no scores for this layer.",
+      has("length")
+        ? "The sum is this head's output, before the output projection."
+        : "This layer has no value for each key.",
+      columns.some((column) => column.vectors) &&
+        "A strip is a vector: blue where positive, orange where negative.",
+      shown.length < keys.length &&
+        `The ${MOST_KEYS} keys of greatest weight are listed, of ${keys.length}; sums are over all.`,
       ...caveats(scene, [layer]),
     ],
   };
@@ -54,7 +85,12 @@ function workings(layer, head, query, weights) {
     columns.push({ name: "key", title: "Key", vectors: k, above: q && rowOf(q, query) });
   }
   if (scores) columns.push({ name: "score", title: "Score", numbers: scores, places: 2 });
-  columns.push({ name: "weight", title: "Weight", numbers: weights, sum: weights.reduce((a, b) => a + b) });
+  columns.push({
+    name: "weight",
+    title: "Weight",
+    numbers: weights,
+    sum: weights.reduce((a, b) => a + b),
+  });
   if (v?.rows === weights.length) {
     const sum = new Float32Array(v.columns);
     const vectors = matrixOf(v.rows, v.columns, (key, i) => {
@@ -75,11 +111,24 @@ function sentenceOf(scene, queries, query) {
     const onclick = () => scene.set({ query: positionOf(queries, place) });
     return element("span", { class: place === query ? "picked" : undefined, onclick }, label);
   });
-  const attributes = { class: "sentence", "data-name": "sentence", tabindex: 0, role: "application" };
-  const sentence = element("div", { ...attributes, "aria-label": "The query. Arrow keys choose another." }, ...chips);
+  const attributes = {
+    class: "sentence",
+    "data-name": "sentence",
+    tabindex: 0,
+    role: "application",
+  };
+  const sentence = element(
+    "div",
+    { ...attributes, "aria-label": "The query. Arrow keys choose another." },
+    ...chips,
+  );
   requestAnimationFrame(() => {
     const y = chips[query].offsetTop - sentence.offsetTop;
-    sentence.scrollTop = clamp(sentence.scrollTop, y + chips[query].offsetHeight + 3 - sentence.clientHeight, y - 3);
+    sentence.scrollTop = clamp(
+      sentence.scrollTop,
+      y + chips[query].offsetHeight + 3 - sentence.clientHeight,
+      y - 3,
+    );
   });
   return sentence;
 }
@@ -88,13 +137,22 @@ function tableOf(scene, title, asker, labels, shown, columns) {
   const left = widest([...labels, asker, "Sum"], 13, Math.min(130, scene.room / 4)) + 16;
   const gap = scene.room < 640 ? 8 : 22;
   const shares = columns.map((column) => (column.vectors ? 1.6 : 1));
-  const unit = Math.min(220, (scene.room - left - gap * (columns.length - 1)) / shares.reduce((a, b) => a + b));
+  const unit = Math.min(
+    220,
+    (scene.room - left - gap * (columns.length - 1)) / shares.reduce((a, b) => a + b),
+  );
   const asking = columns.find((column) => column.above);
   const top = asking ? 96 : 52;
   const bottom = top + shown.length * PITCH + 6;
   const width = Math.floor(shares.reduce((sum, share) => sum + share * unit + gap, left - gap));
-  const { svg, frame } = figure("workings", width, bottom + PITCH + 8, "Scores, weights and weighted values");
-  const label = (text, y, bold) => write(svg, text, left - 12, y, { size: 13, anchor: "end", room: left - 16, bold });
+  const { svg, frame } = figure(
+    "workings",
+    width,
+    bottom + PITCH + 8,
+    "Scores, weights and weighted values",
+  );
+  const label = (text, y, bold) =>
+    write(svg, text, left - 12, y, { size: 13, anchor: "end", room: left - 16, bold });
   const heightOf = (place) => top + (place + 0.5) * PITCH;
   const last = bottom + PITCH / 2 + 5;
   write(svg, `${title}, query “${asker}”`, 0, 9, { size: 13, bold: true, room: width * 0.92 });
@@ -109,7 +167,8 @@ function tableOf(scene, title, asker, labels, shown, columns) {
   columns.forEach((column, c) => {
     const span = shares[c] * unit;
     const group = shape(svg, "g", { class: column.name });
-    const strip = (data, y, most) => paint(group, { rows: 1, columns: data.length, data }, x, y - 8, span, 16, { top: most });
+    const strip = (data, y, most) =>
+      paint(group, { rows: 1, columns: data.length, data }, x, y - 8, span, 16, { top: most });
     const heading = column.name === "length" && span < 110 ? "‖w × v‖" : column.title;
     write(svg, heading, x, top - 15, { size: 11, fill: MUTED });
     if (column.vectors) {
@@ -124,7 +183,11 @@ function tableOf(scene, title, asker, labels, shown, columns) {
         strip(column.above, 54, peak(column.above));
       }
     } else {
-      const bar = barScale(shown.map((key) => column.numbers[key]), x + 50, span - 50);
+      const bar = barScale(
+        shown.map((key) => column.numbers[key]),
+        x + 50,
+        span - 50,
+      );
       const print = (value, y) => {
         const masked = value === -Infinity;
         const look = { size: 11, anchor: "end", fill: masked || !value ? MUTED : INK };
