@@ -34,6 +34,8 @@ class Map:
     q: Tensor | None
     k: Tensor | None
     v: Tensor | None
+    # If a score is scale * q . k, before any cap or bias. An additive score has none.
+    scale: float | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,8 @@ class Reading:
 
     text: str
     result: str  # A translation, a label or the likeliest words, in a line. It may be empty.
-    tokens: dict[str, Tokens]  # "text", or "source" and "target".
+    # "text"; or "source", "target" (what each step wrote) and "decoder input" (what it was fed).
+    tokens: dict[str, Tokens]
     maps: list[Map]
 
 
@@ -68,3 +71,4 @@ class Findings:
     readings: list[Reading]  # One, or two to be compared.
     embeddings: list[Embedded]
     notices: list[str]
+    aligner: str | None = None  # The name of the map that best shows a translator's alignments.
