@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from regard.layers.scan import scan
     from regard.studies.compare import compare
     from regard.studies.evaluate import evaluate
+    from regard.studies.inspect import inspect
     from regard.studies.train import train
     from regard.tasks.names import load
 
@@ -39,6 +40,7 @@ __all__ = [
     "compare",
     "evaluate",
     "extra_losses",
+    "inspect",
     "load",
     "mechanisms",
     "parts",
@@ -67,6 +69,7 @@ _HOMES = {
     "compare": "studies.compare",
     "evaluate": "studies.evaluate",
     "extra_losses": "core.losses",
+    "inspect": "studies.inspect",
     "load": "tasks.names",
     "mechanisms": "catalog.entries",
     "record": "layers.record",

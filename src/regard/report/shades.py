@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from torch import Tensor
 
-from regard.report.printable import printable
+from regard.report.escapes import escaped
 
 _LABEL = 16  # The most columns that a label takes.
 _NUMBER = 4  # The width of -100.
@@ -89,7 +89,7 @@ def _colour(share: float) -> str:
 
 
 def _clipped(label: str) -> str:
-    text = Text(printable(label))
+    text = Text(escaped(label))
     text.truncate(_LABEL, overflow="ellipsis")
     return text.plain
 

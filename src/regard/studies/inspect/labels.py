@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.data.vocabulary import Vocabulary
 from regard.report.inspection import Tokens
-from regard.report.printable import printable
+from regard.report.escapes import escaped
 
 _SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 _APOSTROPHES = "'’"
@@ -56,7 +56,7 @@ class Spelt:
                 pieces = [self.vocabulary.spellings[token] for token in run]
                 own, groups = _labels(pieces), self._words(pieces)
             else:
-                own = [printable(self.vocabulary.special.get(t, f"<{t}>")) for t in run]
+                own = [escaped(self.vocabulary.special.get(t, f"<{t}>")) for t in run]
                 groups = [(label, 1) for label in own]
             labels += own
             for word, count in groups:
@@ -136,4 +136,4 @@ def _decoded(spelling: bytes) -> str:
 def _shown(text: str) -> str:
     """An accent with no letter gets a dotted circle to sit on."""
     base = "◌" if unicodedata.category(text[0]).startswith("M") else ""
-    return printable(base + text.translate(_SPACES))
+    return escaped(base + text.translate(_SPACES))

@@ -3,12 +3,12 @@
 _STRAY_BYTES = range(0xDC80, 0xDD00)  # As Python's "surrogateescape" keeps them.
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
     """Control codes, invisible characters and bytes that are not text become escapes."""
-    return "".join(c if c.isprintable() else _escaped(c) for c in text)
+    return "".join(c if c.isprintable() else _escape(c) for c in text)
 
 
-def _escaped(character: str) -> str:
+def _escape(character: str) -> str:
     if ord(character) in _STRAY_BYTES:
         return f"\\x{ord(character) & 0xFF:02x}"
     return character.encode("unicode_escape").decode()

@@ -1,0 +1,123 @@
+"""`inspect`: what a model's attention does on one text, or on two."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from torch import nn
+
+from regard.catalog.specs import SpecLike
+from regard.errors import RegardError, warn
+from regard.report.inspection import Findings, Reading
+from regard.studies.inspect.embeddings import embedding_map
+from regard.studies.inspect.inspection import Inspection
+from regard.studies.inspect.passes import Pass, check_memory, watch
+from regard.studies.inspect.subjects import Input, Subject, subject_of
+from regard.tasks.fed import check_text
+from regard.tasks.names import load
+
+__all__ = ["Inspection", "inspect"]
+_TAKERS = {"target": "a translator", "chat": "a language model", "system": "a language model"}
+
+
+def inspect(
+    model: str | os.PathLike[str] | nn.Module,
+    text: str,
+    second: str | None = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    attention: SpecLike = None,
+    to: str | None = None,
+    prefix: str | None = None,
+    chat: bool | None = None,
+    system: str | None = None,
+) -> Inspection:
+    """Runs a model on `text`, and on `second` to compare them, and keeps what each layer did.
+
+    `model` is what `regard.load` takes, or what it gives. A translator reads its own translation,
+    or `target`: one for each text. `attention`, `to` and `prefix` are those of `regard.load`, and
+    `chat` and `system` those of `generate`.
+    """
+    texts = [text] if second is None else [text, second]
+    targets = _targets(target, len(texts))
+    for each in (*texts, *(() if target is None else targets)):
+        _check_text(each)
+    inputs = [Input(*pair, chat, system) for pair in zip(texts, targets, strict=True)]
+    if isinstance(model, str | os.PathLike):
+        name = os.fspath(model) + ("" if attention is None else f":{attention}")
+        subject = subject_of(load(model, attention, to=to, prefix=prefix))
+    else:
+        subject = subject_of(model)
+        name = type(subject.network).__name__
+        _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
+    _check_taken(subject, inputs[0])
+
+    with _evaluating(subject.network):
+        passes = [subject.prepare(each) for each in inputs]
+        check_memory(subject.network, passes)
+        readings = [_reading(subject, *pair) for pair in zip(texts, passes, strict=True)]
+
+    warnings = list(dict.fromkeys(notice for fed in passes for notice in fed.warnings))
+    if not readings[0].maps:
+        warnings.append(f"{subject.without_attention} So there are vectors to see, but no maps.")
+    for warning in warnings:
+        warn(warning)
+    used = (token for fed in passes for tokens in fed.tokens.values() for token in tokens)
+    embeddings = embedding_map(subject.network.get_parameter("table"), subject.names, used)
+    remarks = subject.remarks if readings[0].maps else []
+    return Inspection(Findings(name, readings, embeddings, [*warnings, *remarks], subject.aligner))
+
+
+def _check_nothing_to_load(**settings: object) -> None:
+    for name, value in settings.items():
+        if value is not None:
+            raise RegardError(
+                f"{name} is chosen as a model is loaded, and this one already is. Give inspect the "
+                f"model's name, or give {name} to regard.load."
+            )
+
+
+def _check_taken(subject: Subject, given: Input) -> None:
+    for name, taker in _TAKERS.items():
+        if getattr(given, name) is not None and name not in subject.takes:
+            raise RegardError(f"{name} is for {taker}, and would do nothing here. Leave it out.")
+
+
+def _reading(subject: Subject, text: str, fed: Pass) -> Reading:
+    result, maps, states = watch(subject.network, fed)
+    tokens = {name: subject.names.tokens(ids, states.get(name)) for name, ids in fed.tokens.items()}
+    return Reading(text, result, tokens, maps)
+
+
+def _targets(target: str | Sequence[str] | None, texts: int) -> Sequence[str | None]:
+    if target is None:
+        return [None] * texts
+    targets = list(target) if isinstance(target, list | tuple) else [target]
+    if len(targets) != texts:
+        raise RegardError(
+            f"Give one target for each text, or none: the texts are {texts}, and the targets "
+            f"{len(targets)}."
+        )
+    return targets
+
+
+def _check_text(text: object) -> None:
+    if not isinstance(text, str):
+        raise RegardError(
+            f"inspect takes text, as in inspect(model, 'The cat sat.'), not {type(text).__name__}."
+        )
+    if not text.strip():
+        raise RegardError("A text to inspect is blank. Give it some words.")
+    check_text(text, "the input")
+
+
+@contextmanager
+def _evaluating(network: nn.Module) -> Iterator[None]:
+    """Without dropout, and then as it was."""
+    training = [module for module in network.modules() if module.training]
+    network.eval()
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True

@@ -1,0 +1,107 @@
+"""`regard inspect`: texts from arguments or files in; a page, JSON and a heat map out."""
+
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from rich.console import Console
+from rich.text import Text
+
+from regard.data.text import read_lines
+from regard.errors import RegardError
+from regard.report import formats
+from regard.studies.inspect import Inspection, inspect
+from regard.studies.outcome import folder_name
+from regard.training.files import write
+
+_STANDARD = "-"
+_ECHOED = 200  # Characters of an input.
+
+
+def inspect_to_files(
+    run: str,
+    texts: list[str] | None,
+    files: list[str] | None,
+    targets: list[str] | None,
+    out: Path | None,
+    json: Path | None,
+    **settings: Any,
+) -> None:
+    """`settings` are those of `inspect`, and those of `Inspection.heat_map`."""
+    choice = {key: settings.pop(key) for key in ("site", "layer", "head", "words")}
+    to_script = json == Path(_STANDARD)
+    _check_places(files or [], {"--out": out, "--json": None if to_script else json})
+    given = _texts(texts or [], files or [])
+    found = inspect(run, *given, target=targets or None, **settings)
+    chosen = any(value is not None and value is not False for value in choice.values())
+    console = Console(highlight=False, stderr=to_script)
+    shown = _for_terminal(found, chosen, width=console.width, **choice)
+
+    if out is None:
+        name = folder_name(f"inspect {Path(run).name}", [run, given, targets, settings])
+        out = Path("runs", f"{name}.html")
+        out.parent.mkdir(exist_ok=True)
+    found.save(out, _view(found, **choice) if chosen else "")
+    if to_script:
+        sys.stdout.write(found.json())
+    elif json is not None:
+        write(json, found.json())
+    for paragraph in (*shown, Text(f"Page: {formats.printable(str(out))}")):
+        console.print(paragraph, soft_wrap=True)
+
+
+def _texts(texts: list[str], files: list[str]) -> list[str]:
+    if not 1 <= (count := len(texts) + len(files)) <= 2:
+        raise RegardError(
+            f"inspect takes one text or two, and got {count}. Put each in quotes, as in "
+            'regard inspect RUN "The cat sat.", or name a file with --input.'
+        )
+    if [*texts, *files].count(_STANDARD) > 1:
+        raise RegardError("Standard input holds one text. Give the other in quotes, or by --input.")
+    if _STANDARD in (*texts, *files) and sys.stdin.isatty():
+        print("Type the text, then Ctrl-D.", file=sys.stderr)
+    return [_read(text) if text == _STANDARD else text for text in texts] + list(map(_read, files))
+
+
+def _read(name: str) -> str:
+    return "\n".join(read_lines(name))
+
+
+def _check_places(inputs: list[str], outputs: dict[str, Path | None]) -> None:
+    """Before the work, so that none is wasted and no input is overwritten."""
+    taken = {Path(name).resolve(): "--input" for name in inputs}
+    for flag, path in outputs.items():
+        if path is None:
+            continue
+        if (other := taken.setdefault(path.resolve(), flag)) != flag:
+            raise RegardError(f"{other} and {flag} are both {path}. Give {flag} another file.")
+        is_no_file = path == Path(_STANDARD) or (path.exists() and not path.is_file())
+        if is_no_file or path.is_symlink() or not path.parent.is_dir():
+            raise RegardError(f"Cannot write {path}: give {flag} a file in a folder that exists.")
+
+
+def _for_terminal(found: Inspection, chosen: bool, **choice: Any) -> list[Text]:
+    paragraphs = []
+    for number, reading in enumerate(found.findings.readings, 1):
+        text = reading.text[:_ECHOED] + "…" * (len(reading.text) > _ECHOED)
+        lines = [Text(formats.printable(text), "bold")]
+        if reading.result:
+            lines.append(Text(f"→ {formats.printable(reading.result)}"))
+        if reading.maps or chosen:
+            lines += [Text(), found.heat_map(input=number, **choice)]
+        paragraphs.append(Text("\n").join([*lines, Text()]))
+    return paragraphs
+
+
+def _view(
+    found: Inspection, site: str | None, layer: int | None, head: int | None, words: bool
+) -> str:
+    """The page's address for the map that was printed."""
+    chosen = found.map(layer, site=site)
+    keys = {"view": "map", "site": chosen.site, "layer": chosen.depth + 1}
+    keys["head"] = head or ("mean" if len(chosen.weights) > 1 else 1)
+    own = (found.findings.readings[0].tokens[name] for name in (chosen.queries, chosen.keys))
+    if words and any(len(tokens.words) < len(tokens.labels) for tokens in own):
+        keys["words"] = 1
+    return urlencode(keys)

@@ -1,0 +1,160 @@
+"""What `inspect` returns: a page, JSON, a heat map for a terminal, and tensors with labels."""
+
+import html
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.text import Text
+from torch import Tensor
+
+from regard.errors import RegardError, unknown
+from regard.report import formats, viewer
+from regard.report.inspection import Findings, Map, Reading, Tokens
+from regard.report.inspection_json import as_json
+from regard.report.shades import shades
+from regard.studies.inspect.words import Word, merged, positions
+from regard.training import files
+
+_FRAME_HEIGHT = 760  # Until the page sets its own.
+
+
+class Weights(NamedTuple):
+    values: Tensor  # [query, key] for one head; else [head, query, key].
+    queries: list[str]
+    keys: list[str]
+
+
+class Link(NamedTuple):
+    layer: int
+    head: int
+    weight: float
+
+
+class Inspection:
+    """Layers, heads and inputs are numbered from 1, as on the page. `findings` holds everything.
+
+    A word is given by its text, or by its index in the list of words.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
+
+    @property
+    def results(self) -> list[str]:
+        """For each input: its translation, its label or the likeliest words."""
+        return [reading.result for reading in self.findings.readings]
+
+    def map(self, layer: int | None = None, *, site: str | None = None, input: int = 1) -> Map:
+        """A layer's weights, scores, q, k and v. By default the last, or the one that aligns."""
+        layers = self._site(self._reading(input), site)
+        if layer is None:
+            return next((m for m in layers if m.name == self.findings.aligner), layers[-1])
+        return layers[_index("layer", layer, len(layers))]
+
+    def weights(
+        self,
+        layer: int | None = None,
+        head: int | None = None,
+        *,
+        site: str | None = None,
+        words: bool = False,
+        input: int = 1,
+    ) -> Weights:
+        """Of the layer that `map` gives. `words` merges each word's tokens."""
+        reading, chosen = self._reading(input), self.map(layer, site=site, input=input)
+        values = chosen.weights
+        if head is not None:
+            values = values[_index("head", head, len(values))]
+        queries, keys = reading.tokens[chosen.queries], reading.tokens[chosen.keys]
+        if words:
+            return Weights(merged(values, queries, keys), queries.words, keys.words)
+        return Weights(values, queries.labels, keys.labels)
+
+    def rank(
+        self, query: Word, key: Word, *, site: str | None = None, input: int = 1
+    ) -> list[Link]:
+        """Every head, by the magnitude of the weight that one word gives another."""
+        reading, links = self._reading(input), []
+        for layer in self._site(reading, site):
+            rows = positions(reading.tokens[layer.queries], query)
+            columns = positions(reading.tokens[layer.keys], key)
+            weights = layer.weights[:, rows][:, :, columns].sum(2).mean(1).tolist()
+            links += [Link(layer.depth + 1, head, w) for head, w in enumerate(weights, 1)]
+        return sorted(links, key=lambda link: -abs(link.weight))
+
+    def vectors(self, word: Word, *, sequence: str | None = None, input: int = 1) -> Tensor:
+        """[stage, dim]: the mean of a word's tokens in the embeddings, and after each layer."""
+        having = {n: t for n, t in self._reading(input).tokens.items() if t.states is not None}
+        if sequence is not None and sequence not in having:
+            raise unknown("sequence", sequence, having)
+        tokens: Tokens = having[sequence or next(iter(having))]
+        assert tokens.states is not None
+        return tokens.states[:, positions(tokens, word)].mean(1)
+
+    def heat_map(
+        self,
+        layer: int | None = None,
+        head: int | None = None,
+        *,
+        site: str | None = None,
+        words: bool = False,
+        input: int = 1,
+        width: int = 100,
+    ) -> Text:
+        """For a terminal: print it, with rich for colour. Without `head`, the heads' mean."""
+        chosen = self.map(layer, site=site, input=input)
+        values, queries, keys = self.weights(layer, head, site=site, words=words, input=input)
+        which = f"head {head or 1}"
+        if head is None:
+            which = f"mean of {len(values)} heads" if len(values) > 1 else which
+            values = values.mean(0)
+        kind = "Layer" if chosen.site == "self" else f"{chosen.site.capitalize()} layer"
+        title = f"{kind} {chosen.depth + 1}, {which}{', implied weights' * chosen.implied}\n"
+        return Text.assemble((title, "bold"), shades(queries, keys, values, width))
+
+    def html(self, view: str = "") -> str:
+        """The page, which opens at `view`, written as in its address: "view=map&layer=3"."""
+        return viewer.render(self.findings, view)
+
+    def json(self) -> str:
+        return as_json(self.findings)
+
+    def save(self, path: str | os.PathLike[str], view: str = "") -> Path:
+        """Writes the page."""
+        files.write(Path(path), self.html(view))
+        return Path(path)
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the page's style and keys apart from the notebook's."""
+        return (
+            f'<iframe title="Attention in {html.escape(self.findings.model)}" '
+            f'style="width: 100%; height: {_FRAME_HEIGHT}px; border: 0" '
+            f'srcdoc="{html.escape(self.html())}"></iframe>'
+        )
+
+    def __repr__(self) -> str:
+        readings = self.findings.readings
+        sizes = formats.count(len(readings), "input"), formats.count(len(readings[0].maps), "map")
+        return f"<Inspection of {self.findings.model}: {', '.join(sizes)}>"
+
+    def _reading(self, number: int) -> Reading:
+        return self.findings.readings[_index("input", number, len(self.findings.readings))]
+
+    def _site(self, reading: Reading, site: str | None) -> list[Map]:
+        sites = list(dict.fromkeys(layer.site for layer in reading.maps))
+        if not sites:
+            raise RegardError("This model has no attention, so it has no weights to show.")
+        if site is None:
+            site = "cross" if "cross" in sites else sites[0]
+        if site not in sites:
+            raise RegardError(f"This model has no site {site!r}. Choose from: {', '.join(sites)}.")
+        return [layer for layer in reading.maps if layer.site == site]
+
+
+
+def _index(kind: str, number: object, count: int) -> int:
+    if isinstance(number, bool) or not isinstance(number, int) or not 1 <= number <= count:
+        choices = f"from 1 to {count}" if count > 1 else "1"
+        raise RegardError(f"There is no {kind} {number!r}. It must be {choices}.")
+    return number - 1
