@@ -21,18 +21,16 @@ def tokens(labels, stages=3, dim=8):
     return Tokens(labels, word_of, words, special, torch.randn(stages, len(labels), dim))
 
 
-def attention(sequences, site, depth, heads=3, dim=4, bias=0.0, scale=None):
+def attention(sequences, site, depth, heads=3, dim=4, bias=0.0, scale=0.5):
     queries = "target" if site in ("decoder", "cross") else next(iter(sequences))
     keys = "source" if site == "cross" else queries
     rows, columns = len(sequences[queries].labels), len(sequences[keys].labels)
     q, k, v = (torch.randn(heads, length, dim) for length in (rows, columns, columns))
-    scores = q @ k.mT * (scale or dim**-0.5) + bias
+    scores = q @ k.mT * scale + bias
     if site == "decoder":
         scores = scores + torch.full((rows, columns), -math.inf).triu(1)
-    weights = scores.softmax(-1)
-    return Map(
-        f"{site}.{depth}", site, depth, "scaled-dot", queries, keys, weights, False, scores, q, k, v
-    )
+    names = f"{site}.{depth}", site, depth, "scaled-dot", queries, keys
+    return Map(*names, scores.softmax(-1), False, scores, q, k, v, scale)
 
 
 def encoded(labels, layers=2, **sizes):

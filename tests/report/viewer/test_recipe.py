@@ -10,7 +10,7 @@ SEQUENCES = {"source": tokens(list("abcdefg")), "target": tokens(list("wxyz"))}
 
 
 @pytest.mark.parametrize("scale", [0.5, 1.0])
-def test_a_bias_by_offset_is_found_with_its_scale(scale):
+def test_a_bias_by_offset_is_found(scale):
     table = torch.randn(3, 10)
     bias = table[:, torch.arange(7) - torch.arange(4)[:, None] + 3]
     recipe = find_recipe(attention(SEQUENCES, "cross", 0, bias=bias, scale=scale))

@@ -67,6 +67,11 @@ def test_each_site_has_its_own_labels_and_weights(show):
     assert_shown(cells(page), reading.maps[4].weights.mean(0))
 
 
+def test_a_translator_opens_at_the_layer_that_aligns(open_page):
+    findings = replace(found(translated(SOURCE, TARGET)), aligner="cross.1")
+    assert "Cross layer 2, head 1" in texts(open_page(render(findings), "view=map"), "#panels text")
+
+
 def test_words_sum_over_keys_and_average_over_queries(show):
     reading = encoded(LABELS)
     page, expected = show("view=map&words=1", reading), by_word(reading.maps[0].weights[0])

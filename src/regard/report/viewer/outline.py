@@ -34,6 +34,7 @@ class Stack:
 def outline(findings: Findings) -> Outline:
     return {
         "model": formats.printable(findings.model),
+        "aligner": findings.aligner,
         "readings": [_reading(reading) for reading in findings.readings],
         "embeddings": [
             _point(token) | {"neighbours": [_point(near) for near in token.neighbours]}

@@ -25,26 +25,21 @@ class Recipe:
 
 def find_recipe(layer: Map) -> Recipe | None:
     """A recipe that has been checked against each of the layer's scores and weights."""
-    q, k, scores = layer.q, layer.k, layer.scores
-    if q is None or k is None or scores is None or layer.implied or not scores.numel():
+    q, k, scores, scale = layer.q, layer.k, layer.scores, layer.scale
+    if q is None or k is None or scores is None or scale is None or not scores.numel():
         return None
     heads, queries, keys = scores.shape
     if q.shape[:2] != (heads, queries) or k.shape[1:] != (keys, q.shape[2]):
         return None
     k = k.repeat_interleave(heads // len(k), dim=0)
-    products = in_16_bits(q) @ in_16_bits(k).mT
     # The first column and the first row between them hold every offset.
-    edge_products, edge_scores = _edge(q @ k[:, :1].mT, q[:, :1] @ k.mT), _edge(scores, scores)
-    for scale in (q.shape[2] ** -0.5, 1.0):
-        bias = edge_scores - scale * edge_products
-        rebuilt = bias.unfold(1, keys, 1).flip(1).add_(products, alpha=scale)
-        if not (rebuilt - scores).nan_to_num_(nan=0).abs_().max() <= _SCORE_TOLERANCE:
-            continue
-        error = float(rebuilt.softmax(-1).sub_(layer.weights).abs_().max())
-        if error <= _WEIGHT_TOLERANCE:
-            return Recipe(scale, bias[:, None], error)
-    return None
-
-
-def _edge(for_column: Tensor, for_row: Tensor) -> Tensor:
-    return torch.cat([for_column[:, 1:, 0].flip(1), for_row[:, 0]], dim=1)
+    column = scores[:, 1:, :1] - scale * q[:, 1:] @ k[:, :1].mT
+    row = scores[:, :1] - scale * q[:, :1] @ k.mT
+    bias = torch.cat([column.flip(1).mT, row], dim=2)
+    rebuilt = bias[:, 0].unfold(1, keys, 1).flip(1)
+    rebuilt.baddbmm_(in_16_bits(q), in_16_bits(k).mT, alpha=scale)
+    # Where both are masked, the difference is NaN.
+    score_error = float((rebuilt - scores).nan_to_num_(nan=0).abs_().max())
+    error = float(rebuilt.softmax(-1).sub_(layer.weights).abs_().max())
+    close = error <= _WEIGHT_TOLERANCE and score_error <= _SCORE_TOLERANCE
+    return Recipe(scale, bias, error) if close else None

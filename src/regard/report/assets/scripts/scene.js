@@ -57,7 +57,10 @@ export class Scene {
     return reading.maps.filter((layer) => layer.site === site);
   }
 
-  layer(layers, { title = "Layer", fallback = 0 } = {}) {
+  /** By default the layer that best shows a translator's alignments, or else the first. */
+  layer(layers, { title = "Layer", last = false } = {}) {
+    const aligner = layers.findIndex((layer) => layer.name === findings.aligner);
+    const fallback = last ? -1 : Math.max(0, aligner);
     const options = layers.map((item) => ({ value: `${item.number}`, item }));
     return this.choose("layer", title, options, { fallback });
   }

@@ -82,7 +82,7 @@ function drawRollout(scene) {
       panels: [element("p", { class: "caution" }, `Rollout has no meaning here. ${obstacle}`)],
     };
 
-  const layer = scene.layer(layers, { title: "Up to layer", fallback: -1 });
+  const layer = scene.layer(layers, { title: "Up to layer", last: true });
   const options = {
     title: `Rollout up to layer ${layer.number}`,
     captions: ["Position", "Input token"],
