@@ -4,6 +4,7 @@ export const SVG = "http://www.w3.org/2000/svg";
 export const FONT = 'system-ui, "Segoe UI", Helvetica, Arial, sans-serif';
 export const INK = "var(--ink)";
 export const MUTED = "var(--muted)";
+export const FAINT = "var(--faint)";
 export const RULE = "var(--rule)";
 export const PAPER = "var(--paper)";
 export const PANEL = "var(--panel)";

@@ -28,7 +28,8 @@ const VECTOR_CELLS = 16384; // More are drawn as an image.
 /**
  * `rows` and `columns` label `matrix`. The map shrinks to the width `room` unless `zoom` is set, and
  * then scrolls. `say` is given what to read out for a cell, `onPick` the cell that was clicked or
- * moved to, and `onOpen` the one where Enter was pressed.
+ * moved to, and `onOpen` the one where Enter was pressed. Maps line up if they are `sizedFor` the
+ * same { rows, columns }.
  */
 export function heatMap(options) {
   const { rows, columns, matrix, title, captions, keyed = true } = options;
@@ -90,7 +91,9 @@ export function crowded(columns, room) {
   return columns * LEGIBLE > room - 130;
 }
 
-function layOut({ rows, columns, title, captions, room = Infinity, zoom, largest = 36 }) {
+function layOut(options) {
+  const { title, captions, room = Infinity, zoom, largest = 36 } = options;
+  const { rows, columns } = options.sizedFor ?? options;
   const limit = room < 420 ? 72 : 110;
   const [rowRoom, columnRoom] = [widest(rows, 12, limit), widest(columns, 12, limit)];
   const left = rowRoom + 8 + (captions ? 18 : 0);

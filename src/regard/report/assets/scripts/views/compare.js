@@ -1,14 +1,14 @@
 // One head on two inputs, and the difference.
 
-import { aligned, axisOf, merged } from "../axis.js";
+import { aligned, axisOf, labelsOf, merged } from "../axis.js";
 import { barList } from "../bars.js";
-import { decimal, MUTED, POSITIVE, phrase } from "../draw.js";
+import { decimal, FAINT, POSITIVE, phrase } from "../draw.js";
 import { at, matrixOf, peak, rowOf, strongest } from "../matrix.js";
 import { caveats, headName } from "../scene.js";
 import { attends, findings, weightsOf } from "../store.js";
 import { tokenMap, zoomFor } from "./map.js";
 
-const LISTED_KEYS = 24;
+const LISTED_KEYS = 10;
 
 export const compareView = {
   name: "compare",
@@ -58,7 +58,8 @@ function drawCompare(scene) {
   );
   const room = Math.floor((scene.room - 24 * (abreast - 1)) / abreast);
   const { zoom, shrinking } = zoomFor(scene, keys.length, room);
-  const common = { picked, boost, describe, room, zoom };
+  const sizedFor = { rows: labelsOf(queries), columns: labelsOf(keys) };
+  const common = { picked, boost, describe, room, zoom, sizedFor };
   const top = Math.max(...maps.map((matrix) => peak(matrix.data)));
   const panels = maps.map((matrix, side) => {
     const own = (axis, axes) => axis.map(({ pair }) => axes[side][pair[side]]?.label ?? "–");
@@ -103,7 +104,7 @@ function rowBars(maps, query, queries, keys, room) {
     series: rows.map((row, side) => ({
       name: `Input ${side + 1}`,
       values: listed.map((key) => row[key]),
-      paint: [MUTED, POSITIVE][side],
+      paint: [FAINT, POSITIVE][side],
     })),
     room,
   });

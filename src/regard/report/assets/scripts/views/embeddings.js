@@ -49,12 +49,7 @@ function drawEmbeddings(scene) {
   );
   box(svg, 0, 0, width, height, PANEL, { rx: 6 });
 
-  // The plane stays still as the word changes, and has one scale in both directions.
-  const project = projection(
-    tokens.flatMap((token) => [token, ...token.neighbours]),
-    width,
-    height,
-  );
+  const project = projection([...tokens, ...chosen.neighbours], width, height);
   const [x, y] = project(chosen);
   for (const near of chosen.neighbours) {
     shape(svg, "path", {
@@ -110,6 +105,7 @@ function drawEmbeddings(scene) {
   };
 }
 
+/** Fits the points into the figure, with one scale in both directions. */
 function projection(points, width, height) {
   const [xs, ys] = [0, 1].map((i) => {
     const values = points.map((point) => point.at[i]);

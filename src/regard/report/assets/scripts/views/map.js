@@ -1,10 +1,14 @@
 // One head as a heat map, and the rollout of all the heads up to a layer.
 
 import { labelsOf, merged } from "../axis.js";
+import { barList } from "../bars.js";
 import { element } from "../draw.js";
 import { crowded, heatMap } from "../heatmap.js";
+import { rowOf, strongest } from "../matrix.js";
 import { caveats, headName, positionOf } from "../scene.js";
 import { attends, block, weightsOf } from "../store.js";
+
+const MOST_BARS = 10;
 
 export const mapView = { name: "map", title: "Heat map", offered: attends, draw: drawMap };
 export const rolloutView = {
@@ -54,7 +58,22 @@ function weightMap(scene, reading, layer, weights, options) {
     boost: scene.toggle("boost"),
     ...options,
   });
-  return { panel, notes: [shrinking, ...caveats(scene, [layer])] };
+  const spare = scene.room - panel.firstElementChild.width.baseVal.value - 40;
+  const panels = [panel];
+  if (picked[0] !== undefined) {
+    const row = rowOf(matrix, picked[0]);
+    const listed = strongest(row, MOST_BARS).sort((a, b) => Math.abs(row[b]) - Math.abs(row[a]));
+    const list = barList({
+      name: "row",
+      title: `The strongest in the row of “${queries[picked[0]].label}”`,
+      labels: listed.map((key) => keys[key].label),
+      series: [{ values: listed.map((key) => row[key]) }],
+      room: Math.min(380, spare >= 280 ? spare : scene.room),
+      picked: listed.indexOf(picked[1]),
+    });
+    panels.push(list);
+  }
+  return { panels, notes: [shrinking, ...caveats(scene, [layer])] };
 }
 
 function drawMap(scene) {
@@ -62,10 +81,10 @@ function drawMap(scene) {
   const layer = scene.layer(scene.site(reading));
   const head = scene.head(layer);
   const options = { title: headName(layer, head), captions: ["Query", "Key"], opens: "token" };
-  const { panel, notes } = weightMap(scene, reading, layer, weightsOf(layer, head), options);
+  const { panels, notes } = weightMap(scene, reading, layer, weightsOf(layer, head), options);
   return {
-    lead: "Each row shows how one token spreads its attention over the columns. Point at a cell to read its weight.",
-    panels: [panel],
+    lead: "Each row shows how one token spreads its attention over the columns. Point at a cell to read it, or pick it.",
+    panels,
     remarks: [`${layer.name}: ${layer.spec}.`, ...notes],
   };
 }
@@ -87,7 +106,7 @@ function drawRollout(scene) {
     title: `Rollout up to layer ${layer.number}`,
     captions: ["Position", "Input token"],
   };
-  const { panel, notes } = weightMap(
+  const { panels, notes } = weightMap(
     scene,
     reading,
     layer,
@@ -97,7 +116,7 @@ function drawRollout(scene) {
   const crossed = layer.site === "decoder" && "cross" in reading.rollouts;
   return {
     lead,
-    panels: [panel],
+    panels,
     remarks: [
       "In each layer the heads are averaged, the identity is added for the residual connection, and rows are scaled to sum to 1, so a token keeps about half of itself. The layers are then multiplied (Abnar and Zuidema, 2020). This ignores values, norms and feed-forward layers, and in deep models the rows grow alike.",
       crossed && "What the decoder takes from the source is not counted.",

@@ -106,7 +106,7 @@ function drawSimilarity(scene) {
 
 function curveOf(scene, cosines, stage, title, width) {
   const [left, top, right, bottom] = [38, 44, width - 18, 244];
-  const least = cosines.some((cosine) => cosine < 0) ? -1 : 0;
+  const least = Math.floor(5 * Math.min(0, ...cosines.filter(Number.isFinite))) / 5;
   const pitch = (right - left - 10) / Math.max(1, cosines.length - 1);
   const place = (i, cosine) => [
     left + 10 + i * pitch,
@@ -115,11 +115,10 @@ function curveOf(scene, cosines, stage, title, width) {
   const { svg, frame } = figure("curve", width, bottom + 44, title);
   const look = { size: 11, fill: MUTED };
   write(svg, title, 0, 9, { size: 13, bold: true, room: width * 0.92 });
-  for (const share of [0, 0.25, 0.5, 0.75, 1]) {
-    const level = least + share * (1 - least);
+  for (let level = 1; level > least - 0.1; level -= 0.2) {
     const [, y] = place(0, level);
     box(svg, left, y, right - left, 1, RULE);
-    write(svg, decimal(level, 2), left - 6, y, { ...look, anchor: "end" });
+    write(svg, decimal(level, 1), left - 6, y, { ...look, anchor: "end" });
   }
   write(svg, "Layer (0 is the embeddings)", (left + right) / 2, bottom + 34, {
     ...look,
