@@ -87,15 +87,21 @@ def test_a_long_input_draws_switches_heads_and_states_its_rounding(open_page, le
     page = open_page(render(found(reading)))
     assert page.locator("#panels image").count() == 16
     assert f"{length // 64} × {length // 64} tokens" in page.inner_text("#remarks")
-    assert re.search("4 of 4 maps.*recomputed.*Rounded to 16 bits", page.inner_text("#precision"))
+    assert re.search("4 of 4 layers.*recomputed.*Rounded to 16 bits", page.inner_text("#precision"))
     key = int(reading.maps[3].weights[2, 499].argmax())
     go(page, f"view=map&layer=4&head=2&query=500&key={key + 1}")
     assert "shrunk to fit" in page.inner_text("#remarks")
-    press(page, ".", "z")
+    press(page, ".")
+    first = min(max(key - 7, 0), length - 15)
+    assert_shown(cells(page, 1), reading.maps[3].weights[2, 492:507, first : first + 15], decimals=3)
+    press(page, "z")
     shown = page.inner_text("#readout")
     assert shown.startswith(f"w499 ← w{key}: ")
     assert number(shown) == pytest.approx(reading.maps[3].weights[2, 499, key].item(), abs=1e-4)
     assert page.locator(".rows text").count() == length
+    frame, cursor = (page.locator(part).first.bounding_box() for part in (".frame", ".cursor"))
+    assert 0 < cursor["x"] - frame["x"] < frame["width"]
+    assert 0 < cursor["y"] - frame["y"] < frame["height"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +118,7 @@ def test_rounded_numbers_are_as_close_as_the_page_says(
     reading.maps[0] = replace(reading.maps[0], weights=reading.maps[0].weights - 0.2)
     reading.maps[2] = replace(reading.maps[2], q=None)
     page = open_page(render(found(reading)))
-    assert "4 of 6 maps" in page.inner_text("#precision")
+    assert "4 of 6 layers" in page.inner_text("#precision")
     assert said in page.inner_text("#precision")
     for layer in reading.maps:
         go(page, f"view=map&site={layer.site}&layer={layer.depth + 1}&head=3")

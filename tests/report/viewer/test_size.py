@@ -8,4 +8,4 @@ def test_512_tokens_of_a_model_the_size_of_bert_take_under_50_megabytes():
     maps = [attention(sequences, "self", depth, heads=12, dim=64, scale=1 / 8) for depth in range(12)]
     page = render(found(Reading("", "", sequences, maps)))
     assert len(page.encode()) < 50e6
-    assert "12 of 12 maps" in page
+    assert "12 of 12 layers" in page

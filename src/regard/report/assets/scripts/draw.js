@@ -60,14 +60,38 @@ export function write(parent, text, x, y, options = {}) {
     "text-anchor": anchor,
     transform: upwards ? `rotate(-90 ${x} ${y})` : undefined,
   });
-  node.textContent = text;
+  let kept = text;
   if (room < Infinity && measure(text, size) > room) {
-    const kept = [...text].slice(0, Math.ceil(room / 2));
-    while (kept.length > 1 && measure(`${kept.join("")}…`, size) > room) kept.pop();
-    node.textContent = `${kept.join("")}…`;
-    shape(node, "title").textContent = text;
+    const letters = [...text].slice(0, Math.ceil(room / 2));
+    while (letters.length > 1 && measure(`${letters.join("")}…`, size) > room) letters.pop();
+    kept = `${letters.join("")}…`;
   }
+  const [space, rest] = splitSpace(kept);
+  if (space) shape(node, "tspan", { fill: FAINT }).textContent = space;
+  node.append(rest);
+  if (kept !== text) shape(node, "title").textContent = text;
   return node;
+}
+
+/** The mark of the space before a word, which is drawn faintly, and the rest. */
+export function splitSpace(text) {
+  return /^␣[^␣]/.test(text) ? ["␣", text.slice(1)] : ["", text];
+}
+
+/**
+ * Scroll a frame so that the span `place()` = { x, y, width, height } is in view, whenever the
+ * frame gets the event "reveal". A span that was out of sight goes to the middle.
+ */
+export function keepInView(frame, place, { left = 0, top = 0 } = {}) {
+  const scroll = (now, start, length, inset, extent) => {
+    const nearest = clamp(now, start + length + 2 - extent, start - inset);
+    return Math.abs(nearest - now) > 2 * length ? start - (extent + inset) / 2 : nearest;
+  };
+  frame.addEventListener("reveal", () => {
+    const { x, y, width, height } = place();
+    if (x >= 0) frame.scrollLeft = scroll(frame.scrollLeft, x, width, left, frame.clientWidth);
+    if (y >= 0) frame.scrollTop = scroll(frame.scrollTop, y, height, top, frame.clientHeight);
+  });
 }
 
 /** An empty figure in a frame that scrolls and takes the focus. */

@@ -7,6 +7,7 @@ import {
   figure,
   hue,
   INK,
+  keepInView,
   MUTED,
   measure,
   PANEL,
@@ -23,6 +24,7 @@ import { LEGEND, legend, rasteriser, strength } from "./shading.js";
 
 const LEGIBLE = 12; // The smallest cell that has room for a label.
 const NUMBERED = 28; // The smallest that has room for its value.
+const TICKS = [5, 10, 20, 50, 100, 200, 500, 1000, 5000];
 const VECTOR_CELLS = 16384; // More are drawn as an image.
 
 /**
@@ -86,25 +88,30 @@ export function heatMap(options) {
   return frame;
 }
 
-/** Whether a map of this many columns would lose labels at this width. */
+/** Whether a map of this many columns may have no room for its labels at this width. */
 export function crowded(columns, room) {
-  return columns * LEGIBLE > room - 130;
+  return columns * LEGIBLE > room - (room < 420 ? 101 : 139);
 }
 
 function layOut(options) {
   const { title, captions, room = Infinity, zoom, largest = 36 } = options;
   const { rows, columns } = options.sizedFor ?? options;
   const limit = room < 420 ? 72 : 110;
-  const [rowRoom, columnRoom] = [widest(rows, 12, limit), widest(columns, 12, limit)];
-  const left = rowRoom + 8 + (captions ? 18 : 0);
+  const captionRoom = captions ? 18 : 0;
+  const fitting = (labelRoom) => (room - labelRoom - captionRoom - 11) / columns.length;
+  let [rowRoom, columnRoom] = [widest(rows, 12, limit), widest(columns, 12, limit)];
   const comfortable = clamp(Math.floor(520 / Math.max(rows.length, columns.length)), 14, largest);
-  let cell = Math.min(comfortable, (room - left - 3) / columns.length);
+  let cell = Math.min(comfortable, fitting(rowRoom));
   if (zoom) cell = Math.max(cell, LEGIBLE + 1);
-  else if (cell < LEGIBLE) cell = Math.min(cell, 760 / rows.length);
+  const ticked = cell < LEGIBLE - 2; // Positions are marked instead of labels.
+  if (ticked) {
+    rowRoom = 32;
+    cell = Math.min(LEGIBLE, fitting(rowRoom), 640 / Math.max(rows.length, columns.length));
+  }
   if (cell >= 4) cell = Math.floor(cell);
-  const upright = columns.every((text) => measure(text) <= cell - 4);
-  const top = (title ? 24 : 0) + (captions ? 18 : 0) + (upright ? 20 : columnRoom + 8);
-  return { left, top, cell, upright, rowRoom, columnRoom };
+  const upright = ticked || columns.every((text) => measure(text) <= cell - 4);
+  const top = (title ? 24 : 0) + captionRoom + (upright ? 20 : columnRoom + 8);
+  return { left: rowRoom + 8 + captionRoom, top, cell, ticked, upright, rowRoom, columnRoom };
 }
 
 // Cells of one shade share a path, which keeps a dense map to a few hundred elements.
@@ -145,21 +152,20 @@ function paintCells(plot, matrix, cell, scale) {
   if (blanks) shape(plot, "path", { d: blanks, stroke: MUTED, "stroke-opacity": 0.5 });
 }
 
-function labelSides(
-  side,
-  head,
-  { rows, columns },
-  { left, top, cell, upright, rowRoom, columnRoom },
-) {
-  const stride = cell >= LEGIBLE - 2 ? 1 : Math.ceil(18 / cell);
-  const size = stride > 1 ? 11 : Math.min(12, cell - 1);
-  const each = (texts, label) =>
-    texts.map((text, i) => (i % stride ? null : label(text, (i + 0.5) * cell)));
+function labelSides(side, head, { rows, columns, positions = [] }, layout) {
+  const { left, top, cell, ticked, upright, rowRoom, columnRoom } = layout;
+  const size = ticked ? 11 : Math.min(12, cell - 1);
+  const stride = ticked ? TICKS.find((step) => step * cell >= 40) : 1;
+  const each = (texts, numbers, label) =>
+    texts.map((text, i) => {
+      if ((i + 1) % stride) return null;
+      return label(ticked ? `${numbers?.[i] ?? i + 1}` : text, (i + 0.5) * cell);
+    });
   return [
-    each(rows, (text, y) =>
+    each(rows, positions[0], (text, y) =>
       write(side, text, left - 6, top + y, { size, anchor: "end", room: rowRoom }),
     ),
-    each(columns, (text, x) =>
+    each(columns, positions[1], (text, x) =>
       upright
         ? write(head, text, left + x, top - 10, { size, anchor: "middle" })
         : write(head, text, left + x, top - 6, { size, upwards: true, room: columnRoom }),
@@ -192,9 +198,7 @@ function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top
   function pick(row, column) {
     picked = [clamp(row, 0, rows.length - 1), clamp(column, 0, columns.length - 1)];
     say(show(picked));
-    const [y, x] = picked.map((place) => place * cell);
-    frame.scrollLeft = clamp(frame.scrollLeft, left + x + cell + 2 - frame.clientWidth, x);
-    frame.scrollTop = clamp(frame.scrollTop, top + y + cell + 2 - frame.clientHeight, y);
+    frame.dispatchEvent(new Event("reveal"));
     onPick?.(...picked);
   }
 
@@ -206,6 +210,13 @@ function makeReadable({ frame, svg, plot, cursor, labels }, options, { left, top
     return [clamp(row, 0, rows.length - 1), clamp(column, 0, columns.length - 1)];
   }
 
+  const span = () => ({
+    x: left + picked[1] * cell,
+    y: top + picked[0] * cell,
+    width: cell,
+    height: cell,
+  });
+  keepInView(frame, span, { left, top });
   plot.addEventListener("pointermove", (event) => say(show(under(event))));
   plot.addEventListener("pointerleave", () => say(show(picked)));
   plot.addEventListener("click", (event) => pick(...under(event)));

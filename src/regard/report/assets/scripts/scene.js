@@ -112,6 +112,13 @@ export function positionOf(axis, place) {
   return axis[place].members[0] + 1;
 }
 
+/** A label that is told from any like it by its position. */
+export function placed(axis, place) {
+  const { label } = axis[place];
+  const repeated = axis.some((other, i) => i !== place && other.label === label);
+  return repeated ? `${label}\u200e · ${positionOf(axis, place)}` : label;
+}
+
 /** The first and the last place that hold a word, as opposed to a mark or a special token. */
 export function wordEnds(axis) {
   const worded = (item) => !item.special && /[\p{L}\p{N}]/u.test(item.label);

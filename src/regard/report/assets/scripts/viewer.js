@@ -65,6 +65,7 @@ function render() {
   for (const node of named()) {
     if (page.view === before && scrolled.has(node.dataset.name))
       node.scrollTo(...scrolled.get(node.dataset.name));
+    node.dispatchEvent(new Event("reveal"));
     if (node.dataset.name === focused) node.focus({ preventScroll: true });
   }
   if (inFigure && !part("panels").contains(document.activeElement)) focusFigure();

@@ -21,6 +21,8 @@ import { peak } from "../matrix.js";
 import { wordEnds } from "../scene.js";
 import { findings } from "../store.js";
 
+const DENSE_PAST = 40; // Tokens. The rest then fade behind the chosen one.
+
 export const embeddingsView = {
   name: "embeddings",
   title: "Embeddings",
@@ -33,7 +35,6 @@ function drawEmbeddings(scene) {
   const axis = tokens.map(({ label }, i) => ({
     label,
     word: label,
-    special: /^[[<].+[\]>]$/.test(label),
     members: [i],
   }));
   const place = scene.token("word", "Word", axis, wordEnds(axis)[1]);
@@ -49,42 +50,7 @@ function drawEmbeddings(scene) {
   );
   box(svg, 0, 0, width, height, PANEL, { rx: 6 });
 
-  const project = projection([...tokens, ...chosen.neighbours], width, height);
-  const [x, y] = project(chosen);
-  for (const near of chosen.neighbours) {
-    shape(svg, "path", {
-      d: `M${x} ${y}L${project(near).join(" ")}`,
-      stroke: NEGATIVE,
-      "stroke-opacity": 0.3,
-    });
-  }
-  const own = new Set(tokens.map((token) => token.label));
-  const label = labeller(svg, width, height);
-  label(chosen.label, x, y, { size: 14, bold: true, fill: INK });
-  for (const near of chosen.neighbours.filter((each) => !own.has(each.label))) {
-    const [nx, ny] = project(near);
-    const onpointerenter = () =>
-      scene.say(phrase`${chosen.label} and ${near.label}: ${decimal(near.similarity, 4)}`);
-    shape(svg, "path", {
-      class: "neighbour",
-      d: `M${nx} ${ny - 4.5}l4.5 4.5-4.5 4.5-4.5-4.5z`,
-      fill: NEGATIVE,
-      onpointerenter,
-    });
-    label(near.label, nx, ny, { size: 12, fill: MUTED });
-  }
-  tokens.forEach((token, i) => {
-    const [cx, cy] = project(token);
-    const target = shape(svg, "g", {
-      class: "target",
-      onclick: () => scene.set({ word: i + 1 }),
-      onpointerenter: () => scene.say(phrase`${token.label}`),
-    });
-    shape(target, "circle", { cx, cy, r: 10, fill: PANEL, "fill-opacity": 0 });
-    shape(target, "circle", { class: "token", cx, cy, r: i === place ? 6 : 4, fill: POSITIVE });
-    const text = i !== place && label(token.label, cx, cy, { size: 12, fill: INK });
-    if (text) target.append(text);
-  });
+  plotPlane(scene, svg, tokens, chosen, width, height);
   steer(frame, (down, right) =>
     scene.set({ word: clamp(place + down + right, 0, tokens.length - 1) + 1 }),
   );
@@ -105,6 +71,53 @@ function drawEmbeddings(scene) {
   };
 }
 
+function plotPlane(scene, svg, tokens, chosen, width, height) {
+  const project = projection([...tokens, ...chosen.neighbours], width, height);
+  const [links, others, nearest, names] = [0, 1, 2, 3].map(() => shape(svg, "g"));
+  names.setAttribute("pointer-events", "none");
+  const dense = tokens.length > DENSE_PAST;
+  const [x, y] = project(chosen);
+  tokens.forEach((token, i) => {
+    const [cx, cy] = project(token);
+    const target = shape(others, "g", {
+      class: "target",
+      onclick: () => scene.set({ word: i + 1 }),
+      onpointerenter: () => scene.say(phrase`${token.label}`),
+    });
+    shape(target, "circle", { cx, cy, r: dense ? 6 : 12, fill: PANEL, "fill-opacity": 0 });
+    const look = dense ? { r: 3, "fill-opacity": 0.35 } : { r: 4 };
+    shape(target, "circle", { class: "token", cx, cy, fill: POSITIVE, ...look });
+  });
+  for (const near of chosen.neighbours) {
+    const [nx, ny] = project(near);
+    shape(links, "path", { d: `M${x} ${y}L${nx} ${ny}`, stroke: NEGATIVE, "stroke-opacity": 0.35 });
+    shape(nearest, "path", {
+      d: `M${nx} ${ny - 5}l5 5-5 5-5-5z`,
+      fill: NEGATIVE,
+      onpointerenter: () =>
+        scene.say(phrase`${chosen.label} and ${near.label}: ${decimal(near.similarity, 4)}`),
+    });
+  }
+  shape(nearest, "circle", {
+    cx: x,
+    cy: y,
+    r: 6.5,
+    fill: POSITIVE,
+    stroke: PANEL,
+    "stroke-width": 2,
+  });
+
+  const stressed = [chosen, ...chosen.neighbours];
+  const rest = tokens.filter((token) => !stressed.some((other) => other.label === token.label));
+  const label = labeller(names, width, height, stressed.map(project));
+  label(chosen.label, [x, y], { size: 14, bold: true });
+  for (const near of chosen.neighbours)
+    label(near.label, project(near), { size: 12, fill: NEGATIVE });
+  const dots = rest.map(project);
+  for (const token of rest)
+    label(token.label, project(token), { size: 12, fill: dense ? MUTED : INK }, dots);
+}
+
 /** Fits the points into the figure, with one scale in both directions. */
 function projection(points, width, height) {
   const [xs, ys] = [0, 1].map((i) => {
@@ -119,28 +132,31 @@ function projection(points, width, height) {
   ];
 }
 
-/** Returns a function that writes a label at the first free spot around a point, if any is. */
-function labeller(svg, width, height) {
-  const taken = [];
-  return (text, x, y, look) => {
+/**
+ * Returns a function that writes a label at the first spot around a point that is clear of earlier
+ * labels, of the `marks` and of any more `dots`. With no such spot it writes nothing.
+ */
+function labeller(parent, width, height, marks) {
+  const around = ([x, y]) => ({ left: x - 4, right: x + 4, middle: y, reach: 9 });
+  const taken = marks.map(around);
+  return (text, [x, y], look, dots = []) => {
     const span = Math.min(140, measure(text, look.size, look.bold) + 1);
-    const spots = [0, -13, 13].flatMap((dy) => [
-      [x + 9, y + dy],
-      [x - 9 - span, y + dy],
-    ]);
-    const free = spots.find(
-      ([left, middle]) =>
-        left >= 0 &&
-        left + span <= width &&
-        middle > 6 &&
-        middle < height - 6 &&
-        taken.every(
-          (other) =>
-            left > other.right || left + span < other.left || Math.abs(middle - other.middle) >= 13,
-        ),
+    const obstacles = [...taken, ...dots.map(around)];
+    const inside = ([left, middle]) =>
+      left >= 0 && left + span <= width && middle > 7 && middle < height - 7;
+    const clear = ([left, middle]) =>
+      obstacles.every(
+        (other) =>
+          left > other.right ||
+          left + span < other.left ||
+          Math.abs(middle - other.middle) >= other.reach,
+      );
+    const spots = [0, -14, 14].flatMap((dy) =>
+      [x + 9, x - 9 - span, x - span / 2].map((left) => [left, y + dy]),
     );
-    if (!free) return null;
-    taken.push({ left: free[0] - 3, right: free[0] + span + 3, middle: free[1] });
-    return write(svg, text, ...free, { ...look, room: span });
+    const free = spots.find((spot) => inside(spot) && clear(spot));
+    if (!free) return;
+    taken.push({ left: free[0] - 4, right: free[0] + span + 4, middle: free[1], reach: 13 });
+    write(parent, text, ...free, { ...look, room: span });
   };
 }

@@ -8,6 +8,7 @@ import {
   figure,
   hue,
   INK,
+  keepInView,
   MUTED,
   PANEL,
   phrase,
@@ -35,13 +36,13 @@ function drawLines(scene) {
   const scale = { top: peak(matrix.data), boost: scene.toggle("boost") };
 
   const longest = Math.max(queries.length, keys.length);
-  const [pitch, top, size] = longest > 24 ? [18, 48, 12] : [26, 48, 14];
+  const [pitch, top, size] = longest > 24 || scene.room < 500 ? [18, 48, 12] : [26, 48, 14];
   const [queryRoom, keyRoom] = [queries, keys].map((axis) =>
     Math.max(40, widest(labelsOf(axis), size, scene.room / 4)),
   );
   const from = queryRoom + 18;
-  const to = from + Math.min(380, scene.room - from - keyRoom - 72);
-  const width = to + keyRoom + 72;
+  const to = from + Math.min(380, scene.room - from - keyRoom - 60);
+  const width = to + keyRoom + 60;
   const heightOn = (axis, place) => top + (place + 0.5 + (longest - axis.length) / 2) * pitch;
   const { svg, frame } = figure(
     "lines",
@@ -95,7 +96,7 @@ function drawLines(scene) {
     });
     const [most] = strongest(weights, 1);
     return scene.say(
-      phrase`${queries[query].label} looks most at ${keys[most].label}: ${decimal(weights[most], 4)}`,
+      phrase`${queries[query].label} looks most at ${keys[most].label} (${decimal(weights[most], 4)})`,
     );
   }
 
@@ -116,10 +117,9 @@ function drawLines(scene) {
     write(target, label, from - 10, y, { size, anchor: "end", room: queryRoom });
   });
   single(picked);
+  keepInView(frame, () => ({ y: heightOn(queries, picked) - pitch / 2, height: pitch }), { top });
   const move = (down) => {
     const next = clamp((picked ?? -1) + down, 0, queries.length - 1);
-    const y = heightOn(queries, next);
-    frame.scrollTop = clamp(frame.scrollTop, y + pitch - frame.clientHeight, y - top - pitch);
     scene.set({ query: positionOf(queries, next) });
   };
   steer(frame, move, () => scene.set({ view: "token" }));

@@ -2,13 +2,14 @@
 
 import { labelsOf, merged } from "../axis.js";
 import { barList } from "../bars.js";
-import { element } from "../draw.js";
+import { clamp, element } from "../draw.js";
 import { crowded, heatMap } from "../heatmap.js";
-import { rowOf, strongest } from "../matrix.js";
-import { caveats, headName, positionOf } from "../scene.js";
+import { at, matrixOf, peak, rowOf, strongest } from "../matrix.js";
+import { caveats, headName, placed, positionOf } from "../scene.js";
 import { attends, block, weightsOf } from "../store.js";
 
 const MOST_BARS = 10;
+const CLOSE_BY = 7; // Tokens on each side in a close-up.
 
 export const mapView = { name: "map", title: "Heat map", offered: attends, draw: drawMap };
 export const rolloutView = {
@@ -27,6 +28,7 @@ export function tokenMap(scene, queries, keys, options) {
   return heatMap({
     rows: labelsOf(queries),
     columns: labelsOf(keys),
+    positions: [queries, keys].map((axis) => axis.map((_, place) => positionOf(axis, place))),
     room: scene.room,
     say: scene.say,
     onPick: (row, column) => scene.set(choose(row, column)),
@@ -42,7 +44,7 @@ export function zoomFor(scene, columns, room) {
   if (!crowded(columns, room)) return { zoom: false };
   const zoom = scene.toggle("zoom");
   const warning =
-    "The map is shrunk to fit: labels may be skipped, and a pixel that covers several cells shows the strongest. Zoom shows all.";
+    "The map is shrunk to fit. Where labels have no room it is marked with positions, and a pixel that covers several cells shows the strongest. Zoom shows all.";
   return { zoom, shrinking: !zoom && warning };
 }
 
@@ -51,29 +53,49 @@ function weightMap(scene, reading, layer, weights, options) {
   const picked = [scene.token("query", "Query", queries), scene.token("key", "Key", keys)];
   const { zoom, shrinking } = zoomFor(scene, keys.length, scene.room);
   const matrix = merged(weights, queries, keys);
-  const panel = tokenMap(scene, queries, keys, {
-    matrix,
-    picked,
-    zoom,
-    boost: scene.toggle("boost"),
-    ...options,
-  });
-  const spare = scene.room - panel.firstElementChild.width.baseVal.value - 40;
-  const panels = [panel];
+  const shading = { top: peak(matrix.data), boost: scene.toggle("boost") };
+  const panels = [tokenMap(scene, queries, keys, { matrix, picked, zoom, ...shading, ...options })];
+  const spare = scene.room - panels[0].firstElementChild.width.baseVal.value - 40;
+  const room = Math.min(420, spare >= 280 ? spare : scene.room);
+  if (shrinking && !picked.includes(undefined)) {
+    panels.push(closeUp(scene, queries, keys, matrix, picked, { ...shading, room }));
+  }
   if (picked[0] !== undefined) {
     const row = rowOf(matrix, picked[0]);
     const listed = strongest(row, MOST_BARS).sort((a, b) => Math.abs(row[b]) - Math.abs(row[a]));
     const list = barList({
       name: "row",
       title: `The strongest in the row of “${queries[picked[0]].label}”`,
-      labels: listed.map((key) => keys[key].label),
+      labels: listed.map((key) => placed(keys, key)),
       series: [{ values: listed.map((key) => row[key]) }],
-      room: Math.min(380, spare >= 280 ? spare : scene.room),
+      room,
       picked: listed.indexOf(picked[1]),
     });
     panels.push(list);
   }
   return { panels, notes: [shrinking, ...caveats(scene, [layer])] };
+}
+
+/** The cells around the picked one, with their labels. */
+function closeUp(scene, queries, keys, matrix, picked, options) {
+  const axes = [queries, keys];
+  const starts = axes.map((axis, i) =>
+    clamp(picked[i] - CLOSE_BY, 0, axis.length - 2 * CLOSE_BY - 1),
+  );
+  const [rows, columns] = axes.map((axis, i) =>
+    axis.slice(starts[i], starts[i] + 2 * CLOSE_BY + 1),
+  );
+  return tokenMap(scene, rows, columns, {
+    matrix: matrixOf(rows.length, columns.length, (i, j) =>
+      at(matrix, starts[0] + i, starts[1] + j),
+    ),
+    picked: picked.map((place, i) => place - starts[i]),
+    name: "close-up",
+    title: "Close up",
+    keyed: false,
+    largest: 20,
+    ...options,
+  });
 }
 
 function drawMap(scene) {

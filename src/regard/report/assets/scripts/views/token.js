@@ -9,10 +9,12 @@ import {
   element,
   figure,
   INK,
+  keepInView,
   MUTED,
   phrase,
   RULE,
   shape,
+  splitSpace,
   steer,
   widest,
   write,
@@ -55,7 +57,7 @@ function drawToken(scene) {
     );
   }
   const [most] = strongest(weights, 1);
-  scene.say(phrase`${asker} looks most at ${keys[most].label}: ${decimal(weights[most], 4)}`);
+  scene.say(phrase`${asker} looks most at ${keys[most].label} (${decimal(weights[most], 4)})`);
   const has = (name) => columns.some((column) => column.name === name);
   return {
     lead: "Pick a token. Its query is scored against every key, the scores become weights, and the values are summed by those weights.",
@@ -109,7 +111,9 @@ function workings(layer, head, query, weights) {
 function sentenceOf(scene, queries, query) {
   const chips = queries.map(({ label }, place) => {
     const onclick = () => scene.set({ query: positionOf(queries, place) });
-    return element("span", { class: place === query ? "picked" : undefined, onclick }, label);
+    const [space, rest] = splitSpace(label);
+    const attributes = { class: place === query ? "picked" : undefined, onclick };
+    return element("span", attributes, element("i", {}, space), rest);
   });
   const attributes = {
     class: "sentence",
@@ -122,14 +126,12 @@ function sentenceOf(scene, queries, query) {
     { ...attributes, "aria-label": "The query. Arrow keys choose another." },
     ...chips,
   );
-  requestAnimationFrame(() => {
-    const y = chips[query].offsetTop - sentence.offsetTop;
-    sentence.scrollTop = clamp(
-      sentence.scrollTop,
-      y + chips[query].offsetHeight + 3 - sentence.clientHeight,
-      y - 3,
-    );
-  });
+  const chip = chips[query];
+  keepInView(
+    sentence,
+    () => ({ y: chip.offsetTop - sentence.offsetTop, height: chip.offsetHeight }),
+    { top: 3 },
+  );
   return sentence;
 }
 
