@@ -10,7 +10,7 @@ from rich.text import Text
 
 from regard.data.text import read_lines
 from regard.errors import RegardError
-from regard.report import formats
+from regard.report.escapes import escaped
 from regard.studies.inspect import Inspection, inspect
 from regard.studies.outcome import folder_name
 from regard.training.files import write
@@ -47,7 +47,7 @@ def inspect_to_files(
         sys.stdout.write(found.json())
     elif json is not None:
         write(json, found.json())
-    for paragraph in (*shown, Text(f"Page: {formats.printable(str(out))}")):
+    for paragraph in (*shown, Text(f"Page: {escaped(str(out))}")):
         console.print(paragraph, soft_wrap=True)
 
 
@@ -85,9 +85,9 @@ def _for_terminal(found: Inspection, chosen: bool, **choice: Any) -> list[Text]:
     paragraphs = []
     for number, reading in enumerate(found.findings.readings, 1):
         text = reading.text[:_ECHOED] + "…" * (len(reading.text) > _ECHOED)
-        lines = [Text(formats.printable(text), "bold")]
+        lines = [Text(escaped(text), "bold")]
         if reading.result:
-            lines.append(Text(f"→ {formats.printable(reading.result)}"))
+            lines.append(Text(f"→ {escaped(reading.result)}"))
         if reading.maps or chosen:
             lines += [Text(), found.heat_map(input=number, **choice)]
         paragraphs.append(Text("\n").join([*lines, Text()]))
