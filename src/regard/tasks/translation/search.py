@@ -78,6 +78,11 @@ class Searcher:
         written = [target[:end] for _, end in located.offsets]
         return word_weights([self._piece(source, located.ids, written)], source, target)
 
+    @torch.no_grad()
+    def whole(self, line: str, beam: int = 5) -> Hypothesis:
+        """The tokens that the model writes for a line, which is not cut into pieces."""
+        return self._search([self.source(line).tokens[:-1]], beam, 1.0)[0]
+
     def source(self, text: str) -> Fed:
         """What the encoder reads for a line that is translated whole."""
         text = self.prefix + _tidy(text)
