@@ -20,7 +20,9 @@ def test_it_prints_the_translation_and_its_alignment_and_writes_a_page(run):
     done, found = succeeds("inspect", run, SOURCE), regard.inspect(str(run), SOURCE)
     (page,) = Path("runs").iterdir()
     assert page.read_text("utf-8") == found.html()
-    assert done.out.startswith(f"{SOURCE}\n→ {found.results[0]}\n\nCross layer 1, mean of 2 heads\n")
+    assert done.out.startswith(
+        f"{SOURCE}\n→ {found.results[0]}\n\nCross layer 1, mean of 2 heads\n"
+    )
     assert str(found.heat_map(width=120)) in done.out
     assert done.out.endswith(f"Page: {page}\n")
 

@@ -13,7 +13,9 @@ def test_rows_and_columns_are_labelled_and_a_negative_weight_has_a_sign_and_its_
 
 
 def test_columns_are_numbered_when_their_labels_do_not_fit():
-    lines = shades(["a"], ["lengthy", "lengthier"], torch.tensor([[1.0, 0.0]]), 14).plain.split("\n")
+    lines = shades(["a"], ["lengthy", "lengthier"], torch.tensor([[1.0, 0.0]]), 14).plain.split(
+        "\n"
+    )
     assert (lines[0].split(), lines[-1]) == (["0", "1"], "Columns: 0:lengthy  1:lengthier")
 
 

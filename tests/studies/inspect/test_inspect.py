@@ -41,7 +41,9 @@ def test_a_word_has_the_sum_of_its_columns_and_the_mean_of_its_rows():
     links = found.rank("C", "ab")
     assert len(links) == 2 * 4
     assert [link.weight for link in links] == sorted((link.weight for link in links), reverse=True)
-    assert {link[:2]: link.weight for link in links}[2, 3] == pytest.approx(words.values[1, 0].item())
+    assert {link[:2]: link.weight for link in links}[2, 3] == pytest.approx(
+        words.values[1, 0].item()
+    )
     assert found.rank(1, 0) == links
     states = found.findings.readings[0].tokens["text"].states
     torch.testing.assert_close(found.vectors("ab"), (states[:, 0] + states[:, 1]) / 2)
@@ -122,14 +124,21 @@ def test_a_recall_run_reads_numbers_and_answers_its_queries(recalled):
     found = regard.inspect(run, "1 9 2 12 . 2 1")
     assert found.weights().keys == ["1", "9", "2", "12", ".", "2", "1"]
     answers = regard.load(run).recall({1: 9, 2: 12}, [2, 1])
-    assert regard.inspect(run, "1 9 2 12 2 1").results == ["2 gives {}, 1 gives {}".format(*answers)]
+    assert regard.inspect(run, "1 9 2 12 2 1").results == [
+        "2 gives {}, 1 gives {}".format(*answers)
+    ]
     with pytest.raises(regard.RegardError, match="keys from 1 to 8, values from 9 to 16"):
         regard.inspect(run, "1 99")
 
 
 @pytest.mark.parametrize(
     "kind",
-    ["BertForMaskedLM", "DistilBertForSequenceClassification", "GPT2LMHeadModel", "LlamaForCausalLM"],
+    [
+        "BertForMaskedLM",
+        "DistilBertForSequenceClassification",
+        "GPT2LMHeadModel",
+        "LlamaForCausalLM",
+    ],
 )
 @torch.no_grad()
 def test_a_published_model_shows_the_weights_and_vectors_that_transformers_does(kind, tmp_path):
@@ -152,9 +161,11 @@ def test_t5_reads_its_prefix_and_another_mechanism_changes_its_maps(tmp_path):
 
 
 def test_the_result_of_a_model_of_words_is_what_it_predicts(bert):
-    (words,) = regard.load(bert).predict(["The [MASK] sat"])[0].words
+    model = regard.load(bert)
+    model.network.word_bias.data[[not spelling for spelling in model.vocabulary.spellings]] = -99
+    (words,) = model.predict(["The [MASK] sat"])[0].words
     expected = ", ".join(f"{word} {share:.1%}" for word, share in words.items())
-    assert regard.inspect(bert, "The [MASK] sat", "The cat").results == [expected, ""]
+    assert regard.inspect(model, "The [MASK] sat", "The cat").results == [expected, ""]
 
 
 def test_neighbours_are_the_nearest_rows_of_the_table_that_spell_something(bert):
@@ -184,7 +195,10 @@ def test_json_holds_each_map_with_its_labels(found):
     (cross,) = (each for each in second["maps"] if each["site"] == "cross")
     values, queries, keys = found.weights(cross["layer"], input=2)
     torch.testing.assert_close(torch.tensor(cross["weights"]), values, atol=1e-6, rtol=0)
-    assert [second["tokens"][cross[side]]["labels"] for side in ("queries", "keys")] == [queries, keys]
+    assert [second["tokens"][cross[side]]["labels"] for side in ("queries", "keys")] == [
+        queries,
+        keys,
+    ]
 
 
 def test_a_model_that_has_diverged_still_gives_json_and_a_heat_map():

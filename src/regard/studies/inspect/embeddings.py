@@ -15,7 +15,7 @@ _AT_ONCE = 128
 def embedding_map(table: Tensor, names: Names, tokens: Iterable[int]) -> list[Embedded]:
     """Each distinct token that is not special, in order of first use."""
     own = [token for token in dict.fromkeys(tokens) if names.is_word(token)]
-    if not own:
+    if not own or not table.isfinite().all():
         return []
     table = table.detach().float().cpu()
     lengths = table.norm(dim=1).clamp(min=1e-12)
@@ -47,6 +47,6 @@ def embedding_map(table: Tensor, names: Names, tokens: Iterable[int]) -> list[Em
 
 def _on_plane(x: Tensor) -> Tensor:
     """The first two principal components, each signed so that its farthest point is positive."""
-    x = (x - x.mean(0)).nan_to_num()
+    x = x - x.mean(0)
     points = x @ torch.linalg.eigh(x.T @ x).eigenvectors[:, -2:].flip(1)
     return points * points.gather(0, points.abs().argmax(0, keepdim=True)).sign()

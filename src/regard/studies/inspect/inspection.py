@@ -152,7 +152,6 @@ class Inspection:
         return [layer for layer in reading.maps if layer.site == site]
 
 
-
 def _index(kind: str, number: object, count: int) -> int:
     if isinstance(number, bool) or not isinstance(number, int) or not 1 <= number <= count:
         choices = f"from 1 to {count}" if count > 1 else "1"

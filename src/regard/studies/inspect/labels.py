@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import Protocol
 
 from torch import Tensor
@@ -44,7 +44,8 @@ class Spelt:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self.word_pieces = json.loads(vocabulary.serialised)["model"].get("type") == "WordPiece"
+        model = json.loads(vocabulary.serialised)["model"]
+        self.word_pieces = model.get("continuing_subword_prefix") == _CONTINUES
 
     def tokens(self, ids: Sequence[int], states: Tensor | None = None) -> Tokens:
         special = [not self.is_word(token) for token in ids]
@@ -74,7 +75,7 @@ class Spelt:
             pieces = [piece.removeprefix(_CONTINUES.encode()) for piece in pieces]
         else:
             text, spans = _characters(pieces)
-            joins = [False, *(_joins(text, *pair) for pair in zip(spans, spans[1:], strict=False))]
+            joins = [False, *(_joins(text, *pair) for pair in pairwise(spans))]
         groups: list[list[bytes]] = []
         for piece, joined in zip(pieces, joins, strict=True):
             if not (joined and groups):

@@ -182,7 +182,9 @@ class _Recaller(_Causal):
     def _result(self, tokens: list[int], features: Tensor) -> str:
         answers = self.network.logits(features).argmax(1).tolist()
         steps = zip(tokens, [*tokens[1:], BLANK], answers, strict=True)
-        asked = [(key, a) for key, after, a in steps if key in self.keys and after not in self.values]
+        asked = [
+            (key, a) for key, after, a in steps if key in self.keys and after not in self.values
+        ]
         return ", ".join(f"{key} gives {answer}" for key, answer in asked)
 
 
