@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
-.PHONY: compare test bench catalogue figures
+.PHONY: compare test bench catalogue figures guide
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
@@ -25,6 +25,10 @@ bench: .venv/installed
 
 catalogue: .venv/installed
 	$(BIN)/python scripts/catalogue.py
+
+# The pictures in docs/guide.md, as the viewer saves them. It needs chromium.
+guide: .venv/installed-test
+	$(BIN)/python scripts/guide.py
 
 # The long runs behind docs/results.md. DATA holds europarl/, multi30k/ and shakespeare/.
 DATA ?= ../shared/data

@@ -6,7 +6,6 @@ import torch
 import regard
 from regard.data.vocabulary import Vocabulary
 from regard.models.architecture import Scale
-from regard.models.names import resolve
 from regard.studies.inspect.maps import listening
 from regard.tasks.language.objective import in_use
 from regard.tasks.language.trained import TextModel

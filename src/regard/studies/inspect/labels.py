@@ -9,8 +9,8 @@ from typing import Protocol
 from torch import Tensor
 
 from regard.data.vocabulary import Vocabulary
-from regard.report.inspection import Tokens
 from regard.report.escapes import escaped
+from regard.report.inspection import Tokens
 
 _SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 _APOSTROPHES = "'’"

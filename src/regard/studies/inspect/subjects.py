@@ -174,8 +174,8 @@ class _Recaller(_Causal):
             keys, values = self.keys, self.values
             raise RegardError(
                 f"This model reads keys from {keys[0]} to {keys[-1]}, values from {values[0]} to "
-                f"{values[-1]} and '.' for a blank, and not {strange[0]!r:.40}. Give pairs and then "
-                f"queries, as in '{keys[0]} {values[0]} {keys[-1]} {values[-1]} {keys[0]}'."
+                f"{values[-1]} and '.' for a blank, and not {strange[0]!r:.40}. Give pairs and "
+                f"then queries, as in '{keys[0]} {values[0]} {keys[-1]} {values[-1]} {keys[0]}'."
             )
         return self._pass([known[word] for word in words])
 
