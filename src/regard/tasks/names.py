@@ -55,5 +55,8 @@ def load(
     """
     stored = open_model(run, attention)
     if to is not None or prefix is not None:
-        return translation.load(stored, to, prefix)
-    return encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)
+        model: Any = translation.load(stored, to, prefix)
+    else:
+        model = encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)
+    model.name = stored.name
+    return model
