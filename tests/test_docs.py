@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from regard.tasks.options import Options
+from tests.published import BERT, GPT2, LLAMA, SST2, T5, real
 from tests.workbench import succeeds, write_lines, write_pairs
 
 ROOT = Path(__file__).parents[1]
@@ -43,6 +44,9 @@ def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
 @pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
 def test_the_examples_run_in_order(page):
     names = {}
+    for model in (T5, GPT2, LLAMA, BERT, SST2):
+        if model in page.read_text("utf-8"):
+            real(model)  # Which skips the page if the model cannot be had.
     for language, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
         if language == "python":
             exec(compile(code, page.name, "exec"), names)
