@@ -26,6 +26,7 @@ def bert(tmp_path_factory):
 def test_a_translator_reads_its_own_translation(run, found):
     model = regard.load(run)
     assert found.results == model.translate([r.text for r in found.findings.readings])
+    assert regard.inspect(model, SOURCE).findings.model == found.findings.model == str(run)
     values, rows, columns = found.weights(1, 2, words=True)
     assert columns == ["The", "cat", "sleeps", ".", "</s>"]
     assert "".join(rows) == found.results[0].replace(" ", "") + "</s>"

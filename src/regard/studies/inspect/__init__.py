@@ -44,12 +44,11 @@ def inspect(
         _check_text(each)
     inputs = [Input(*pair, chat, system) for pair in zip(texts, targets, strict=True)]
     if isinstance(model, str | os.PathLike):
-        name = os.fspath(model) + ("" if attention is None else f":{attention}")
-        subject = subject_of(load(model, attention, to=to, prefix=prefix))
+        model = load(model, attention, to=to, prefix=prefix)
     else:
-        subject = subject_of(model)
-        name = type(subject.network).__name__
         _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
+    subject = subject_of(model)
+    name = getattr(model, "name", type(subject.network).__name__)
     _check_taken(subject, inputs[0])
 
     with _evaluating(subject.network):
