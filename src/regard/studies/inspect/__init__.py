@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from torch import nn
 
@@ -91,7 +92,7 @@ def _reading(subject: Subject, text: str, fed: Pass) -> Reading:
 def _targets(target: str | Sequence[str] | None, texts: int) -> Sequence[str | None]:
     if target is None:
         return [None] * texts
-    targets = list(target) if isinstance(target, list | tuple) else [target]
+    targets: list[Any] = list(target) if isinstance(target, list | tuple) else [target]
     if len(targets) != texts:
         raise RegardError(
             f"Give one target for each text, or none: the texts are {texts}, and the targets "
