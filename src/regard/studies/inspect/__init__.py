@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from torch import nn
 
@@ -44,12 +45,11 @@ def inspect(
         _check_text(each)
     inputs = [Input(*pair, chat, system) for pair in zip(texts, targets, strict=True)]
     if isinstance(model, str | os.PathLike):
-        name = os.fspath(model) + ("" if attention is None else f":{attention}")
-        subject = subject_of(load(model, attention, to=to, prefix=prefix))
+        model = load(model, attention, to=to, prefix=prefix)
     else:
-        subject = subject_of(model)
-        name = type(subject.network).__name__
         _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
+    subject = subject_of(model)
+    name = getattr(model, "name", type(subject.network).__name__)
     _check_taken(subject, inputs[0])
 
     with _evaluating(subject.network):
@@ -92,7 +92,7 @@ def _reading(subject: Subject, text: str, fed: Pass) -> Reading:
 def _targets(target: str | Sequence[str] | None, texts: int) -> Sequence[str | None]:
     if target is None:
         return [None] * texts
-    targets = list(target) if isinstance(target, list | tuple) else [target]
+    targets: list[Any] = list(target) if isinstance(target, list | tuple) else [target]
     if len(targets) != texts:
         raise RegardError(
             f"Give one target for each text, or none: the texts are {texts}, and the targets "
