@@ -15,7 +15,7 @@ _INPUT = "A text, or two to compare. - reads one from standard input."
 def inspect(
     run: flags.Run,
     texts: Annotated[
-        list[str] | None, Argument(metavar="INPUT [SECOND]", help=_INPUT, show_default=False)
+        list[str] | None, Argument(metavar="INPUT", help=_INPUT, show_default=False)
     ] = None,
     files: Annotated[
         list[str] | None, Option("--input", metavar="FILE", help="Holds a text, in place of one.")

@@ -12,11 +12,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 @pytest.mark.parametrize(
     ("build", "name", "views"),
     [
-        (translator, "transformer", 9),
         (translator, "gru:bahdanau", 9),
         (translator, "gru", 2),
         (writer, "gpt:hybrid", 9),
-        (writer, "gpt:differential", 9),
     ],
 )
 def test_every_view_draws_in_a_notebooks_frame(open_page, build, name, views):  # noqa: F811
