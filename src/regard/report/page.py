@@ -1,13 +1,11 @@
 """A comparison as one HTML file that needs no network, and its charts as files of their own."""
 
 import base64
-from importlib.resources import files
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
-from regard.report import capacity, charts, findings, formats, heatmap, palette, reach
-from regard.report.entrants import entrants
+from regard.report import added, capacity, charts, findings, heatmap, palette, reach, templates
+from regard.report.entrants import entrants, trained
 from regard.report.sheet import inline
 from regard.report.wording import WORDINGS
 from regard.results import METRICS, Results, Sample
@@ -15,6 +13,7 @@ from regard.results import METRICS, Results, Sample
 _OWN_CHARTS = {
     "translation": {"length.svg": charts.length},
     "language": {"position.svg": reach.position, "influence.svg": reach.influence},
+    "stored-language": {"position.svg": added.by_position},
     "recall": {"pairs.svg": capacity.by_pairs, "state.svg": capacity.by_state},
 }
 
@@ -22,10 +21,12 @@ _OWN_CHARTS = {
 def render(results: Results) -> dict[str, str]:
     """File name to text: "report.html", the task's own charts, "learning.svg" and "cost.svg"."""
     models, task = entrants(results), results["task"]
-    drawn = _OWN_CHARTS[task] | {"learning.svg": charts.learning, "cost.svg": charts.cost}
+    kind = "stored-language" if task == "language" and results["terms"].get("stored") else task
+    learning = {"learning.svg": charts.learning} if trained(results) else {}
+    drawn = _OWN_CHARTS[kind] | learning | {"cost.svg": charts.cost}
     svgs = {name: draw(results) for name, draw in drawn.items()}
     html = fill(
-        f"{task}.html",
+        f"{kind}.html",
         svgs,
         metric=METRICS[task],
         words=WORDINGS[task],
@@ -34,6 +35,7 @@ def render(results: Results) -> dict[str, str]:
         place={model.name: model.index for model in models},
         has_negative_weights=_has_negative_weights,
         true_links=_true_links,
+        trained=trained(results),
         capacity=capacity,
         findings=findings,
         heatmap=heatmap,
@@ -44,27 +46,8 @@ def render(results: Results) -> dict[str, str]:
 
 def fill(template: str, svgs: dict[str, str], **values: object) -> str:
     """A page from `assets/`, which may show any of these charts by its file's name."""
-    environment = Environment(
-        loader=FunctionLoader(_asset),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: formats.printable(value) if type(value) is str else value,
-    )
-    environment.filters |= {"thousands": "{:,}".format, "score": formats.score}
-    html = environment.get_template(template).render(
-        charts={name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()},
-        asset=lambda name: Markup(_asset(name)),
-        formats=formats,
-        palette=palette,
-        **values,
-    )
-    return html + "\n"
-
-
-def _asset(name: str) -> str:
-    return (files("regard.report") / "assets" / name).read_text(encoding="utf-8")
+    drawn = {name: (Markup(inline(svg)), _address(svg)) for name, svg in svgs.items()}
+    return templates.fill(template, charts=drawn, palette=palette, **values)
 
 
 def _address(svg: str) -> str:

@@ -1,33 +1,40 @@
 """Scoring a trained model on any data of its task."""
 
-import os
-from pathlib import Path
-
+from regard.catalog.specs import SpecLike
 from regard.errors import RegardError
 from regard.results import Evaluation
 from regard.tasks.names import check_settings, task_of
 from regard.tasks.options import Counts, Files, gather
+from regard.tasks.stored import RunName, open_model
 
 
 def evaluate(
-    run: str | os.PathLike[str],
+    run: RunName,
     data: Files | None = None,
     *,
+    attention: SpecLike = None,
     columns: str | None = None,
     beam: int | None = None,
+    to: str | None = None,
+    prefix: str | None = None,
+    context: int | None = None,
     batch_size: int | None = None,
     pairs: Counts | None = None,
     length: int | None = None,
 ) -> Evaluation:
-    """Score a run folder's model on all of `data`. `columns` and `beam` are for a translator.
+    """Score a run or a published model on all of `data`, with `attention` swapped in if given.
+
+    `columns`, `beam`, `to` and `prefix` are for a translator, and `context` for a language model.
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given.
     """
-    task = task_of(Path(run))
+    stored = open_model(run, attention)
+    task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
+    given |= {"to": to, "prefix": prefix, "context": context}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
     if data is None and "data" in task.own_settings:
         raise RegardError(f"A {task.name} model is scored on text. Name its files with --data.")
-    return task.evaluate(Path(run), settings)
+    return task.evaluate(stored, settings)

@@ -8,12 +8,11 @@ from torch import Tensor
 
 from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
-from regard.data.vocabulary import PAD
 from regard.models.language_model import LanguageModel
 from regard.position.counting import count_positions
 from regard.training.loss import Loss, vocabulary_loss
 
-_TOKENS_AT_ONCE = 2048
+_TOKENS_AT_ONCE, _LOGITS_AT_ONCE = 2048, 2**24
 
 
 def rows_at_once(length: int) -> int:
@@ -28,7 +27,8 @@ def positions(batch: Windows) -> Tensor:
 
 def scored(model: LanguageModel, batch: Windows) -> Tensor:
     """True for the predictions that count: a token inside a prefix can be seen, not predicted."""
-    return (batch.targets != PAD) & (positions(batch) + 1 >= model.prefix)
+    counted = positions(batch) + 1 >= model.prefix
+    return counted if batch.real is None else counted & batch.real
 
 
 class LanguageObjective:
@@ -61,9 +61,13 @@ class LanguageObjective:
 @torch.no_grad()
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
-    logits = model.logits(_windows_in_use(model, batch)).float()
-    losses = -logits.log_softmax(2).gather(2, batch.targets[..., None])[..., 0]
-    return losses.where(scored(model, batch), torch.nan)
+    features, targets = _windows_in_use(model, batch).flatten(0, 1), batch.targets.flatten()
+    rows = max(_LOGITS_AT_ONCE // len(model.readout), 1)
+    losses = [
+        -model.logits(x).float().log_softmax(1).gather(1, y[:, None])
+        for x, y in zip(features.split(rows), targets.split(rows), strict=True)
+    ]
+    return torch.cat(losses).view(batch.targets.shape).where(scored(model, batch), torch.nan)
 
 
 def in_use(model: LanguageModel, tokens: Tensor) -> Tensor:
@@ -81,6 +85,6 @@ def _windows_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     # A cache holds one document, so each gets a row, which padding fills after its end.
     columns = positions(batch)
     rows = (columns == 0).flatten().cumsum(0).view_as(columns) - 1
-    apart = batch.inputs.new_full((int(rows.max()) + 1, int(columns.max()) + 1), PAD)
+    apart = batch.inputs.new_zeros(int(rows.max()) + 1, int(columns.max()) + 1)
     apart[rows, columns] = batch.inputs
     return in_use(model, apart)[rows, columns]
