@@ -75,7 +75,7 @@ def test_each_position_has_one_visible_label(open_page):
     """V3."""
     labels = ["é", "漢", "🙂", "\\xf0", " ", "\t", "\n", "", "\x00", "\udce9", "\u202ea"]
     page = open_page(render(found(encoded(labels))), "view=map")
-    visible = ["é", "漢", "🙂", "\\xf0", "␣", "⇥", "↵", "∅", "\\x00", "\\udce9", "\\u202ea"]
+    visible = ["é", "漢", "🙂", "\\xf0", "␣", "⇥", "↵", "∅", "\\x00", "\\xe9", "\\u202ea"]
     assert texts(page, ".rows text") == texts(page, ".columns text") == visible
     assert "\\x00" in ElementTree.fromstring(saved(page, "SVG")).itertext()
 
@@ -93,7 +93,9 @@ def test_a_long_input_draws_switches_heads_and_states_its_rounding(open_page, le
     assert "shrunk to fit" in page.inner_text("#remarks")
     press(page, ".")
     first = min(max(key - 7, 0), length - 15)
-    assert_shown(cells(page, 1), reading.maps[3].weights[2, 492:507, first : first + 15], decimals=3)
+    assert_shown(
+        cells(page, 1), reading.maps[3].weights[2, 492:507, first : first + 15], decimals=3
+    )
     press(page, "z")
     shown = page.inner_text("#readout")
     assert shown.startswith(f"w499 ← w{key}: ")
@@ -177,6 +179,7 @@ def test_exports_are_the_figure_in_the_pages_theme(open_page):
         picture = ElementTree.fromstring(svg)
         assert b"var(" not in svg
         assert {"Layer 2, head 1", *LABELS} <= set(picture.itertext())
+        assert f"made-up. “{' '.join(LABELS)}”" in picture.itertext()
         image = Image.open(io.BytesIO(saved(page, "PNG"))).convert("RGB")
         assert image.size == (2 * int(picture.get("width")), 2 * int(picture.get("height")))
         assert image.getpixel((0, 0)) == paper

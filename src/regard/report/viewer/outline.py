@@ -1,7 +1,6 @@
 """Findings in the shape that the page's script reads, with their tensors not yet encoded."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from torch.nn.functional import max_pool2d
 
 from regard.errors import RegardError
 from regard.report import formats
+from regard.report.escapes import escaped
 from regard.report.inspection import Embedded, Findings, Map, Neighbour, Reading, Tokens
 from regard.report.viewer.rollout import obstacle, rollout
 
@@ -18,11 +18,8 @@ Outline = dict[str, Any]
 
 # Past this many tokens, drawing every head in full would keep the first view waiting.
 _PREVIEWS_PAST, _PREVIEW_SIDE = 128, 64
-_MARKS = {" ": "␣", "\t": "⇥", "\n": "↵"}
-# Whitespace, controls, what XML forbids, and what would reorder the text around it.
-_UNSEEN = re.compile(
-    r"[\s\x00-\x1f\x7f-\x9f\u200b\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
-)
+_QUOTED = 200  # Characters of an input, under a saved figure.
+_MARKS = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def _reading(reading: Reading) -> Outline:
     names = dict.fromkeys(layer.site for layer in reading.maps)
     sites = {name: [layer for layer in reading.maps if layer.site == name] for name in names}
     return {
-        "text": formats.printable(reading.text),
+        "quote": formats.printable(reading.text[:_QUOTED]) + "…" * (len(reading.text) > _QUOTED),
         "tokens": {name: _tokens(tokens) for name, tokens in reading.tokens.items()},
         "maps": [_map(layer, sites[layer.site], reading) for layer in reading.maps],
         "rollouts": {name: _rollout(layers) for name, layers in sites.items()},
@@ -129,4 +126,4 @@ def _point(token: Embedded | Neighbour) -> Outline:
 
 
 def _visible(label: str) -> str:
-    return _UNSEEN.sub(lambda found: _MARKS.get(found[0]) or ascii(found[0])[1:-1], label) or "∅"
+    return escaped(label.translate(_MARKS)) or "∅"

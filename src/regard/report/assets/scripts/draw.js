@@ -110,6 +110,9 @@ export function steer(node, move, open) {
     else if (event.key === "Enter" && open) open();
     else return;
     event.preventDefault();
+    // The figure that now has the focus may be a new one.
+    const cursor = document.activeElement.querySelector(".cursor");
+    if (arrow) cursor?.scrollIntoView({ block: "nearest", inline: "nearest" });
   });
 }
 

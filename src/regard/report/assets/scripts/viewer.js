@@ -114,6 +114,19 @@ function figures() {
   return [...part("panels").querySelectorAll(".frame")];
 }
 
+function captionOfExport() {
+  const { readings, model, rounded } = findings;
+  const chosen = page.scene.controls.find(({ key }) => key === "input")?.chosen.value;
+  const quotes = readings.map(({ quote }, i) =>
+    readings.length > 1 ? `${i + 1}: “${quote}”` : `“${quote}”`,
+  );
+  return [
+    `${model}${chosen ? `, input ${chosen}` : ""}. ${quotes.join(" ")}`,
+    part("remarks").textContent,
+    rounded ? part("precision").textContent : "",
+  ];
+}
+
 function focusFigure() {
   part("panels").querySelector("[tabindex]")?.focus({ preventScroll: true });
 }
@@ -150,11 +163,8 @@ function startPage() {
     part("views").append(element("button", attributes, title));
   }
   for (const kind of ["svg", "png"]) {
-    part(`save-${kind}`).addEventListener("click", () => {
-      const rounded = findings.rounded ? [part("precision").textContent] : [];
-      const caption = [`${findings.model}. ${part("remarks").textContent}`, ...rounded];
-      save(kind, `regard-${page.view.name}`, figures(), caption);
-    });
+    const onClick = () => save(kind, `regard-${page.view.name}`, figures(), captionOfExport());
+    part(`save-${kind}`).addEventListener("click", onClick);
   }
   part("theme").addEventListener("click", switchTheme);
   document.addEventListener("keydown", onKey);

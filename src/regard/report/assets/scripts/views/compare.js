@@ -3,6 +3,7 @@
 import { aligned, axisOf, labelsOf, merged } from "../axis.js";
 import { barList } from "../bars.js";
 import { decimal, FAINT, POSITIVE, phrase } from "../draw.js";
+import { crowded } from "../heatmap.js";
 import { at, matrixOf, peak, rowOf, strongest } from "../matrix.js";
 import { caveats, headName } from "../scene.js";
 import { attends, findings, weightsOf } from "../store.js";
@@ -53,9 +54,10 @@ function drawCompare(scene) {
     return phrase`${queries[i].label} ← ${keys[j].label}: ${first} in 1, ${second} in 2, difference ${gain}`;
   };
 
-  const abreast = [3, 2, 1].find(
-    (count) => scene.room / count >= 14 * keys.length + 140 || count === 1,
-  );
+  // Maps that would lose their labels even alone may as well stand side by side.
+  const fits = (count) => scene.room / count >= 14 * keys.length + 140;
+  const abreast =
+    [3, 2, 1].find(fits) ?? (scene.room >= 900 && crowded(keys.length, scene.room) ? 3 : 1);
   const room = Math.floor((scene.room - 24 * (abreast - 1)) / abreast);
   const { zoom, shrinking } = zoomFor(scene, keys.length, room);
   const sizedFor = { rows: labelsOf(queries), columns: labelsOf(keys) };

@@ -57,6 +57,7 @@ function drawGrid(scene) {
       paint(cell, matrix, x, y, across, down, scale);
       if (each === layer && column === head) {
         box(cell, x - 1, y - 1, across + 2, down + 2, "none", {
+          class: "cursor",
           stroke: INK,
           "stroke-width": 1.5,
           rx: 2,

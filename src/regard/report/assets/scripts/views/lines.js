@@ -77,6 +77,7 @@ function drawLines(scene) {
     if (query === undefined) return scene.say([]);
     const weights = rowOf(matrix, query);
     box(own, 0, heightOn(queries, query) - pitch / 2, from - 3, pitch, PANEL, {
+      class: "cursor",
       rx: 4,
       stroke: INK,
     });

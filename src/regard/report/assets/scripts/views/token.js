@@ -68,7 +68,7 @@ function drawToken(scene) {
         : "The page has no scores for this layer.",
       has("length")
         ? "The sum is this head's output, before the output projection."
-        : "This layer has no value for each key.",
+        : "The page has no values for this layer.",
       columns.some((column) => column.vectors) &&
         "A strip is a vector: blue where positive, orange where negative.",
       shown.length < keys.length &&
