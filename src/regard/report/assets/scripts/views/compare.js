@@ -85,7 +85,7 @@ function drawCompare(scene) {
     lead: "The same head on both inputs, and their difference: blue where the second gives more weight, orange where less. Pick a row to compare it.",
     panels,
     remarks: [
-      `${headName(layer, head)}. Rows are queries and columns are keys. The inputs are aligned by the fewest edits; a struck cell has no counterpart, and so no difference.`,
+      `${headName(layer, head)}. Rows are queries and columns are keys. The inputs are aligned by the fewest edits; a cell with no counterpart has no difference, and is struck, or blank in a large map.`,
       keys.length > LISTED_KEYS &&
         picked[0] !== undefined &&
         `The bars are the ${LISTED_KEYS} strongest keys.`,
