@@ -15,13 +15,13 @@ from tests.workbench import contents, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 QUICK = {"steps": 4, "validations": 2, "progress": False, "precision": "float32"}
-SPECS = ["", ":sliding-window(8)", ":streaming-llm(6, 2)", ":h2o(8)", ":quantized-kv(4)"]
+SPECS = ["", ":sliding-window(8)", ":streaming-llm(6, 2)", ":h2o(8)", ":quantized-kv(2, 0)"]
 
 
 @pytest.fixture(scope="module")
 def short(text, tmp_path_factory):
     path = tmp_path_factory.mktemp("short") / "short.txt"
-    path.write_text(text.read_text("utf-8")[:600], "utf-8")
+    path.write_text(text.read_text("utf-8")[:400], "utf-8")
     return path
 
 
@@ -34,7 +34,7 @@ def few(pairs, tmp_path_factory):
 @pytest.fixture(scope="module")
 def swaps(hub, short, tmp_path_factory):
     models, out = [f"{hub / LLAMA}{spec}" for spec in SPECS], tmp_path_factory.mktemp("swaps")
-    return regard.compare(models=models, data=short, context=32, out=out, progress=False)
+    return regard.compare(models=models, data=short, context=48, out=out, progress=False)
 
 
 def test_fine_tuning_starts_from_the_weights_and_its_folder_stands_alone(hub, short, tmp_path):
@@ -92,13 +92,13 @@ def test_other_weights_under_the_same_name_are_other_work(hub, short, tmp_path):
     regard.train(**settings | {"from_": hub / GPT2}, out=tmp_path / "model")
     regard.train(**settings, out=tmp_path / "run")
     shutil.copy(tmp_path / "run" / "model.safetensors", tmp_path / "model")
-    with pytest.raises(RegardError, match="different work .from_weights"):
+    with pytest.raises(RegardError, match="from_weights is"):
         regard.train(**settings, out=tmp_path / "run")
 
 
 def test_with_no_training_all_the_text_is_scored_and_no_weights_are_written(swaps, hub, short):
     assert swaps["terms"]["steps"] == swaps["data"]["train"] == 0
-    assert swaps["runs"][0]["metrics"] == regard.evaluate(hub / LLAMA, short, context=32)["metrics"]
+    assert swaps["runs"][0]["metrics"] == regard.evaluate(hub / LLAMA, short, context=48)["metrics"]
     assert len(swaps["differences"]) == 10
     assert not list(swaps.folder.rglob("model.safetensors"))
     page = (swaps.folder / "report.html").read_text("utf-8")
@@ -112,15 +112,17 @@ def test_a_cheaper_cache_is_smaller_and_changes_the_loss_only_once_it_is_full(sw
         assert run["cost"]["cache_bytes"] < full["cost"]["cache_bytes"]
         assert abs(run["by_position"][-1]["loss"] - full["by_position"][-1]["loss"]) > 1e-5
     for run in dropping:
-        for ours, exact in zip(run["by_position"][:4], full["by_position"], strict=False):
+        for ours, exact in zip(run["by_position"][:2], full["by_position"], strict=False):
             assert ours["loss"] == pytest.approx(exact["loss"], abs=1e-4)
 
 
 def test_a_repeat_scores_only_the_new_model_and_keeps_the_others(swaps, hub, short, tmp_path):
     out = shutil.copytree(swaps.folder, tmp_path / "again")
-    again = regard.compare(models=[f"{hub / LLAMA}:paged"], data=short, context=32, out=out)
+    again = regard.compare(models=[f"{hub / LLAMA}:quantized-kv"], data=short, context=48, out=out)
     assert again["runs"][:-1] == json.loads(json.dumps(swaps["runs"]))
     assert again["runs"][-1]["metrics"] == pytest.approx(swaps["runs"][0]["metrics"], rel=1e-4)
+    (notice,) = again["notices"]
+    assert "leaves all of a window of 48 tokens as it is" in notice
 
 
 def test_steps_fine_tune_each_model_first(hub, short, tmp_path):

@@ -72,7 +72,10 @@ class Origins:
             defaults |= {} if "minutes" in given else {"steps": _STEPS}
             if self.task == "translation":
                 defaults |= {"easy_steps": 0, "batch_size": _BATCH_TOKENS}
-            elif isinstance(context := (defaults | given)["context"], int) and context > 0:
+            elif (
+                isinstance(context := given.get("context", defaults["context"]), int)
+                and context > 0
+            ):
                 defaults["batch_size"] = max(_BATCH_TOKENS // context, 1)
         return defaults | dict(given)
 

@@ -31,7 +31,7 @@ class UntrainedJob(Job):
                 return stored
             (out / folder.RESULTS).unlink(missing_ok=True)
             evaluation, cost, scores = self.task.score(self.origin, out, lambda network: Cost())
-            run = Run(**evaluation, folder=".", curve=[], cost=cost)
+            run = Run(**evaluation, folder=".", curve=[], cost=cost, lr=0.0, sweep=[])
             run["model"], run["seed"], run["steps"], run["seconds"] = self.name, self.seed, 0, 0.0
             results = self.results([run], self.review())
             files.write_json(out / folder.RESULTS, results)

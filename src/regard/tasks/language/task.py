@@ -22,7 +22,7 @@ from regard.tasks.language.objective import LanguageObjective, positions, rows_a
 from regard.tasks.language.samples import samples
 from regard.tasks.language.scores import Scores, by_position, measure, read_losses
 from regard.tasks.language.terms import Terms
-from regard.tasks.notices import idle_parts
+from regard.tasks.notices import idle_in_use, idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
 from regard.tasks.origins import Origins, usual_context
 from regard.tasks.stored import Stored, StoredRun
@@ -87,11 +87,13 @@ class Language(Task):
         with torch.no_grad():  # Some parts meet their widths only when they are called.
             network(data.test.windows([0], 1).inputs)
         notices = [
-            f"In {name}, {part} covers the whole context of {context} tokens, so it "
-            f"{'trains' if self.trains else 'scores'} as full attention does. Narrow it to see a "
-            "difference."
+            f"In {name}, {part} covers the whole context of {context} tokens, so it trains as "
+            "full attention does. Narrow it to see a difference."
             for part in idle_parts(network, context)
         ]
+        if not self.trains:
+            length = min(context, len(data.test))
+            notices = idle_in_use(name, network, length, f"a window of {length} tokens")
         if prefix > 1:
             for stream in (data.train, data.test) if self.trains else (data.test,):
                 batches = stream.in_order(context, rows_at_once(context))

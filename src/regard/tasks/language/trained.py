@@ -98,8 +98,10 @@ class TextModel(nn.Module):
                     0, {"role": "system", "content": _tidy(system, "the system message")}
                 )
             return Fed.spelt(vocabulary.chat(messages), vocabulary)
-        published = isinstance(vocabulary, PublishedVocabulary)
-        fed = Fed.of(text, vocabulary.framed(text) if published else vocabulary.located(text))
+        read = (
+            vocabulary.framed if isinstance(vocabulary, PublishedVocabulary) else vocabulary.located
+        )
+        fed = Fed.of(text, read(text))
         return fed if fed.tokens else fed.between([vocabulary.opening], [])
 
     def in_chat(self, chat: bool | None, system: str | None) -> bool:

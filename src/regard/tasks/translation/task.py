@@ -14,7 +14,7 @@ from regard.errors import RegardError
 from regard.models.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
-from regard.tasks.notices import idle_parts
+from regard.tasks.notices import idle_in_use, idle_parts
 from regard.tasks.options import FILE_SETTINGS, Options, paths
 from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
@@ -105,11 +105,7 @@ class Translation(Task):
         test = self.dataset.splits.test
         texts = [text for pair in test for text in (self.prefix + pair.source, pair.target)]
         longest = 1 + max(map(len, self.dataset.vocabulary.encode(texts)))
-        return [
-            f"In {name}, {part} covers every test sentence (the longest has {longest} tokens). "
-            "Narrow it to see a difference."
-            for part in idle_parts(network, longest)
-        ]
+        return idle_in_use(name, network, longest, f"the longest sentence ({longest} tokens)")
 
     def objective(self, network: Translator) -> TranslationObjective:
         data, t = self.dataset, self.terms
