@@ -136,6 +136,7 @@ def test_translators_with_different_tokenizers_can_be_scored_but_not_tuned(hub, 
     settings = {"models": [str(hub / T5), str(run)], "data": few, "beam": 1, "out": tmp_path}
     results = regard.compare(**settings)
     assert results["runs"][1]["metrics"] == regard.evaluate(run, few, beam=1)["metrics"]
+    assert f"{run} has met part of the test" in results["notices"][-1]
     with pytest.raises(RegardError, match="different tokenizers"):
         regard.compare(**settings, steps=2)
 

@@ -48,7 +48,8 @@ def _spec(facts: SpecFacts) -> RenderableType:
 
 def _model(facts: ModelFacts) -> RenderableType:
     both = " of the source and of the target" if facts.task == "translation" else ""
-    cache = _cache(facts.cache_bytes, facts.cache_bytes_per_token, facts.length)
+    cached = any(site.cache_bytes is not None for site in facts.sites)
+    cache = _cache(facts.cache_bytes if cached else None, facts.cache_bytes_per_token, facts.length)
     rows = [
         ("Settings", ", ".join(f"{name}={value}" for name, value in facts.settings.items())),
         ("Vocabulary", f"{facts.vocabulary:,}"),

@@ -98,6 +98,7 @@ def compare(
             seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"
             tell(f"{job.name}{seed}: {metric.name} {figure}", progress)
 
+        notices += _overlaps(runs[::count])
         results = jobs[0].results(runs, notices, matched)
         results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
         results["differences"] = differences(scores, metric)
@@ -211,6 +212,15 @@ def _notices(jobs: list[Job]) -> list[str]:
     notices += task.review_together({job.name: job.architecture for job in new})
     if task.terms.minutes and len(jobs) > 1:
         notices.append("With --minutes the models get equal time, so faster ones take more steps.")
+    for notice in notices:
+        warn(notice)
+    return notices
+
+
+def _overlaps(runs: list[Run]) -> list[str]:
+    """A report gives the first model's overlap. A model that had weights may have another."""
+    other = (run for run in runs if run.get("overlap", 0) not in (0, runs[0].get("overlap")))
+    notices = [f"{run['model']} has met part of the test. {formats.overlap(run)}" for run in other]
     for notice in notices:
         warn(notice)
     return notices

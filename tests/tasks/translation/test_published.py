@@ -16,6 +16,7 @@ def t5():
     return regard.load(T5)
 
 
+@pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 def test_greedy_t5_gives_the_text_of_transformers_on_200_lines_of_news(t5, shared_data):
     lines = (shared_data / "newstest" / "newstest2013.eng").read_text("utf-8").split("\n")[:200]
     lines.sort(key=len)
@@ -34,6 +35,12 @@ def test_alignments_leave_the_prefix_out(t5):
     assert found.text == "La zone économique européenne"
     assert {"3-1", "2-2", "1-3"} <= set(pharaoh(found.alignment).split())
     equal(t5.searcher.align("The European economic zone", found.text), found.alignment)
+
+
+def test_a_line_with_characters_that_the_vocabulary_lacks_is_named(t5):
+    """T8"""
+    with pytest.warns(regard.RegardWarning, match="characters of line 2, and"):
+        t5.translate(["é", "A 漢 cat"], beam=1)
 
 
 def test_the_loss_of_a_padded_batch_is_that_of_transformers_though_start_is_the_pad_token(hub):

@@ -30,6 +30,7 @@ class Translation:
     broken: bool  # A sentence of the source was too long to be read whole.
     # Weights, [word of text, word of source], if asked for. Words are those of `str.split()`.
     alignment: Tensor | None
+    unread: bool = False  # The source has characters that the vocabulary lacks.
 
 
 class Searcher:
@@ -96,6 +97,11 @@ class Searcher:
     def warn_of_cuts(self, found: Sequence[Translation], unit: str = "line", by: str = "") -> None:
         """Names what was not translated whole. `by` names the model, where there are several."""
         model = by or "The model"
+        if unread := [n for n, translation in enumerate(found) if translation.unread]:
+            warn(
+                f"{model} has no subword for some characters of "
+                f"{numbers(unit, unread)}, and so loses them."
+            )
         if broken := [n for n, translation in enumerate(found) if translation.broken]:
             warn(
                 f"{model} reads up to {self.longest} tokens, so it translated a longer sentence "
@@ -137,7 +143,10 @@ class Searcher:
         if align:
             pieces = [self._piece(source, b.tokens, self._so_far(b.tokens)) for source, b in parts]
             weights = word_weights(pieces, line, text)
-        return Translation(text, not all(best.ended for _, best in parts), broken, weights)
+        unread = any(
+            token in self.vocabulary.special for token in self.vocabulary.encode([line])[0]
+        )
+        return Translation(text, not all(best.ended for _, best in parts), broken, weights, unread)
 
     def _piece(self, source: str, target: list[int], written: list[str]) -> Piece:
         assert self.aligner is not None
