@@ -188,7 +188,7 @@ def test_a_full_disk_ends_with_the_files_name(corpus, monkeypatch):
         ("evaluate RUN", "--data"),
         ("evaluate . --data DATA", "not a run folder"),
         ("evaluate RUN --data DATA --batch-size 0", "batch_size must be"),
-        ("translate missing --input in", "not a run folder"),
+        ("translate . --input in", "not a run folder"),
         ("translate RUN --input missing", "missing does not exist"),
         ("translate RUN --input in --beam 0", "beam must be"),
         ("translate RUN --input in --output ./in", "--input and --output are both"),
