@@ -43,7 +43,7 @@ def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
 @pytest.mark.usefixtures("in_a_readers_folder")
 @pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
 def test_the_examples_run_in_order(page):
-    if page.name == "pretrained.md":
+    if page.name in ("README.md", "pretrained.md"):
         stand_ins(Path())
     else:
         for model in (T5, GPT2, LLAMA, BERT, SST2):
