@@ -4,12 +4,14 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.data.batches import padded
+from regard.data.published import PublishedVocabulary
 from regard.data.sentences import clear_sentences, cut_to_fit
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
@@ -30,7 +32,7 @@ class Translation:
     broken: bool  # A sentence of the source was too long to be read whole.
     # Weights, [word of text, word of source], if asked for. Words are those of `str.split()`.
     alignment: Tensor | None
-    unread: bool = False  # The source has characters that the vocabulary lacks.
+    lacking: bool = False  # It or its source needs characters that the vocabulary lacks.
 
 
 class Searcher:
@@ -97,10 +99,10 @@ class Searcher:
     def warn_of_cuts(self, found: Sequence[Translation], unit: str = "line", by: str = "") -> None:
         """Names what was not translated whole. `by` names the model, where there are several."""
         model = by or "The model"
-        if unread := [n for n, translation in enumerate(found) if translation.unread]:
+        if lacking := [n for n, translation in enumerate(found) if translation.lacking]:
             warn(
                 f"{model} has no subword for some characters of "
-                f"{numbers(unit, unread)}, and so loses them."
+                f"{numbers(unit, lacking)}, in the source or the translation, and so loses them."
             )
         if broken := [n for n, translation in enumerate(found) if translation.broken]:
             warn(
@@ -138,15 +140,17 @@ class Searcher:
     def _join(
         self, line: str, parts: list[tuple[str, Hypothesis]], broken: bool, align: bool
     ) -> Translation:
-        text = " ".join(filter(None, (self._text(best.tokens).strip() for _, best in parts)))
+        texts = [self._text(best.tokens) for _, best in parts]
+        # A published model's text is left as its tokenizer writes it, spaces at the ends included.
+        whole = isinstance(self.vocabulary, PublishedVocabulary)
+        text = " ".join(part if whole else part.strip() for part in texts if part.strip())
         weights = None
         if align:
             pieces = [self._piece(source, b.tokens, self._so_far(b.tokens)) for source, b in parts]
             weights = word_weights(pieces, line, text)
-        unread = any(
-            token in self.vocabulary.special for token in self.vocabulary.encode([line])[0]
-        )
-        return Translation(text, not all(best.ended for _, best in parts), broken, weights, unread)
+        tokens = chain(*self.vocabulary.encode([line]), *(best.tokens for _, best in parts))
+        lacking = any(token in self.vocabulary.special for token in tokens)
+        return Translation(text, not all(best.ended for _, best in parts), broken, weights, lacking)
 
     def _piece(self, source: str, target: list[int], written: list[str]) -> Piece:
         assert self.aligner is not None
