@@ -19,10 +19,10 @@ def length(results: Results) -> str:
     """BLEU against the length of the source sentence."""
     models = entrants(results)
     buckets = models[0].summary["by_length"]
+    terms = f"{formats.budget(results['terms'])} of training for each model, {seed_note(models)}"
     sheet = Sheet(
         f"BLEU by sentence length: {formats.corpus(results['data'])}",
-        f"{formats.budget(results['terms'])} of training for each model, {seed_note(models)}. "
-        "Bars are 95% bootstrap intervals.",
+        f"{terms if trained(results) else 'No training'}. Bars are 95% bootstrap intervals.",
     )
     sheet.key([model.name for model in models])
     (axes,) = sheet.panels(1, 1, 3.7, left=0.85, top=0.3, bottom=0.95)
