@@ -83,9 +83,10 @@ class PublishedVocabulary(Vocabulary):
         # Each content stands aside while the template's own special tokens are found.
         stand_ins = [{**message, "content": f"\0{n}\0"} for n, message in enumerate(messages)]
         tokens: list[int] = []
+        ids = {name: token for token, name in self.special.items()}
         for index, piece in enumerate(specials.split(self._render(stand_ins))):
             text = re.sub(r"\0(\d+)\0", lambda found: messages[int(found[1])]["content"], piece)
-            tokens += [self._marked.token_to_id(piece)] if index % 2 else self.encode([text])[0]
+            tokens += [ids[piece]] if index % 2 else self.encode([text])[0]
         return tokens
 
     def _render(self, messages: Sequence[Mapping[str, str]]) -> str:
