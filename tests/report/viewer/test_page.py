@@ -163,6 +163,16 @@ def test_the_keyboard_goes_from_the_grid_to_one_token_and_the_address_follows(op
     assert page.url.endswith("#layer=1&head=3&view=lines&words=1")
 
 
+def test_back_returns_to_the_view_before_as_it_was_left(open_page):
+    page = open_page(render(found(encoded(LABELS)), "view=map&head=mean"))
+    press(page, "]", "1", "3", "[", "w")
+    for view in ("grid", "map"):
+        page.go_back()
+        page.wait_for_selector(f"body[data-view={view}]")
+        assert page.input_value("[data-name=layer]") == "2"
+        assert page.is_hidden("#complaint")
+
+
 def test_a_link_to_what_is_not_there_says_so(open_page):
     page = open_page(render(found(encoded(LABELS))), "view=map&layer=9&query=dog&haed=2&key=CAT")
     assert "haed=2 and layer=9 and query=dog," in page.inner_text("#complaint")
@@ -198,4 +208,8 @@ def test_the_page_works_in_a_notebooks_frame(open_page, sandbox):
     frame = page.frames[1]
     frame.select_option("[data-name=head]", "3")
     assert_shown(cells(frame), reading.maps[1].weights[2])
+    steps = page.evaluate("history.length")
+    frame.click("#views [value=lines]")
+    assert frame.get_attribute("body", "data-view") == "lines"
+    assert page.evaluate("history.length") == steps
     assert "#" not in page.url

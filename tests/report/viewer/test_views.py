@@ -204,3 +204,57 @@ def test_only_the_views_that_a_model_can_fill_are_offered(open_page):
     bare = {name: replace(tokens, states=None) for name, tokens in reading.tokens.items()}
     page = open_page(render(Findings("bare", [replace(reading, tokens=bare)], [], [])))
     assert "no attention maps" in page.inner_text("#lead")
+
+
+def spaced():
+    """As T5 spells "assis sat at 12", with a bare space to begin the first two words."""
+    reading = encoded(["␣", "assi", "s", "␣", "s", "at", "␣at", "␣12"])
+    words = {"words": ["assis", "sat", "at", "12"], "word_of": [0, 0, 0, 1, 1, 1, 2, 3]}
+    return replace(reading, tokens={"text": replace(reading.tokens["text"], **words)})
+
+
+def test_heads_are_ranked_by_whole_words_unless_tokens_are_asked_for(show):
+    reading = spaced()
+    page = show("view=rank&query=assis&key=sat", reading)
+    weights = torch.stack([layer.weights for layer in reading.maps])
+    assert_shown(cells(page, 1), weights[..., :3, 3:6].sum(3).mean(2))
+    page.get_by_label("Whole words").uncheck()
+    assert_shown(cells(page, 1), weights[..., 1, 4])
+
+
+def test_among_tokens_a_word_is_its_first_piece_that_is_not_a_space(show):
+    page = show("", spaced())
+    for name, piece in {"assis": "assi", "SAT": "s", "at": "␣at", '"12"': "␣12", "1": "␣"}.items():
+        go(page, f"view=token&query={name}")
+        assert texts(page, ".sentence .picked") == [piece]
+    go(page, "view=lines&words=1")
+    page.locator(".target", has_text="assis").click()
+    page.click("#views [value=token]")
+    assert texts(page, ".sentence .picked") == ["assi"]
+
+
+def test_the_next_view_opens_at_the_head_and_the_link_that_the_ranking_marks(show):
+    reading = encoded(LABELS)
+    reading.maps[1].weights[2, 4:6, 1:4] = 0.5
+    page = show("view=rank&query=cats&key=unbelievable", reading)
+    page.click("#views [value=map]")
+    assert "Layer 2, head 3" in texts(page, "#panels text")
+    assert page.inner_text("#readout") == "cats ← unbelievable: 1.5000"
+
+
+def test_a_lone_head_is_not_said_to_be_among_others(show):
+    page = show("view=rank", encoded(LABELS, layers=1, heads=1))
+    assert "Among" not in page.inner_text("#remarks")
+
+
+def test_a_chosen_word_is_followed_into_the_other_input(show):
+    first, second = ["the", "bank", "of", "the", "river"], ["in", "the", "end", "the", "bank"]
+    page = show("view=map&query=2&key=4", encoded(first), encoded([*second, "shut"]))
+    page.select_option("[data-name=input]", "2")
+    assert page.url.endswith("query=5&key=4&input=2")
+    assert page.inner_text("#readout").startswith("bank ← the: ")
+    page.select_option("[data-name=key]", "3")
+    page.click("#views [value=grid]")
+    page.select_option("[data-name=input]", "1")
+    page.click("#views [value=map]")
+    assert page.inner_text("#readout").startswith("bank ← of: ")  # "end" has only its position.

@@ -1,6 +1,9 @@
 // An axis is a list of { label, word, special, members }: tokens or words, with their positions.
+// The first of a word's members stands for it, and so is not a bare space if another will do.
 
 import { matrixOf } from "./matrix.js";
+
+export const isBlank = (label) => /^[␣▁]+$/.test(label);
 
 export function axisOf(tokens, { words, plain }) {
   const items = new Map();
@@ -12,6 +15,8 @@ export function axisOf(tokens, { words, plain }) {
       items.set(name, { label: words ? word : label, word, special, members: [] });
     items.get(name).members.push(position);
   });
+  for (const { members } of items.values())
+    members.sort((a, b) => isBlank(tokens.labels[a]) - isBlank(tokens.labels[b]));
   return [...items.values()];
 }
 

@@ -8,9 +8,10 @@ const CYCLES = { w: "words", s: "plain", b: "boost", z: "zoom", i: "input", a: "
 
 export function controlsOf(scene) {
   const ordered = scene.controls.toSorted((a, b) => KEYS.indexOf(a.key) - KEYS.indexOf(b.key));
-  return ordered.map(({ key, title, options, chosen }) => {
+  return ordered.map(({ key, title, options, chosen, fallback }) => {
     if (typeof chosen.item === "boolean") {
-      const onchange = () => scene.set({ [key]: chosen.item ? "" : 1 });
+      const off = fallback ? 0 : "";
+      const onchange = () => scene.set({ [key]: chosen.item ? off : 1 });
       const input = element("input", { type: "checkbox", "data-name": key, onchange });
       input.checked = chosen.item;
       return element("label", {}, input, title);

@@ -32,21 +32,24 @@ const ALL_VIEWS = [
 const views = ALL_VIEWS.filter((view) => view.offered);
 const part = (id) => document.getElementById(id);
 const darkByDefault = matchMedia("(prefers-color-scheme: dark)");
-const page = { wanted: null, scene: null, view: null };
+const page = { wanted: null, scene: null, view: null, marks: new Map() };
 
 function readOut(words) {
   part("readout").replaceChildren(...words);
 }
 
 function change(changes) {
-  for (const [key, value] of Object.entries(changes)) {
+  const leaving = "view" in changes && changes.view !== page.view.name;
+  for (const [key, value] of Object.entries({ ...(leaving && page.scene.parting), ...changes })) {
     if (value === "") page.wanted.delete(key);
     else page.wanted.set(key, value);
   }
   render();
+  // Each view is a step for Back, but not in a frame, whose history is that of the page around it.
+  const record = leaving && window.parent === window ? "pushState" : "replaceState";
   // A notebook's frame has no address of its own, and Safari refuses many changes in a row.
   try {
-    history.replaceState(null, "", `#${page.wanted}`);
+    history[record]({ own: true }, "", `#${page.wanted}`);
   } catch (error) {
     if (error.name !== "SecurityError") throw error;
   }
@@ -76,6 +79,7 @@ function drawView() {
     set: change,
     say: readOut,
     room: part("panels").clientWidth || 800,
+    marks: page.marks,
   });
   const themes = ["light dark", "light", "dark"].map((value) => ({ value, item: value }));
   document.documentElement.style.colorScheme = scene.choose("theme", "", themes);
@@ -102,7 +106,9 @@ function drawView() {
 
 function openAddress() {
   page.wanted = new URLSearchParams(location.hash.slice(1) || findings.start);
+  page.marks.clear();
   render();
+  if (history.state?.own) return; // The page wrote this address, with keys kept for other views.
   const unknown = [...page.wanted.keys()].filter((key) => !KEYS.includes(key));
   const faults = [...unknown, ...page.scene.refused].map((key) => `${key}=${page.wanted.get(key)}`);
   part("complaint").textContent =

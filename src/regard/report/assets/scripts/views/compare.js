@@ -25,7 +25,7 @@ function drawCompare(scene) {
   const sequences = [layer.queries, layer.keys].map((name) =>
     readings.map((reading) => reading.tokens[name]),
   );
-  const grouping = scene.grouping(...sequences.flat());
+  const grouping = scene.grouping(sequences.flat());
   const [ownQueries, ownKeys] = sequences.map((pair) =>
     pair.map((tokens) => axisOf(tokens, grouping)),
   );

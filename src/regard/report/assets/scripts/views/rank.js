@@ -1,10 +1,10 @@
-// The heads in order of the weight that one token gives another.
+// The heads in order of the weight that one word gives another.
 
 import { barList } from "../bars.js";
 import { decimal, phrase } from "../draw.js";
 import { heatMap } from "../heatmap.js";
 import { at, matrixOf, range } from "../matrix.js";
-import { caveats, headName, positionOf, wordEnds } from "../scene.js";
+import { caveats, headName, isOn, positionOf, wordEnds } from "../scene.js";
 import { attends, weightRow } from "../store.js";
 
 const LISTED_HEADS = 15;
@@ -14,7 +14,7 @@ export const rankView = { name: "rank", title: "Rank heads", offered: attends, d
 function drawRank(scene) {
   const reading = scene.reading();
   const layers = scene.site(reading);
-  const [queries, keys] = scene.axes(reading, layers[0]);
+  const [queries, keys] = scene.axes(reading, layers[0], { words: true });
   const query = scene.token("query", "From", queries, wordEnds(queries)[1]);
   const key = scene.token("key", "To", keys, wordEnds(keys)[0]);
 
@@ -38,13 +38,13 @@ function drawRank(scene) {
     Object.entries(names(entry)).every(([name, value]) => scene.wanted.get(name) === value);
   const picked = ranked.find(isWanted) ?? ranked[0];
   const pick = (entry) => scene.set(names(entry));
-  const open = (entry) =>
-    scene.set({
-      view: "map",
-      ...names(entry),
-      query: positionOf(queries, query),
-      key: positionOf(keys, key),
-    });
+  const open = (entry) => scene.set({ view: "map", ...names(entry) });
+  scene.parting = {
+    ...names(picked),
+    query: positionOf(queries, query),
+    key: positionOf(keys, key),
+    ...(isOn(scene, "words") && { words: 1 }),
+  };
 
   const listed = ranked.slice(0, LISTED_HEADS);
   const beside = scene.room >= 760;
@@ -76,7 +76,9 @@ function drawRank(scene) {
     lead: "Choose two words, and see which heads link them most strongly. Choose a head in the list to open its map.",
     panels: [list, overview],
     remarks: [
-      `Heads are ranked by the magnitude of the weight. Among ${ranked.length} heads, one may link two words by position or by chance.`,
+      "Heads are ranked by the magnitude of the weight.",
+      ranked.length > 1 &&
+        `Among ${ranked.length} heads, one may link two words by position or by chance.`,
       matrix.data.every((weight) => !weight) &&
         "No head links these two. In a causal model a token cannot look ahead.",
       ...caveats(scene, layers),

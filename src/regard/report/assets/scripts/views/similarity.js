@@ -59,7 +59,7 @@ function drawSimilarity(scene) {
     item,
   }));
   const stage = scene.choose("layer", "Layer", stages, { fallback: -1 });
-  const grouping = scene.grouping(...sides);
+  const grouping = scene.grouping(sides);
   const [rows, columns] = sides.map((tokens) => axisOf(tokens, grouping));
   const row = scene.token("query", "Row", rows, wordEnds(rows)[1]);
   const column = scene.token("key", "Column", columns, wordEnds(columns)[0]);
