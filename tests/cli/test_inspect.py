@@ -52,6 +52,11 @@ def test_attention_swaps_the_mechanism(language_run):
     assert [weight > 0 for weight in layer["weights"][0][-1]] == [False] * 5 + [True] * 2
 
 
+@pytest.mark.parametrize("flag", ["--to", "--prefix"])
+def test_a_translators_flag_is_refused_by_name_for_another_model(language_run, flag):
+    assert f"{flag} is for a translator" in refusal("inspect", language_run, "a", flag, "German")
+
+
 def test_a_text_cannot_drive_the_terminal(language_run):
     done = succeeds("inspect", language_run, "\x1b[2J\x9b[red]\u202e\r")
     assert not set(done.out + done.err) & set("\x1b\x9b\u202e\r")

@@ -55,6 +55,11 @@ def load(
     """
     stored = open_model(run, attention)
     if to is not None or prefix is not None:
+        if stored.task != "translation":
+            raise RegardError(
+                f"{'--prefix' if to is None else '--to'} is for a translator, and would do nothing "
+                f"for {stored.name}. Leave it out."
+            )
         model: Any = translation.load(stored, to, prefix)
     else:
         model = encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)
