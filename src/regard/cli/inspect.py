@@ -41,7 +41,7 @@ def inspect(
         str | None, Option(metavar="NAME", help="In a translator: cross, encoder or decoder.")
     ] = None,
     layer: Annotated[
-        int | None, Option(metavar="N", help="From 1. Default: the last, or the one that aligns.")
+        int | None, Option(metavar="N", help="From 1. Default: the last, or a translator's own.")
     ] = None,
     head: Annotated[int | None, Option(metavar="N", help="From 1. Default: their mean.")] = None,
     words: Annotated[bool, Option("--words", help="Merge subwords into words.")] = False,

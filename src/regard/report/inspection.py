@@ -71,4 +71,4 @@ class Findings:
     readings: list[Reading]  # One, or two to be compared.
     embeddings: list[Embedded]
     notices: list[str]
-    aligner: str | None = None  # The name of the map that best shows a translator's alignments.
+    aligner: str | None = None  # Names the map in which a translator looks at what it is to write.

@@ -161,6 +161,18 @@ def test_t5_reads_its_prefix_and_another_mechanism_changes_its_maps(tmp_path):
     assert (found.weights(site="decoder").values > 0).sum(2).max() == 2
 
 
+@pytest.mark.parametrize(
+    ("kind", "label"), [("BertForMaskedLM", "[UNK]"), ("T5ForConditionalGeneration", "<s>")]
+)
+def test_a_character_that_the_vocabulary_lacks_gets_a_notice(kind, label, tmp_path):
+    """The tiny T5 has <s> as its unknown token."""
+    target = "The cat" if kind.startswith("T5") else None
+    with pytest.warns(regard.RegardWarning, match="cannot spell .*“☃”"):
+        found = regard.inspect(tiny(tmp_path, kind), "The ☃ cat", target=target)
+    assert label in found.weights().keys
+    assert f"reads {label} there" in found.findings.notices[0]
+
+
 def test_the_result_of_a_model_of_words_is_what_it_predicts(bert):
     model = regard.load(bert)
     model.network.word_bias.data[[not spelling for spelling in model.vocabulary.spellings]] = -99

@@ -11,10 +11,12 @@ from torch import Tensor
 from regard.data.vocabulary import Vocabulary
 from regard.report.escapes import escaped
 from regard.report.inspection import Tokens
+from regard.tasks.fed import Fed
 
 _SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 _APOSTROPHES = "'’"
 _CONTINUES = "##"  # Begins a WordPiece token that is not the first of its word.
+_LISTED, _QUOTED = 5, 20  # The most unknown texts in a notice, and characters of each.
 
 
 class Names(Protocol):
@@ -46,6 +48,9 @@ class Spelt:
         self.vocabulary = vocabulary
         model = json.loads(vocabulary.serialised)["model"]
         self.word_pieces = model.get("continuing_subword_prefix") == _CONTINUES
+        # A unigram model gives the id of its token for what it cannot spell, and others the name.
+        name = model.get("unk_token")
+        self.unknown: int | None = model["vocab"].get(name) if name else model.get("unk_id")
 
     def tokens(self, ids: Sequence[int], states: Tensor | None = None) -> Tokens:
         special = [not self.is_word(token) for token in ids]
@@ -67,6 +72,20 @@ class Spelt:
 
     def is_word(self, token: int) -> bool:
         return bool(self.vocabulary.spellings[token])
+
+    def losses(self, *texts: Fed) -> list[str]:
+        """A notice, if the vocabulary cannot spell some of these."""
+        lost = dict.fromkeys(
+            f"“{escaped(fed.text[start:end][:_QUOTED])}”"
+            for fed in texts
+            for token, (start, end) in zip(fed.tokens, fed.offsets, strict=True)
+            if token == self.unknown
+        )
+        if self.unknown is None or not lost:
+            return []
+        listed = ", ".join(list(lost)[:_LISTED]) + " and more" * (len(lost) > _LISTED)
+        (label,) = self.tokens([self.unknown]).labels
+        return [f"The model's vocabulary cannot spell {listed}, so it reads {label} there."]
 
     def _words(self, pieces: list[bytes]) -> list[tuple[str, int]]:
         """Each word, and how many tokens it has."""

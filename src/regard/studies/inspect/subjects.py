@@ -62,6 +62,7 @@ class Subject(ABC):
 
 
 class _Translator(Subject):
+    names: Spelt
     takes = ("target",)
     remarks = (
         "A row of cross-attention is named for the token that its step writes. The decoder's own "
@@ -76,8 +77,8 @@ class _Translator(Subject):
         self.model, self.aligner = model, model.searcher.aligner
 
     def prepare(self, given: Input) -> Pass:
-        model, searcher, warnings = self.model, self.model.searcher, []
-        source, end = model.tokenize(given.text).tokens, [model.vocabulary.end]
+        model, searcher, read = self.model, self.model.searcher, self.model.tokenize(given.text)
+        source, end, warnings = read.tokens, [model.vocabulary.end], self.names.losses(read)
         _check_length("source", source, searcher.longest)
         if given.target is None:
             best = searcher.whole(given.text)
@@ -86,7 +87,8 @@ class _Translator(Subject):
             if not best.ended:
                 warnings.append("The model did not end its translation, which stops at the cap.")
         else:
-            written = model.tokenize(given.target, target=True).tokens[1:] + end
+            target = model.tokenize(given.target, target=True)
+            written, warnings = target.tokens[1:] + end, self.names.losses(read, target)
             result = f"{given.target} (given)"
             _check_length("target", written, model.network.longest or 2 * searcher.longest)
         fed = [model.vocabulary.start, *written[:-1]]
@@ -123,8 +125,8 @@ class _Causal(Subject, ABC):
     network: LanguageModel
     without_attention = "This model has no attention: it mixes tokens by recurrence or convolution."
 
-    def _pass(self, tokens: list[int]) -> Pass:
-        network, warnings = self.network, []
+    def _pass(self, tokens: list[int], losses: Sequence[str] = ()) -> Pass:
+        network, warnings = self.network, list(losses)
         _check_length("input", tokens, network.limit)
         if network.bounded and len(tokens) > network.context:
             warnings.append(
@@ -146,6 +148,7 @@ class _Causal(Subject, ABC):
 
 
 class _Writer(_Causal):
+    names: Spelt
     takes = ("chat", "system")
 
     def __init__(self, model: TextModel) -> None:
@@ -154,7 +157,7 @@ class _Writer(_Causal):
 
     def prepare(self, given: Input) -> Pass:
         fed = self.model.tokenize(given.text, chat=given.chat, system=given.system)
-        return self._pass(fed.tokens)
+        return self._pass(fed.tokens, self.names.losses(fed))
 
     def _result(self, tokens: list[int], features: Tensor) -> str:
         return f"Next: {self._likeliest(self.network.logits(features[-1]))}"
@@ -189,14 +192,17 @@ class _Recaller(_Causal):
 
 
 class _Encoder(Subject):
+    names: Spelt
+
     def __init__(self, model: EncoderModel) -> None:
         super().__init__(model.network, Spelt(model.vocabulary))
         self.model = model
 
     def prepare(self, given: Input) -> Pass:
-        tokens, network = self.model.tokenize(given.text).tokens, self.model.network
-        _check_length("input", tokens, network.limit)
-        return Pass({_TEXT: tokens}, {_TEXT: network.encoder}, _own, partial(self._run, tokens))
+        fed, network = self.model.tokenize(given.text), self.model.network
+        _check_length("input", fed.tokens, network.limit)
+        run, losses = partial(self._run, fed.tokens), self.names.losses(fed)
+        return Pass({_TEXT: fed.tokens}, {_TEXT: network.encoder}, _own, run, losses)
 
     def _run(self, tokens: list[int]) -> str:
         model, network = self.model, self.model.network
