@@ -1,5 +1,8 @@
 """The page draws what real models give it."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import regard
@@ -27,3 +30,10 @@ def test_every_view_draws_in_a_notebooks_frame(open_page, build, name, views):  
         tab.dispatch_event("click")
         assert tab.get_attribute("aria-current") == "true"
         assert frame.locator("#panels > *").count()
+
+
+def test_each_picture_of_the_guide_has_the_line_that_opens_its_view():
+    guide = (Path(__file__).parents[3] / "docs" / "guide.md").read_text("utf-8")
+    pictures = re.findall(r"\(figures/guide-(\w+)\.", guide)
+    assert pictures
+    assert re.findall(r'\.save\("(\w+)\.html", "view=', guide) == pictures
