@@ -48,9 +48,18 @@ def test_a_message_cannot_end_its_own_turn(tmp_path):
     assert vocabulary.decode(tokens) == "user\na</s><s>b\nassistant\n"
 
 
-@pytest.mark.parametrize("template", ["{{ messages.__class__.__mro__ }}", "{% if %}", None])
+@pytest.mark.parametrize(
+    "template", ["{{ messages.__class__.__mro__ }}", "{% if %}", "{{ 1/0 }}", None]
+)
 def test_a_template_that_is_absent_broken_or_reaches_for_python_is_refused(tmp_path, template):
     file = tiny(tmp_path, "LlamaForCausalLM") / "chat_template.jinja"
     file.write_text(template) if template else file.unlink()
     with pytest.raises(regard.RegardError, match="chat template"):
         read_published(str(tmp_path)).vocabulary.chat([{"role": "user", "content": "a"}])
+
+
+def test_a_template_may_use_the_tags_and_filters_of_transformers(tmp_path):
+    template = "{% generation %}{{ messages[0].content | tojson }}{%- endgeneration %}"
+    (tiny(tmp_path, "LlamaForCausalLM") / "chat_template.jinja").write_text(template)
+    vocabulary = read_published(str(tmp_path)).vocabulary
+    assert vocabulary.decode(vocabulary.chat([{"role": "user", "content": "<é"}])) == '"<é"'

@@ -39,3 +39,8 @@ def test_a_swap_goes_to_the_self_attention_sites_that_accept_it():
 def test_a_mechanism_that_the_weights_do_not_fit_is_refused(model, spec, message):
     with pytest.raises(regard.RegardError, match=message):
         swap(model, spec)
+
+
+def test_a_swap_that_replaces_a_trained_part_says_so():
+    with pytest.warns(regard.RegardWarning, match=r"replaces scaled-dot\(scale=1\)"):
+        swap("transformer(dim=16):scaled-dot(1)", "scaled-dot + sliding-window")

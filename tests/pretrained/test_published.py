@@ -127,9 +127,20 @@ def test_a_mirrors_refusal_is_not_taken_for_a_network_that_is_down(monkeypatch):
     assert "neither a folder nor a model" in refusal("nobody/no-such-model")
 
 
+def test_settings_that_are_out_of_reach_get_a_notice(folder, monkeypatch):
+    def download(name, file, revision):
+        if file in ("config.json", "model.safetensors", "tokenizer.json"):
+            return str(folder / file)
+        raise errors.LocalEntryNotFoundError("no route")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.warns(regard.RegardWarning, match="without any tokenizer_config.json"):
+        load("nobody/half-cached")
+
+
 def test_a_mistyped_local_path_is_not_looked_for_on_the_hub(folder, monkeypatch):
     monkeypatch.chdir(folder.parent)
-    names = ["model", "owner/name", "gpt2", "model/typo", "a/b/c", "/typo", "."]
+    names = ["model", "owner/name", "gpt2", "model/typo", "a/b/c", "/typo", ".", "a" * 300]
     assert [name for name in names if is_published(name)] == names[:3]
 
 

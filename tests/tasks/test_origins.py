@@ -78,6 +78,9 @@ def test_t5_is_tuned_with_its_prefix_and_keeps_it(hub, few, tmp_path):
     assert all(source[: len(prefix)] == prefix for source, _ in run.call_args[0][0].objective.train)
     with pytest.raises(RegardError, match="different work"):
         regard.train(to="fr", **settings)
+    (tmp_path / "sources.safetensors").unlink()
+    with pytest.raises(RegardError, match="Copy the whole run folder"):
+        regard.load(tmp_path)
 
 
 def test_a_run_is_tuned_and_remembers_what_it_first_trained_on(run, corpus, few, tmp_path):

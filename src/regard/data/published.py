@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NoReturn
 
 from jinja2 import TemplateError
@@ -17,6 +17,8 @@ from regard.errors import RegardError
 
 # What a tokenizer that splits signs from words leaves behind, if its settings ask to tidy up.
 _LOOSE = re.compile(r" (?=[.?!,]|n't|'m|'s|'ve|'re)| (') ")
+# Tags with which transformers marks an answer for training. A `with` block does as little.
+_ANSWER = re.compile(r"(\{%-?\s*(?:end)?)generation\b")
 _BYTE = re.compile(r"<0x([0-9A-F]{2})>")
 
 
@@ -96,15 +98,17 @@ class PublishedVocabulary(Vocabulary):
         jinja = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
+        template = _ANSWER.sub(r"\1with", self.conventions.chat_template)
+        jinja.filters["tojson"] = partial(json.dumps, ensure_ascii=False)  # Jinja's escapes HTML.
         try:
-            return jinja.from_string(self.conventions.chat_template).render(
+            return jinja.from_string(template).render(
                 messages=messages,
                 add_generation_prompt=True,
                 raise_exception=_raise,
                 strftime_now=datetime.now().strftime,
                 **self.conventions.names,
             )
-        except (TemplateError, TypeError) as error:
+        except Exception as error:  # An expression in it may raise anything.
             raise RegardError(
                 f"The model's chat template failed: {error}. Give it plain text to continue."
             ) from error

@@ -8,7 +8,7 @@ from regard.catalog import rules
 from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Cross
 from regard.core.parts import Embedded, Role, Spec
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture, Scale, without
 from regard.subquadratic.hybrid import in_stack
 
@@ -31,6 +31,9 @@ def swapped(architecture: Architecture, spec: Spec) -> Architecture:
     merged = {n: _over(in_stack(spec, layers), own) for n, own in sites.items() if not reasons[n]}
     changed = replace(architecture, **merged).resolve(None, Scale()).sized()
     _check_weights(architecture, changed, spec)
+    lost = (p for n in merged for p in sites[n].parts if p not in getattr(changed, n).parts)
+    if names := " + ".join(dict.fromkeys(map(str, lost))):
+        warn(f"'{spec}' replaces {names}, with which the model was trained.")
     return changed
 
 

@@ -4,6 +4,7 @@ Only JSON, text and safetensors files are ever asked for.
 """
 
 import json
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,24 @@ from typing import Any
 from regard.errors import RegardError
 
 CONFIG = "config.json"
-_NAME = re.compile(r"([A-Za-z0-9][\w.-]*/)?[A-Za-z0-9][\w.-]*", re.ASCII)
+_NAME = re.compile(r"([A-Za-z0-9][\w.-]{0,95}/)?[A-Za-z0-9][\w.-]{0,95}", re.ASCII)
 
 
 def is_published(name: str) -> bool:
-    """A folder with a config.json, or a name that the Hub could have and that is no local path."""
+    """A folder with a config.json, or a name that the Hub could have and that is no local path.
+
+    What lies in a local folder, as runs/typo does, is a name only if that model is in the cache.
+    """
     path = Path(name)
-    if path.exists():
+    if os.path.exists(name):  # noqa: PTH110 (a long name makes Path.exists raise)
         return (path / CONFIG).is_file() and not (path / "settings.json").exists()
-    return bool(_NAME.fullmatch(name)) and not (len(path.parts) > 1 and path.parent.exists())
+    if not _NAME.fullmatch(name):
+        return False
+    if len(path.parts) == 1 or not path.parent.exists():
+        return True
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(name, CONFIG), str)
 
 
 class Repository:
@@ -27,7 +37,7 @@ class Repository:
         self.name = name
         self.folder = Path(name) if Path(name).is_dir() else None
         self.revision: str | None = None  # Once known, every file comes from this commit.
-        self._unreached: str | None = None  # The first file for which the Hub gave no answer.
+        self.unreached: list[str] = []  # Files that the model may have, but the Hub is silent.
 
     def find(self, file: str) -> Path | None:
         """The file on this machine, or None if it cannot be had. A cached copy is used as is."""
@@ -88,16 +98,16 @@ class Repository:
                 raise RegardError(
                     f"Cannot download {file} of {self.name}: {cause}. Try again."
                 ) from error
-            self._unreached = self._unreached or file
+            self.unreached.append(file)
             return None
 
     def lacking(self, error: RegardError) -> RegardError:
         """The error for a file that cannot be done without, unless it was only out of reach."""
-        if self._unreached is None:
+        if not self.unreached:
             return error
         return RegardError(
             f"There is no folder {self.name}, and the Hugging Face Hub cannot be reached for its "
-            f"{self._unreached}. Check the name and the network (and HF_HUB_OFFLINE), or give a "
+            f"{self.unreached[0]}. Check the name and the network (and HF_HUB_OFFLINE), or give a "
             "folder with the model's files."
         )
 

@@ -7,14 +7,25 @@ from tokenizers.implementations.bert_wordpiece import BertWordPieceTokenizer
 from tokenizers.models import BPE
 
 from regard.data.published import Conventions, PublishedVocabulary
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.pretrained.family import Config
 from regard.pretrained.hub import Repository
 
 _TOKENIZER = "tokenizer.json"
+_SETTINGS = "tokenizer_config.json", "generation_config.json", "chat_template.jinja"
 
 
 def read_vocabulary(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
+    vocabulary = _read(repository, config, task)
+    if files := [file for file in repository.unreached if file in _SETTINGS]:
+        warn(
+            f"The Hugging Face Hub cannot be reached, so {repository.name} runs without any "
+            f"{' or '.join(files)} that it has. Load it once with a network to be sure."
+        )
+    return vocabulary
+
+
+def _read(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
     settings = repository.json("tokenizer_config.json") or {}
     serialised = repository.text(_TOKENIZER)
     if serialised is None and task == "encoding":

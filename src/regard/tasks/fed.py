@@ -1,5 +1,6 @@
 """What a model is fed for a text."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,3 +44,8 @@ def check_text(text: str, what: str) -> None:
         raise RegardError(
             f"Character {error.start + 1} of {what} is not valid text. Give it as UTF-8."
         ) from None
+
+
+def is_blank(text: str) -> bool:
+    """Whether it has only spaces, and characters of no width that tokenizers drop."""
+    return all(c.isspace() or unicodedata.category(c) == "Cf" for c in text)

@@ -73,8 +73,18 @@ def write_hashes(path: Path, hashes: Iterable[int], **facts: Any) -> None:
 
 
 def corpus_facts(path: Path) -> dict[str, Any]:
-    """What `write_hashes` was told of the training text. A run translates without them too."""
-    return files.read_tensors(path / folder.SOURCES)[1] if (path / folder.SOURCES).exists() else {}
+    """What `write_hashes` was told of the training text. A run translates without them too.
+
+    But a published model that was fine-tuned has its prefix or its context among them.
+    """
+    if (path / folder.SOURCES).exists():
+        return files.read_tensors(path / folder.SOURCES)[1]
+    if run_settings(path).get("published_vocabulary"):
+        raise RegardError(
+            f"{path} has no {folder.SOURCES}, which says how this model reads its input. "
+            "Copy the whole run folder."
+        )
+    return {}
 
 
 def read_hashes(path: Path) -> set[int]:

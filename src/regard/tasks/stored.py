@@ -225,6 +225,7 @@ def _divide(run: RunName) -> tuple[RunName, str | None]:
             f"A model is named by its folder, or as in 'google-t5/t5-small', not by {run!r:.60}."
         )
     if isinstance(run, str) and not _exists(run):
+        run = run.removeprefix("https://huggingface.co/")
         home, _, spec = run.rpartition(":")
         if len(home) > 1:  # One letter is a drive.
             return home, spec

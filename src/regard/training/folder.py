@@ -65,8 +65,8 @@ def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
 def read_settings(folder: Path) -> dict[str, Any]:
     if not (folder / SETTINGS).is_file():
         raise RegardError(
-            f"{folder} is not a run folder: it has no {SETTINGS}. "
-            "Give the folder that `regard train` printed."
+            f"{folder} is not a run folder: it has no {SETTINGS}. Give the folder that "
+            "`regard train` printed, or a published model's name, or its folder with config.json."
         )
     settings: dict[str, Any] = files.read_json(folder / SETTINGS)
     if type(settings.get("format")) is not int:

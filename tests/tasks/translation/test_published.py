@@ -78,3 +78,16 @@ def test_a_prefix_that_cannot_work_is_refused(hub, run):
     ]:
         with pytest.raises(RegardError, match=reason):
             regard.load(model, **asked).translate(["cat"])
+
+
+def test_a_sentence_that_t5_drops_is_translated_by_itself(t5):
+    line = "Hello! How are you? I am fine."
+    (mended,), whole = t5.translate([line]), t5.vocabulary.decode(t5.searcher.whole(line).tokens)
+    assert "bien" in mended and "bien" not in whole
+
+
+def test_a_line_of_no_width_is_blank_and_half_a_character_is_refused(hub):
+    model = regard.load(hub / T5)
+    assert model.translate(["\u200b", " \ufeff"]) == ["", ""]
+    with pytest.raises(RegardError, match="Character 2 of line 1"):
+        model.translate(["a\ud800"])

@@ -11,7 +11,7 @@ from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError, warn
 from regard.models.encoder import Encoder
-from regard.tasks.fed import Fed, check_text
+from regard.tasks.fed import Fed, check_text, is_blank
 from regard.tasks.notices import numbers
 from regard.tasks.stored import Stored
 
@@ -81,7 +81,7 @@ class EncoderModel(nn.Module):
 
     def _rows(self, texts: Sequence[str]) -> dict[int, list[int]]:
         """The tokens of each text that has something to predict, cut to fit, by its index."""
-        rows = {n: self.tokenize(text).tokens for n, text in enumerate(texts) if text.strip()}
+        rows = {n: self.tokenize(text).tokens for n, text in enumerate(texts) if not is_blank(text)}
         limit = self.network.limit
         if limit and (long := [n for n, row in rows.items() if len(row) > limit]):
             warn(f"The model reads up to {limit} tokens, so it cut {numbers('text', long)} short.")

@@ -12,12 +12,12 @@ from torch import Tensor
 from regard.core.arguments import check_count
 from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
-from regard.data.sentences import clear_sentences, cut_to_fit
+from regard.data.sentences import clear_sentences, count_ends, cut_to_fit
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
 from regard.errors import RegardError, warn
 from regard.models.translator import Translator
-from regard.tasks.fed import Fed
+from regard.tasks.fed import Fed, check_text, is_blank
 from regard.tasks.notices import numbers
 from regard.tasks.translation.alignment import Piece, subword_weights, word_weights
 
@@ -42,6 +42,8 @@ class Searcher:
         self._most = network.longest or 2 * self.longest
         # A model that learned only from single sentences would drop all but one of a line's.
         self.single_sentences = False
+        # One that only sometimes drops a sentence gets a second try at those lines.
+        self.mends = False
         self.prefix = ""  # What the model reads before each source, to be told its task.
         self.aligner = network.aligner  # The layer that looks at what is to be written next.
 
@@ -55,8 +57,25 @@ class Searcher:
         align: bool = False,
     ) -> list[Translation]:
         self._check(lines, beam, batch_size, length_penalty, align)
-        lines = [_tidy(line) for line in lines]
-        pieces, broken = self._pieces(lines)
+        lines, settings = [_tidy(line) for line in lines], (beam, batch_size, length_penalty, align)
+        found = self._translate(lines, self.single_sentences, *settings)
+        if self.mends and not self.single_sentences:
+            short = [n for n, line in enumerate(lines) if _lacks_a_sentence(line, found[n].text)]
+            again = self._translate([lines[n] for n in short], True, *settings)
+            for n, translation in zip(short, again, strict=True):
+                found[n] = translation
+        return found
+
+    def _translate(
+        self,
+        lines: list[str],
+        by_sentence: bool,
+        beam: int,
+        batch_size: int,
+        length_penalty: float,
+        align: bool,
+    ) -> list[Translation]:
+        pieces, broken = self._pieces(lines, by_sentence)
         sources = self.vocabulary.encode([self.prefix + text for _, text in pieces])
         found: dict[int, Hypothesis] = {}
         order = sorted(range(len(sources)), key=lambda index: len(sources[index]))
@@ -116,7 +135,9 @@ class Searcher:
             which = numbers(unit, capped)
             warn(f"{model} did not end its translation of {which}, which stops at the length cap.")
 
-    def _pieces(self, lines: list[str]) -> tuple[list[tuple[int, str]], list[bool]]:
+    def _pieces(
+        self, lines: list[str], by_sentence: bool
+    ) -> tuple[list[tuple[int, str]], list[bool]]:
         """What the model reads, each with the index of its line; and which lines are broken."""
 
         def fits(text: str) -> bool:
@@ -124,11 +145,11 @@ class Searcher:
 
         pieces, broken = [], []
         for index, tokens in enumerate(self.vocabulary.encode([self.prefix + x for x in lines])):
-            texts = clear_sentences(lines[index]) if self.single_sentences else [lines[index]]
+            texts = clear_sentences(lines[index]) if by_sentence else [lines[index]]
             forced = False
             if len(tokens) >= self.longest:
                 texts, forced = cut_to_fit(lines[index], fits)
-            pieces += [(index, text) for text in texts if text]
+            pieces += [(index, text) for text in texts if not is_blank(text)]
             broken.append(forced)
         return pieces, broken
 
@@ -186,6 +207,8 @@ class Searcher:
             or not all(isinstance(line, str) for line in lines)
         ):
             raise RegardError("translate takes a list of lines, as in translate(['The cat sat.']).")
+        for number, line in enumerate(lines, 1):
+            check_text(line, f"line {number}")
         check_count("translate", beam=beam, batch_size=size)
         if not 0 <= penalty <= 10:
             raise RegardError(f"The length penalty must be from 0 to 10, but is {penalty}.")
@@ -222,6 +245,12 @@ class _Decoder:
 
     def reorder(self, rows: Tensor) -> None:
         self.state.reorder(rows.to(self.device))
+
+
+def _lacks_a_sentence(line: str, translation: str) -> bool:
+    sentences = len(clear_sentences(line))
+    unended = not count_ends(line[-2:])
+    return sentences > 1 and count_ends(translation) < sentences - unended
 
 
 def _tidy(line: str) -> str:

@@ -56,4 +56,5 @@ def load(stored: Stored, to: str | None = None, prefix: str | None = None) -> Tr
     model = TranslationModel(network, stored.vocabulary, longest)
     model.searcher.prefix = prefix
     model.searcher.single_sentences = bool(stored.facts.get("single_sentences"))
+    model.searcher.mends = prefix.startswith("translate ")  # A summary is meant to be shorter.
     return model
