@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from regard.cache.beams import BeamCache
+from regard.cache.growing import GrowingCache
 from regard.core.memory import Cache
 from regard.layers.embedding import Embedding
 from regard.models.copies import Copies
@@ -28,6 +30,12 @@ class State:
     def advance(self, tokens: int) -> None:
         self.context = self.context_mask = None
         self.seen += tokens
+
+    def expect_reorders(self) -> None:
+        """For a beam search without gradients, before its first step."""
+        for name, cache in self.caches.items():
+            if type(cache) is GrowingCache and not cache.length:
+                self.caches[name] = BeamCache()
 
     def reorder(self, rows: Tensor) -> None:
         for cache in self.caches.values():

@@ -165,6 +165,8 @@ class Searcher:
         start, end = self.vocabulary.start, self.vocabulary.end
         source, mask = padded([[*tokens, end] for tokens in sources], self.vocabulary.pad)
         decoder = _Decoder(self.network, source, mask, self.vocabulary)
+        if beam > 1:
+            decoder.state.expect_reorders()
         return beam_search(decoder, caps, start=start, end=end, beam=beam, length_penalty=penalty)
 
     def _join(
