@@ -14,7 +14,6 @@ from regard.backends.native.decode import is_traced
 from regard.backends.native.decode_launch import NUMBERS
 from regard.backends.native.pages import prefer_huge_pages
 from regard.core.call import traced_by_functorch
-from regard.errors import warn
 
 _library = torch.library.Library("regard", "FRAGMENT")
 _ABSENT = (0,) * 4  # A tensor is an address and the strides of all axes but the last.
@@ -191,14 +190,9 @@ def laid_out_as(x: Tensor) -> Tensor:
 
 def _load(name: str, job_size: int) -> dict[str, _Kernel]:
     """The kernel for each instruction set that this processor has."""
-    try:
-        found = {n: _Kernel.in_dll(library.opened(), f"regard_{name}_{n}") for n in library.KERNELS}
-        if all(kernel.job_size == job_size for kernel in found.values()):
-            return found
-    except ValueError:  # No such symbol.
-        pass
-    warn(
-        "Recurrent layers will be slower: their kernels were built from another version of regard. "
-        "Install regard again."
+    return library.exported(
+        name,
+        _Kernel,
+        lambda kernel: kernel.job_size == job_size,
+        "Recurrent layers will be slower: their kernels were built from another version of regard.",
     )
-    return {}

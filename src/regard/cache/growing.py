@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from regard.cache.buffer import Buffer
-from regard.core.memory import Memory, SelfCache, check_batch
+from regard.core.memory import Memory, SelfCache
 from regard.core.packed import Stored, dense
 
 
@@ -21,15 +21,8 @@ class GrowingCache(SelfCache):
     def __init__(self) -> None:
         super().__init__()
         self.length = 0  # Slots in use.
-        self._batch: int | None = None
-        self._seen: Tensor | int = 0  # Real tokens so far; [batch, 1] once there was padding.
         self._buffers: dict[str, Buffer] = {}  # The fields of a Memory, by name.
         self._shared: int | None = None  # If the values are the keys' first channels: how many.
-
-    def seen_before(self, x: Tensor) -> Tensor | int:
-        if self._batch is not None:
-            check_batch(self._batch, x)
-        return self._seen
 
     def extend(self, new: Memory) -> Memory:
         k, v = dense(new.k), dense(new.v)
@@ -92,10 +85,7 @@ class GrowingCache(SelfCache):
     def _select(self, rows: Tensor) -> None:
         for buffer in self._buffers.values():
             buffer.select(rows)
-        if isinstance(self._seen, Tensor):
-            self._seen = self._seen[rows]
-        if self._batch is not None:
-            self._batch = len(rows)
+        super()._select(rows)
 
     def _held_bytes(self) -> int:
         counted = [x.held for name, x in self._buffers.items() if name not in self._uncounted]

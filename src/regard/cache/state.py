@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from regard.core.memory import Memory, SelfCache, check_batch
+from regard.core.memory import Memory, SelfCache
 from regard.core.packed import dense
 
 
@@ -16,13 +16,6 @@ class StateCache(SelfCache):
         self.tokens = 0  # So far, with any padding.
         # Only while `record` listens: the state if each token's value were one-hot at its index.
         self.trace: Tensor | None = None
-        self._batch: int | None = None
-        self._seen: Tensor | int = 0  # Real tokens so far; [batch, 1] once there was padding.
-
-    def seen_before(self, x: Tensor) -> Tensor | int:
-        if self._batch is not None:
-            check_batch(self._batch, x)
-        return self._seen
 
     def extend(self, new: Memory) -> Memory:
         k = dense(new.k)
@@ -35,10 +28,7 @@ class StateCache(SelfCache):
         raise TypeError("A state has no keys to read.")
 
     def _select(self, rows: Tensor) -> None:
-        if self._batch is not None:
-            self._batch = len(rows)
-        if isinstance(self._seen, Tensor):
-            self._seen = self._seen[rows]
+        super()._select(rows)
         if self.trace is not None:
             self.trace = self.trace[rows]
 

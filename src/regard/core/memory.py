@@ -79,9 +79,16 @@ class SelfCache(Cache, ABC):
 
     length: int  # The keys that the next call will read before its own.
 
-    @abstractmethod
+    def __init__(self) -> None:
+        super().__init__()
+        self._batch: int | None = None
+        self._seen: Tensor | int = 0  # Real tokens so far; [batch, 1] once there was padding.
+
     def seen_before(self, x: Tensor) -> Tensor | int:
         """How many real tokens precede each row of x."""
+        if self._batch is not None:
+            check_batch(self._batch, x)
+        return self._seen
 
     @abstractmethod
     def extend(self, new: Memory) -> Memory:
@@ -90,6 +97,12 @@ class SelfCache(Cache, ABC):
     @abstractmethod
     def read(self) -> Memory:
         """All that is held."""
+
+    def _select(self, rows: Tensor) -> None:
+        if isinstance(self._seen, Tensor):
+            self._seen = self._seen[rows]
+        if self._batch is not None:
+            self._batch = len(rows)
 
 
 def check_batch(held: int, given: Tensor) -> None:

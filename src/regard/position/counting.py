@@ -6,8 +6,7 @@ from torch import Tensor
 
 def number_segments(ids: Tensor) -> Tensor:
     """Numbers the runs of equal ids in each row 0, 1, 2..."""
-    changes = ids[:, 1:] != ids[:, :-1]
-    return torch.cat([torch.zeros_like(ids[:, :1], dtype=torch.long), changes.cumsum(1)], dim=1)
+    return segment_starts(ids).cumsum(1)
 
 
 def segment_starts(ids: Tensor) -> Tensor:

@@ -54,10 +54,10 @@ class Published:
         tasks = self.config.get("task_specific_params", {})
         return {task: given["prefix"] for task, given in tasks.items() if "prefix" in given}
 
-    def network(self, architecture: Architecture | None = None) -> nn.Module:
-        """In evaluation mode. `architecture` is the model's own with another mechanism."""
+    def network(self) -> nn.Module:
+        """In evaluation mode."""
         with torch.device("meta"):
-            network = (architecture or self.architecture).build(self.config.count("vocab_size"))
+            network = self.architecture.build(self.config.count("vocab_size"))
         self.tensors.fill(network, self.tensors.family.names(self.config, self.tensors))
         return network.eval()
 

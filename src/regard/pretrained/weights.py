@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
@@ -64,7 +65,8 @@ class Tensors(Mapping[str, Tensor]):
                 raise self._mismatch(
                     f"{source.names[0]} gives {list(weight.shape)} in place of {list(empty.shape)}"
                 )
-            weights[name] = weight.contiguous().clone()  # The file may change under a mapping.
+            # A copy, since the file may change under a mapping.
+            weights[name] = weight.clone(memory_format=torch.contiguous_format)
         if spare := [n for n in self if n not in used and not re.match(self.family.unused, n)]:
             raise self._mismatch(f"it also has {spare[0]}")
         network.load_state_dict(weights, assign=True)

@@ -1,8 +1,9 @@
 """What a model is fed for a text."""
 
 import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeGuard
 
 from tokenizers import Encoding
 
@@ -44,6 +45,13 @@ def check_text(text: str, what: str) -> None:
         raise RegardError(
             f"Character {error.start + 1} of {what} is not valid text. Give it as UTF-8."
         ) from None
+
+
+def are_texts(given: object) -> TypeGuard[Sequence[str]]:
+    """One text is a sequence of texts too, but is never meant as one."""
+    if not isinstance(given, Sequence) or isinstance(given, str):
+        return False
+    return all(isinstance(text, str) for text in given)
 
 
 def is_blank(text: str) -> bool:

@@ -3,8 +3,9 @@
 import ctypes
 import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -12,6 +13,7 @@ from regard.errors import warn
 
 # Best first.
 INSTRUCTION_SETS = ("avx512", "avx2", "neon", "baseline")
+Struct = TypeVar("Struct", bound=ctypes.Structure)
 
 
 class View(ctypes.Structure):
@@ -83,19 +85,25 @@ class _Runner(ctypes.Structure):
     )
 
 
-def runners(name: str, size: int) -> dict[str, Any]:
-    """A kernel of decoding, which takes `size` packed bytes, for each instruction set here."""
+def exported(
+    name: str, kind: type[Struct], fits: Callable[[Struct], bool], notice: str
+) -> dict[str, Struct]:
+    """The structure `name` for each instruction set here; or none, with the `notice`."""
     try:
-        found = {n: _Runner.in_dll(opened(), f"regard_{name}_{n}") for n in KERNELS}
-        if all(runner.size == size for runner in found.values()):
-            return {n: runner.run for n, runner in found.items()}
+        found = {n: kind.in_dll(opened(), f"regard_{name}_{n}") for n in KERNELS}
+        if all(map(fits, found.values())):
+            return found
     except ValueError:  # No such symbol.
         pass
-    warn(
-        "Decoding will be slower: its kernel was built from another version of regard. "
-        "Install regard again."
-    )
+    warn(f"{notice} Install regard again.")
     return {}
+
+
+def runners(name: str, size: int) -> dict[str, Any]:
+    """A kernel of decoding, which takes `size` packed bytes, for each instruction set here."""
+    notice = "Decoding will be slower: its kernel was built from another version of regard."
+    found = exported(name, _Runner, lambda runner: runner.size == size, notice)
+    return {n: runner.run for n, runner in found.items()}
 
 
 @functools.cache

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from regard.backends.native import library
 from regard.backends.native.pages import prefer_huge_pages
-from regard.errors import warn
 
 SPAN = 128  # The tokens from one checkpoint of the state to the next.
 
@@ -47,19 +46,12 @@ class _Scanner(ctypes.Structure):
 
 def _load() -> dict[str, _Scanner]:
     """The kernels for each instruction set that this processor has."""
-    try:
-        found = {
-            n: _Scanner.in_dll(library.opened(), f"regard_scanner_{n}") for n in library.KERNELS
-        }
-        if all((each.call_size, each.span) == (_CALL.size, SPAN) for each in found.values()):
-            return found
-    except ValueError:  # No such symbol.
-        pass
-    warn(
-        "Scans will be slower: their kernels were built from another version of regard. "
-        "Install regard again."
+    return library.exported(
+        "scanner",
+        _Scanner,
+        lambda scanner: (scanner.call_size, scanner.span) == (_CALL.size, SPAN),
+        "Scans will be slower: their kernels were built from another version of regard.",
     )
-    return {}
 
 
 SCANNERS = _load()

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import torch
 
+from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
 
 Tokens = list[list[int]]
@@ -28,12 +29,9 @@ def with_transformers(model: str, vocabulary: PublishedVocabulary) -> Engine:
 
     @torch.inference_mode()
     def search(sources: Tokens, beam: int, cap: int) -> Tokens:
-        lengths = torch.tensor([len(tokens) for tokens in sources])
-        mask = torch.arange(int(lengths.max())) < lengths[:, None]
-        padded = torch.full(mask.shape, vocabulary.pad)
-        padded[mask] = torch.tensor([token for tokens in sources for token in tokens])
+        tokens, mask = padded(sources, vocabulary.pad)
         found = network.generate(
-            input_ids=padded,
+            input_ids=tokens,
             attention_mask=mask.long(),
             do_sample=False,
             num_beams=beam,

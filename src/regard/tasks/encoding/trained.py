@@ -11,7 +11,7 @@ from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError, warn
 from regard.models.encoder import Encoder
-from regard.tasks.fed import Fed, check_text, is_blank
+from regard.tasks.fed import Fed, are_texts, check_text, is_blank
 from regard.tasks.notices import numbers
 from regard.tasks.stored import Stored
 
@@ -100,11 +100,7 @@ class EncoderModel(nn.Module):
         return {n: row for n, row in rows.items() if mask in row}
 
     def _check(self, texts: object, batch_size: int, top_k: int | None) -> None:
-        if (
-            not isinstance(texts, Sequence)
-            or isinstance(texts, str)
-            or not all(isinstance(text, str) for text in texts)
-        ):
+        if not are_texts(texts):
             raise RegardError("predict takes a list of texts, as in predict(['Not too terrible']).")
         check_count("predict", batch_size=batch_size, top_k=top_k)
         if self.network.head == "none":

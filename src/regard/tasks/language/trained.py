@@ -13,7 +13,7 @@ from regard.data.vocabulary import Vocabulary
 from regard.decoding.sampling import Sampling
 from regard.errors import RegardError, warn
 from regard.models.language_model import LanguageModel
-from regard.tasks.fed import Fed, check_text
+from regard.tasks.fed import Fed, are_texts, check_text
 from regard.tasks.language.generation import continue_tokens, generators, window_start
 from regard.tasks.stored import Stored
 
@@ -133,11 +133,7 @@ class TextModel(nn.Module):
         chat: bool | None,
         system: str | None,
     ) -> list[list[int]]:
-        if (
-            not isinstance(prompts, Sequence)
-            or isinstance(prompts, str)
-            or not all(isinstance(prompt, str) for prompt in prompts)
-        ):
+        if not are_texts(prompts):
             raise RegardError("generate takes a list of prompts, as in generate(['Once upon']).")
         check_count("generate", 0, max_tokens=max_tokens, seed=seed)
         rows = [self.tokenize(prompt, chat=chat, system=system).tokens for prompt in prompts]

@@ -17,7 +17,7 @@ from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
 from regard.errors import RegardError, warn
 from regard.models.translator import Translator
-from regard.tasks.fed import Fed, check_text, is_blank
+from regard.tasks.fed import Fed, are_texts, check_text, is_blank
 from regard.tasks.notices import numbers
 from regard.tasks.translation.alignment import Piece, subword_weights, word_weights
 
@@ -203,11 +203,7 @@ class Searcher:
         return _BREAKS.sub(" ", self.vocabulary.decode(tokens))
 
     def _check(self, lines: object, beam: int, size: int, penalty: float, align: bool) -> None:
-        if (
-            not isinstance(lines, Sequence)
-            or isinstance(lines, str)
-            or not all(isinstance(line, str) for line in lines)
-        ):
+        if not are_texts(lines):
             raise RegardError("translate takes a list of lines, as in translate(['The cat sat.']).")
         for number, line in enumerate(lines, 1):
             check_text(line, f"line {number}")
