@@ -4,10 +4,18 @@ from collections.abc import Sequence
 
 from rich.console import Group, RenderableType
 
+from regard.measurements import (
+    Against,
+    Benchmark,
+    Growth,
+    ScanTimed,
+    Steps,
+    Timed,
+    TranslationBenchmark,
+)
 from regard.report import formats
 from regard.report.layout import line, paragraphs
 from regard.report.table import Table
-from regard.results import Against, Benchmark, Growth, ScanTimed, Steps, Timed, TranslationBenchmark
 
 
 def benchmark(b: Benchmark) -> RenderableType:

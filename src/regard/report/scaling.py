@@ -5,10 +5,10 @@ from typing import NamedTuple, cast
 
 from rich.console import Group, RenderableType
 
+from regard.measurements import Crossing, Gap, Measure, Reading, Scaling, Series, is_reading
 from regard.report import formats
 from regard.report.layout import line, paragraphs
 from regard.report.table import Table
-from regard.results import Crossing, Gap, Measure, Reading, Scaling, Series, is_reading
 
 
 def span(seconds: float) -> str:

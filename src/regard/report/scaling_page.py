@@ -5,10 +5,10 @@ import math
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from regard.measurements import Measure, Scaling, is_reading
 from regard.report import page, scaling
 from regard.report.palette import INK
 from regard.report.sheet import Sheet, house_style, line_style
-from regard.results import Measure, Scaling, is_reading
 
 _MOST_TICKS = 11
 

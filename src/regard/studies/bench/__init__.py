@@ -3,7 +3,7 @@
 from regard.backends.native import library
 from regard.errors import unknown
 from regard.machine import describe_machine
-from regard.results import Benchmark
+from regard.measurements import Benchmark
 from regard.studies.bench.cases import Case, DecodeStep
 from regard.studies.bench.growth import Growing, GrowingScan, Stepping, measure_growth
 from regard.studies.bench.scans import KINDS, Scans

@@ -16,7 +16,7 @@ import torch
 
 from regard.catalog import plugins
 from regard.errors import RegardError, RegardWarning, warn
-from regard.results import Cause, Gap
+from regard.measurements import Cause, Gap
 from regard.studies.bench.resident import LINUX, read_bytes
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from regard.results import MEASURES, Crossing, Measure, Reading, Series, is_reading
+from regard.measurements import MEASURES, Crossing, Measure, Reading, Series, is_reading
 
 MARGIN = 1.2  # One process differs from the next by more than its own rounds do.
 _GRAIN = 1e6  # Bytes. The resident size is counted in batches of pages.

@@ -9,7 +9,7 @@ from statistics import median
 import torch
 
 from regard.backends.dispatch import watch_backends
-from regard.results import Growth, Steps
+from regard.measurements import Growth, Steps
 from regard.studies.bench import resident
 from regard.studies.bench.apart import Apart
 from regard.studies.bench.scans import Inputs

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.dispatch import watch_backends
-from regard.results import Measure, Reading
+from regard.measurements import Measure, Reading
 from regard.studies.bench import resident
 from regard.studies.bench.subjects import WARM_UP, Decoder, Unit, build
 from regard.studies.bench.timing import in_turns, timed

@@ -11,9 +11,10 @@ from regard.catalog.plugins import stamps
 from regard.core.arguments import check_count
 from regard.errors import RegardError
 from regard.machine import describe_machine
+from regard.measurements import Gap, Measure, Scaling, Series
 from regard.report import formats
 from regard.report.scaling_page import render
-from regard.results import FORMAT, Gap, Measure, Scaling, Series
+from regard.results import FORMAT
 from regard.studies.bench import resident
 from regard.studies.bench.apart import Apart, Unmeasured
 from regard.studies.bench.crossings import MARGIN, crossings

@@ -15,7 +15,7 @@ from torch.nn.functional import logsigmoid, normalize, softplus
 from regard.backends.dispatch import use_backend, watch_backends
 from regard.layers.attend import attend
 from regard.layers.scan import scan
-from regard.results import Beside, ScanTimed
+from regard.measurements import Beside, ScanTimed
 from regard.studies.bench.timing import Way, difference, in_turns, take_turn
 
 KINDS = ("gated-deltanet", "kimi-delta", "mamba2", "gla")

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
-from regard.results import Against, Timed, Timing
+from regard.measurements import Against, Timed, Timing
 
 _TOLERANCE = 1e-4
 _LEAST_ROUNDS = 5

@@ -12,7 +12,7 @@ from regard.data.published import PublishedVocabulary
 from regard.data.text import read_lines
 from regard.errors import RegardError
 from regard.machine import describe_machine
-from regard.results import Translated, TranslationBenchmark
+from regard.measurements import Translated, TranslationBenchmark
 from regard.studies.bench.translators import PEERS, Engine, Tokens
 from regard.tasks.stored import open_model
 from regard.tasks.translation.search import Searcher
