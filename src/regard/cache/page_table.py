@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from regard.core.host import sent
+
 
 class PageTable:
     """Rows of page numbers. Rows may share a page, which is free once none refers to it."""
@@ -18,7 +20,7 @@ class PageTable:
     def tensor(self) -> Tensor:
         """[batch, page], int32. A change to the rows makes a new one."""
         if self._tensor is None:
-            numbers = torch.tensor(self.rows, dtype=torch.int32, device=self._device)
+            numbers = sent(self.rows, torch.int32, self._device)
             self._tensor = numbers.view(len(self.rows), len(self.rows[0]) if self.rows else 0)
         return self._tensor
 

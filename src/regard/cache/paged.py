@@ -1,6 +1,7 @@
 """The cache that keeps keys and values in pages, which rows may share."""
 
 import math
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -8,6 +9,7 @@ from torch import Tensor
 from regard.cache.blocks import BlockCache
 from regard.cache.buffer import writable
 from regard.cache.page_table import PageTable
+from regard.core.host import sent
 from regard.core.packed import Paged, Stored
 
 
@@ -39,9 +41,9 @@ class PagedCache(BlockCache):
         for name, new in tensors.items():
             pool = self._pools[name] = self._with_room(writable(self._pools[name]))
             if copies:
-                pool[list(copies)] = pool[list(copies.values())]
+                pool[_index(copies, pool)] = pool[_index(copies.values(), pool)]
             if opened:  # A page that was used before may hold NaN, and 0 * NaN is NaN.
-                pool[opened] = 0
+                pool.index_fill_(0, _index(opened, pool), 0)
             pool[pages, :, slots] = new.transpose(1, 2).to(pool.dtype)
 
     def _with_room(self, pool: Tensor) -> Tensor:
@@ -75,3 +77,7 @@ class PagedCache(BlockCache):
     def _held_bytes(self) -> int:
         pages = sum(pool[: self._table.in_use].nbytes for pool in self._pools.values())
         return pages + super()._held_bytes()
+
+
+def _index(pages: Iterable[int], pool: Tensor) -> Tensor:
+    return sent(list(pages), torch.long, pool.device)

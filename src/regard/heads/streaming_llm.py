@@ -8,6 +8,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.core.call import Call
+from regard.core.counted import highest
 from regard.core.forms import Logistic, Pairs
 from regard.core.merge import attend_together
 from regard.core.parts import Embedded, Part, Pattern, Uses
@@ -168,5 +169,5 @@ class _FromSlots:
 
 
 def _surely_at_most(positions: Tensor, last: int) -> bool:
-    readable = not positions.is_meta and not torch.compiler.is_compiling()
-    return readable and not (positions > last).any()
+    top = None if torch.compiler.is_compiling() else highest(positions)
+    return top is not None and top <= last

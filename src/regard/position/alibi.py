@@ -7,6 +7,7 @@ from torch import Tensor
 
 from regard.core.arguments import check_positive
 from regard.core.call import Call
+from regard.core.host import sent
 from regard.core.parts import Position
 from regard.core.precision import widened
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
@@ -35,8 +36,8 @@ class ALiBi(Staged, Stage, Position):
     def slopes(self, heads: int, like: Tensor) -> Tensor:
         power = 1 << (heads.bit_length() - 1)
         steps = [n + 1.0 for n in range(power)] + [n + 0.5 for n in range(heads - power)]
-        dtype = widened(like.dtype)
-        return like.new_tensor([2 ** (-self.max_exponent * n / power) for n in steps], dtype=dtype)
+        slopes = [2 ** (-self.max_exponent * n / power) for n in steps]
+        return sent(slopes, widened(like.dtype), like.device)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         return attend(call.adding(Slopes(self.slopes(call.q.shape[1], call.q))))

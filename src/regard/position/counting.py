@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from regard.core.counted import count
+
 
 def number_segments(ids: Tensor) -> Tensor:
     """Numbers the runs of equal ids in each row 0, 1, 2..."""
@@ -22,7 +24,7 @@ def count_positions(
     Padding shares the position of the next real token, so positions never fall in a segment.
     """
     if key_mask is None and segments is None and isinstance(seen, int):
-        return torch.arange(seen, seen + x.shape[1], device=x.device)[None]
+        return count(seen, seen + x.shape[1], x.device)
     if key_mask is None:
         before = torch.arange(x.shape[1], device=x.device)[None]
     else:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
+from regard.core.counted import highest
 from regard.core.parts import Embedded
 from regard.errors import RegardError
 
@@ -41,7 +42,8 @@ class _Table(nn.Module):
         self.weight = nn.Parameter(torch.randn(positions, dim) * 0.5**0.5)  # As large as a sine.
 
     def forward(self, positions: Tensor) -> Tensor:
-        if positions.numel() and (last := int(positions.max())) >= len(self.weight):
+        # Positions that only a GPU knows are left to the look-up's own assertion.
+        if (last := highest(positions)) is not None and last >= len(self.weight):
             raise RegardError(
                 f"Position {last} is past the learned table of {len(self.weight)} positions. Use "
                 f"learned(positions={last + 1}) or more, or a computed scheme such as rope."

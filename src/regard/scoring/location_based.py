@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
+from regard.core.counted import known
 from regard.core.forms import Dot
 from regard.core.parts import Conditioning, Heads, Part, Scorer, Scoring
 from regard.core.place import Place
@@ -60,9 +61,10 @@ class Locations(nn.Module, Scorer):
     def key_at(self, k: Tensor, place: Place) -> Tensor:
         counted = place.positions is None
         at = count_positions(k[:, 0], place.key_mask, None) if counted else place.at
+        within = k.shape[2] <= self.limit if counted else _surely_below(at, self.limit)
         if place.key_mask is not None:
             at = at * place.key_mask
-        may_pass = at.numel() and (not counted or k.shape[2] > self.limit)
+        may_pass = at.numel() and not within
         if may_pass and (length := int(at.max()) + 1) > self.limit:
             raise RegardError(
                 f"location-based has {self.limit} positions, and the source has {length}. "
@@ -73,3 +75,9 @@ class Locations(nn.Module, Scorer):
 
     def form(self, dim: int) -> Dot:
         return Dot(1.0)
+
+
+def _surely_below(positions: Tensor, limit: int) -> bool:
+    """Positions that only a GPU knows are left to the look-up's own assertion."""
+    at = known(positions)
+    return not positions.is_cpu if at is None else at.stop <= limit
