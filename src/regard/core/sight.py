@@ -55,7 +55,7 @@ class Sight:
                 segments[:, None, tile.queries, None] == segments[:, None, None, tile.keys]
             )
         masks += [pattern.allows(tile.query, tile.key) for pattern in self.patterns]
-        masks += [_within(tile.rows_of(spans), tile.keys) for spans in self.selections]
+        masks += [within(tile.rows_of(spans), tile.keys) for spans in self.selections]
         return functools.reduce(torch.logical_and, masks) if masks else None
 
     def unlowered(self) -> Pattern | None:
@@ -109,7 +109,7 @@ def _intersect(a: Tensor, b: Tensor) -> Tensor:
     return torch.stack([first, last], dim=-1).flatten(3, 4)
 
 
-def _within(spans: Tensor, keys: slice) -> Tensor:
+def within(spans: Tensor, keys: slice) -> Tensor:
     """Counts the ranges that are open at each key, so that no tensor has one for each range."""
     first, last = (spans.long().clamp(keys.start, keys.stop) - keys.start).unbind(-1)
     real = (first < last).int()

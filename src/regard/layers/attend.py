@@ -11,6 +11,7 @@ from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_finite, check_fraction
 from regard.core.call import Call
+from regard.core.counted import count
 from regard.core.dropout import Dropout
 from regard.core.forms import Dot
 from regard.core.memory import Memory
@@ -102,8 +103,8 @@ def attend(
     q, k = scorer.query(q), scorer.key(k)
     of_q = of_k = Place()
     if mechanism.needs_positions:
-        of_q = Place(torch.arange(k.shape[2] - q.shape[2], k.shape[2], device=q.device)[None])
-        of_k = Place(torch.arange(k.shape[2], device=q.device)[None])
+        of_q = Place(count(k.shape[2] - q.shape[2], k.shape[2], q.device))
+        of_k = Place(count(0, k.shape[2], q.device))
         for transform in mechanism.transforms:
             q, k = transform(q, of_q), transform(k, of_k)
 

@@ -67,7 +67,8 @@ def given(
     falls = positions[:, 1:] < positions[:, :-1]
     if segments is not None:
         falls = falls & (segments[:, 1:] == segments[:, :-1])
-    if not torch.compiler.is_compiling() and (falls.any() or (positions < 0).any()):
+    # Only on the CPU, where reading a number makes nothing wait.
+    if x.is_cpu and not torch.compiler.is_compiling() and (falls.any() or (positions < 0).any()):
         raise RegardError(
             f"The positions of {of} must be 0 or more, and never fall within a sequence. "
             "To pack several sequences in a row, pass segments= too."
@@ -83,7 +84,7 @@ def segments_need_a_pass() -> RegardError:
 
 
 def _check_prefix(prefix: int, seen: Tensor | int) -> None:
-    held = torch.as_tensor(seen)
+    held = torch.as_tensor(seen, device="cpu" if isinstance(seen, int) else None)
     if ((held > 0) & (held < prefix)).any():
         raise RegardError(
             f"The first {prefix} tokens of prefix-lm see each other, so they must reach a cache in "

@@ -49,14 +49,14 @@ _LEARNED_TERMS = LEARNED[5:]
 
 
 def new_outputs(x: Inputs) -> tuple[Tensor, Tensor]:
-    return _laid_out_like(x.q, x.v.shape[3]), x.q.new_empty(*x.q.shape[:3], 2)
+    return _laid_out_like(x.q, x.v.shape[3]), x.q.new_empty(*x.q.shape[:3], 2, dtype=torch.float)
 
 
 def new_gradients(x: Inputs, learn_bias: bool) -> list[Tensor]:
     """For q, k, v, vector and bias, with no elements if not wanted; then for each given term."""
     dq, dk, dv = (_laid_out_like(t, t.shape[3]) for t in x[:3])
     dvector = x.q.new_empty(0 if x.vector is None else x.vector.shape)
-    dbias = x.q.new_empty(x.bias.shape if learn_bias and x.bias is not None else 0)
+    dbias = x.bias.new_empty(x.bias.shape) if learn_bias and x.bias is not None else dq.new_empty(0)
     return [dq, dk, dv, dvector, dbias, *(t.new_empty(t.shape) for t in _terms(x).values())]
 
 

@@ -35,16 +35,20 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
-def inputs_of(call: Call) -> tuple[Any, ...]:
-    """The fields of an `Inputs`. A plain call leaves out the defaults, as each takes time."""
+def inputs_of(call: Call, keys: Lowered | None = None) -> tuple[Any, ...]:
+    """The fields of an `Inputs`. A plain call leaves out the defaults, as each takes time.
+
+    A GPU's kernels give `keys`, which they may have kept, and take tensors of any precision.
+    """
     score, sight, dropout = call.score, call.sight, call.dropout
-    keys = sight.lowered()
+    wide = Tensor.float if keys is None else lambda x: x
+    keys = keys or sight.lowered()
     plain = (
-        call.q.float(),
-        call.k.float(),
-        call.v.float(),
+        wide(call.q),
+        wide(call.k),
+        wide(call.v),
         score.vector.float() if isinstance(score, Additive) else None,
-        None if call.bias is None else call.bias.float(),
+        None if call.bias is None else wide(call.bias),
         keys.ranges,
         sight.key_mask,
         sight.mask,
@@ -137,8 +141,8 @@ def _with_forms(x: Inputs, call: Call, keys: Lowered) -> Inputs:
 
 
 def _with_channels(x: Inputs, products: Sequence[Product]) -> Inputs:
-    of_query = [term.of_query.float().expand(*x.q.shape[:3], -1) for term in products]
-    of_key = [term.of_key.float().expand(*x.k.shape[:3], -1) for term in products]
+    of_query = [term.of_query.to(x.q.dtype).expand(*x.q.shape[:3], -1) for term in products]
+    of_key = [term.of_key.to(x.k.dtype).expand(*x.k.shape[:3], -1) for term in products]
     q, k = torch.cat([x.q * x.scale, *of_query], dim=3), torch.cat([x.k, *of_key], dim=3)
     return x._replace(q=q, k=k, scale=1.0)
 
@@ -148,7 +152,8 @@ def _one_table(tables: Sequence[Tensor]) -> Tensor | None:
     widest, wide = max([0, *(table.shape[3] for table in tables)]), []
     for table in tables:
         if margin := (widest - table.shape[3]) // 2:
-            table = table[..., (torch.arange(widest) - margin).clamp(0, table.shape[3] - 1)]
+            columns = torch.arange(widest, device=table.device) - margin
+            table = table[..., columns.clamp(0, table.shape[3] - 1)]
         wide.append(table.float())
     return _total(wide)
 
@@ -159,4 +164,4 @@ def _total(tensors: Sequence[Tensor]) -> Tensor | None:
 
 def _flat(spans: Tensor) -> Tensor:
     """To the kernel no spans would mean no restriction, so it gets one that is empty."""
-    return spans.int().flatten(3) if spans.shape[3] else torch.zeros(1, 1, 1, 2, dtype=torch.int32)
+    return spans.int().flatten(3) if spans.shape[3] else spans.new_zeros(1, 1, 1, 2).int()
