@@ -1,10 +1,13 @@
 """One call of a recurrent mixer, as backends receive it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
+import torch
 from torch import Tensor
+
+from regard.core.precision import widened
 
 # One step of an update rule: from the decayed state, k, v and beta to the new state.
 Write = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
@@ -15,7 +18,8 @@ class Scan:
     """For each token in turn: S = exp(g) * S, then S += k u', then o = scale * S'q.
 
     u is v, or under the delta rule beta * (v - S'k). Every tensor has as many heads as the state,
-    perhaps by a stride of 0. q, k, v, g, beta and the state are all float32 or all float64.
+    perhaps by a stride of 0. q, k, v, g, beta and the state are all float32 or all float64,
+    except as `carried` allows: v in bfloat16 says that products may be, and so may q and k.
     """
 
     q: Tensor  # [batch, head, time, dim]
@@ -29,6 +33,11 @@ class Scan:
     write: Write | None = None  # A rule of the user's, in place of the delta rule.
     chunk: int | None = None  # The spec asks for chunks of exactly this many tokens.
 
+    def widened(self) -> Self:
+        if self.v.dtype != torch.bfloat16:
+            return self
+        return replace(self, q=self.q.float(), k=self.k.float(), v=self.v.float())
+
     def first_state(self) -> Tensor:
         if self.state is not None:
             return self.state
@@ -38,6 +47,11 @@ class Scan:
 class Scanned(NamedTuple):
     out: Tensor  # [batch, head, time, value_dim]
     state: Tensor  # After the last token. Never the caller's own tensor.
+
+
+def carried(x: Tensor) -> torch.dtype:
+    """The dtype in which a scan takes x. Only on CUDA is there a kernel for bfloat16."""
+    return x.dtype if x.is_cuda and x.dtype == torch.bfloat16 else widened(x.dtype)
 
 
 def spread(x: Tensor, heads: int) -> Tensor:

@@ -10,7 +10,7 @@ from regard.core.arguments import check_count, check_finite
 from regard.core.call import traced_by_functorch
 from regard.core.packed import dense
 from regard.core.precision import widened
-from regard.core.scan import Scan, spread
+from regard.core.scan import Scan, carried, spread
 from regard.errors import RegardError
 from regard.layers import checks
 from regard.position.counting import segment_starts
@@ -45,7 +45,7 @@ def scan(
     check_count("scan", chunk=chunk)
     q, k, v = map(dense, checks.one_dtype(q, k, v))
     batch, _, time, dim = q.shape
-    dtype = widened(q.dtype)
+    dtype = carried(q)
 
     def fitted(name: str, x: Tensor | None, **axes: int) -> Tensor | None:
         return None if x is None else _fitted(name, x, q, {"batch": batch, "head": heads, **axes})

@@ -16,7 +16,7 @@ from regard.core.parts import Heads, Pattern, Projections, Storage, Transform, W
 from regard.core.place import Place
 from regard.core.precision import widened, without_autocast
 from regard.core.recurrence import ONE_STATE, Decay, Decayed, Features, Recurrence, Update
-from regard.core.scan import Scan, spread
+from regard.core.scan import Scan, carried, spread
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Staged
 from regard.errors import RegardError
 from regard.heads.split import split_heads
@@ -156,7 +156,7 @@ class _Recurrence(LearnedStage):
         return Scan(
             q,
             without_padding(k, real),
-            spread(v.to(q.dtype), self.heads),
+            spread(v.to(carried(v)), self.heads),
             log_decay,
             beta,
             resets=None if place.segments is None else segment_starts(place.segments),

@@ -33,7 +33,7 @@ def mix(scan: Scan, q: Featured, k: Featured, normalized: bool, scene: Scene) ->
         return x if total is None else x / total
 
     def explain(weights: Tensor) -> Tensor:
-        own = weights[..., weights.shape[3] - scan.v.shape[2] :] @ scan.v
+        own = weights[..., weights.shape[3] - scan.v.shape[2] :] @ scan.v.to(weights.dtype)
         if scan.state is None:
             return own
         earlier = replace(scan, v=torch.zeros_like(scan.v), state=scan.state[..., : own.shape[3]])
@@ -93,7 +93,7 @@ def _running_max(x: Tensor, segments: Tensor | None) -> Tensor:
 def _implied(scan: Scan, trace: Tensor | None) -> tuple[Tensor, Tensor]:
     """The output is linear in the values, so one-hot values give the weights as the output."""
     time, earlier = scan.v.shape[2], 0 if trace is None else trace.shape[3]
-    one_hot = pad(torch.eye(time, dtype=scan.v.dtype, device=scan.v.device), (earlier, 0))
+    one_hot = pad(torch.eye(time, dtype=scan.q.dtype, device=scan.v.device), (earlier, 0))
     state = None if trace is None else pad(trace, (0, time))
     return run_scan(replace(scan, v=one_hot.expand(*scan.v.shape[:2], -1, -1), state=state))
 
