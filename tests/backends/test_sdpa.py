@@ -5,8 +5,7 @@ import copy
 import pytest
 import torch
 
-from regard import attend
-from regard.backends.dispatch import watch_backends
+from regard import attend, use_backend
 from tests.harness import equal, in_chunks, layer_of, qkv, with_gradients
 
 pytestmark = pytest.mark.gpu
@@ -14,12 +13,11 @@ pytestmark = pytest.mark.gpu
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 3e-2)])
 @pytest.mark.parametrize("spec", ["full", "causal", "causal + rope + sliding-window(9)"])
-@pytest.mark.parametrize("queries", [1, 70, 90])
+@pytest.mark.parametrize("queries", [1, 33, 70, 90])
 def test_attend_on_cuda(dtype, tolerance, spec, queries):
     x = [tensor.to(dtype) for tensor in qkv(queries, 70, kv_heads=2, dim=32, value_dim=32)]
-    with watch_backends() as used:
+    with use_backend("sdpa"):
         found = with_gradients(lambda *x: attend(*x, spec), *(tensor.cuda() for tensor in x))
-    assert used == {"sdpa"}
     expected = with_gradients(lambda *x: attend(*x, spec), *(tensor.double() for tensor in x))
     equal(found, expected, tolerance)
 

@@ -8,10 +8,10 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from regard.backends import native, reference, sdpa, tiled
+from regard.backends import flex, native, reference, sdpa, tiled, triton
 from regard.backends.native import decode, library
 from regard.backends.native import scan as native_scan
-from regard.backends.scans import chunked, stepwise
+from regard.backends.scans import chunked, fla, stepwise
 from regard.core.call import Call, Result
 from regard.core.precision import without_autocast
 from regard.core.scan import Scan, Scanned
@@ -30,13 +30,21 @@ class ScanBackend(Protocol):
     def run(self, scan: Scan) -> Scanned: ...
 
 
-BACKENDS: dict[str, Backend] = {
+BACKENDS = ("native", "sdpa", "triton", "flex", "fla", "tiled", "reference")  # By preference.
+PAIRWISE: dict[str, Backend] = {
     "native": native,
     "sdpa": sdpa,
+    "triton": triton,
+    "flex": flex,
     "tiled": tiled,
     "reference": reference,
 }
-SCANS: dict[str, ScanBackend] = {"native": native_scan, "tiled": chunked, "reference": stepwise}
+SCANS: dict[str, ScanBackend] = {
+    "native": native_scan,
+    "fla": fla,
+    "tiled": chunked,
+    "reference": stepwise,
+}
 
 
 class _Settings(threading.local):
@@ -51,7 +59,10 @@ _settings = _Settings()
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Run this thread's attention on "native", "sdpa", "tiled" or "reference", or raise."""
+    """Run this thread's attention on one backend, or raise.
+
+    They are "native", "sdpa", "triton", "flex", "fla", "tiled" and "reference".
+    """
     if name not in BACKENDS:
         raise unknown("backend", name, BACKENDS)
     before, _settings.forced = _settings.forced, name
@@ -92,7 +103,7 @@ def forced() -> str | None:
 
 def declines(name: str, call: Call | Scan) -> str | None:
     if isinstance(call, Call):
-        return BACKENDS[name].declines(call)
+        return PAIRWISE[name].declines(call) if name in PAIRWISE else "it has only recurrences"
     return SCANS[name].declines(call) if name in SCANS else "it has no recurrence"
 
 
@@ -107,9 +118,14 @@ def choose(call: Call | Scan) -> str:
     if call.q.device.type == "cpu" and not torch.compiler.is_compiling():
         library.warn_if_missing()
     name = next(name for name in BACKENDS if not declines(name, call))
-    if isinstance(call, Call) and call.fused and name == "tiled":
+    if isinstance(call, Scan):
+        return name
+    if name == "sdpa" and call.q.is_cuda and not sdpa.is_direct(call) and not triton.declines(call):
+        return "triton"  # It needs no copy of a mask, and skips what that hides.
+    if call.fused and name == "tiled":
+        reason = (triton if call.q.is_cuda else native).declines(call)
         raise RegardError(
-            f"The spec says flash, but no kernel can serve this call: {native.declines(call)}. "
+            f"The spec says flash, but no kernel can serve this call: {reason}. "
             "Leave out flash to let regard choose a backend that can."
         )
     return name
@@ -140,9 +156,10 @@ def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
 
 
 def run(call: Call) -> Result:
-    return BACKENDS[admit(call)].run(call)
+    return PAIRWISE[admit(call)].run(call)
 
 
 def run_scan(scan: Scan) -> Scanned:
     with without_autocast(scan.q):
-        return SCANS[admit(scan)].run(scan)
+        name = admit(scan)
+        return SCANS[name].run(scan if name == "fla" else scan.widened())

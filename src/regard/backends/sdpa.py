@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
+from regard.backends import cuda
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
-from regard.core.sight import Sight
 
 _LARGEST_PATTERN = 2**22  # Pairs in a pattern that is still worth writing out as a mask.
+_flash = torch._scaled_dot_product_flash_attention
 
 
 def declines(call: Call) -> str | None:
@@ -32,21 +33,33 @@ def declines(call: Call) -> str | None:
     return None
 
 
+def is_direct(call: Call) -> bool:
+    """Whether one of its CUDA kernels reads the call's tensors as they are, with no mask."""
+    (_, heads, _, dim), (_, kv_heads, _, value_dim) = call.q.shape, call.values.shape
+    if not _is_unmasked(call):
+        return False
+    if _suits_flash(call):
+        return True
+    return _same_mask(call) and heads == kv_heads and dim % 8 == value_dim % 8 == 0
+
+
 def run(call: Call) -> Result:
     return Result(_attend(call))
 
 
 def _attend(call: Call) -> Tensor:
-    assert isinstance(call.score, Dot)
-    q, k, v, scale = call.q, call.k, call.v, call.score.scale
-    group = q.shape[1] // k.shape[1]
-    # PyTorch's causal mask aligns top-left, which is ours only for a square call. Its kernels
-    # may also scale the scores after masking them, so the scale must keep -inf as it is.
-    same_mask = not call.sight.causal or (q.shape[2] == k.shape[2] and scale > 0)
-    if call.bias is None and _only_causal(call.sight) and same_mask:
-        return scaled_dot_product_attention(
-            q, k, v, is_causal=call.sight.causal, scale=scale, enable_gqa=group > 1
-        )
+    q, k, v, scale = call.q, call.k, call.v, call.scale
+    group, causal = q.shape[1] // k.shape[1], call.sight.causal and q.shape[2] > 1
+    if _is_unmasked(call):
+        # The flash kernel aligns a causal mask as we do. cuDNN's would plan anew for each length,
+        # which in decoding is every step.
+        if call.sight.causal and q.shape[2] < k.shape[2] and _suits_flash(call):
+            q, k, v = (x if _is_aligned(x) else x.contiguous() for x in (q, k, v))
+            return _flash(q, k, v, is_causal=causal, scale=scale)[0]
+        if _same_mask(call):
+            return scaled_dot_product_attention(
+                q, k, v, is_causal=causal, scale=scale, enable_gqa=group > 1
+            )
 
     offsets = q.new_zeros(1, 1, 1, 1) if call.bias is None else call.bias.to(q.dtype)
     if (allowed := call.allowed()) is not None:
@@ -60,7 +73,25 @@ def _attend(call: Call) -> Tensor:
     return torch.where(has_key, out, 0)
 
 
-def _only_causal(sight: Sight) -> bool:
-    return not sight.patterns and all(
-        x is None for x in (sight.mask, sight.key_mask, sight.segments)
-    )
+def _is_unmasked(call: Call) -> bool:
+    """Its kernels may scale the scores after masking them, so the scale must keep -inf as it is."""
+    sight = call.sight
+    masks = call.bias, sight.mask, sight.key_mask, sight.segments
+    return not sight.patterns and all(x is None for x in masks) and call.scale > 0
+
+
+def _same_mask(call: Call) -> bool:
+    """PyTorch's causal mask aligns top-left, and ours hides nothing from a single query."""
+    return not call.sight.causal or call.q.shape[2] in (1, call.keys.shape[2])
+
+
+def _suits_flash(call: Call) -> bool:
+    q, (_, _, keys, dim) = call.q, call.values.shape
+    narrow = q.is_cuda and q.dtype in (torch.bfloat16, torch.float16) and cuda.is_recent(q.device)
+    fits = q.shape[3] == dim and dim % 8 == 0 and dim <= 192
+    return narrow and fits and (q.shape[2] <= keys or not call.sight.causal)
+
+
+def _is_aligned(x: Tensor) -> bool:
+    batch, head, token, channel = x.stride()
+    return channel == 1 and batch % 8 == head % 8 == token % 8 == 0

@@ -10,12 +10,15 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from regard.backends import reference
+from regard.core import counted
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
+from regard.core.sight import Sight
 from regard.core.tile import Tile
 
 _NUMBERS = 2**21  # In one block's scores, about.
 _FEWEST_ROWS, _MOST_ROWS = 4, 256
+_ON_CUDA = 32  # Times as many numbers: a GPU would finish so small a block before the next came.
 T = TypeVar("T")
 
 
@@ -71,11 +74,12 @@ def _tiles(call: Call) -> Iterator[Tile]:
     """Blocks of queries, each with the keys that lie within its reach."""
     batch, heads, queries, keys = call.shape
     per_pair = 1 if isinstance(call.score, Dot) else call.q.shape[3]
-    if batch * heads * queries * keys * per_pair <= (0 if _settings.rows else _NUMBERS):
+    numbers = _NUMBERS * (_ON_CUDA if call.q.is_cuda else 1)
+    if batch * heads * queries * keys * per_pair <= (0 if _settings.rows else numbers):
         yield call.tile()
         return
     first, last, widest = _reach(call)
-    rows = min(max(_NUMBERS // (batch * heads * widest * per_pair), _FEWEST_ROWS), _MOST_ROWS)
+    rows = min(max(numbers // (batch * heads * widest * per_pair), _FEWEST_ROWS), _MOST_ROWS)
     rows = _settings.rows or rows
     for start in range(0, queries, rows):
         block = slice(start, min(start + rows, queries))
@@ -87,11 +91,23 @@ def _tiles(call: Call) -> Iterator[Tile]:
 
 def _reach(call: Call) -> tuple[list[int], list[int], int]:
     """Each query's first and last key, where that is known, and the most that a block can see."""
-    keys, ranges = call.shape[3], None
-    if call.q.device.type != "meta" and not torch.compiler.is_compiling():
-        ranges = call.sight.lowered().ranges
-    if ranges is None:
+    keys, sight = call.shape[3], _readable(call)
+    if sight is None or (ranges := sight.lowered().ranges) is None:
         return [], [], keys
     first: Tensor = ranges[..., 0].amin(0)
     last: Tensor = ranges[..., 1].amax(0)
     return first.tolist(), last.tolist(), min(int((last - first).max()) + _MOST_ROWS, keys)
+
+
+def _readable(call: Call) -> Sight | None:
+    """The call's patterns on the CPU, if that takes no wait for another device."""
+    sight, cpu = call.sight, torch.device("cpu")
+    if torch.compiler.is_compiling():
+        return None
+    if call.q.is_cpu:
+        return sight
+    query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
+    if query is None or key is None or sight.segments is not None:
+        return None
+    at = [counted.count(each.start, each.stop, cpu) for each in (query, key)]
+    return Sight(patterns=sight.patterns, query_positions=at[0], key_positions=at[1])

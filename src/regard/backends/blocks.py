@@ -1,0 +1,190 @@
+"""From a call to plain forms on a GPU, and from those to the tiles that hold a visible pair.
+
+The Triton kernels and FlexAttention share this. Nothing here reads a tensor's values, or makes a
+tensor of time x time.
+"""
+
+import functools
+import math
+import weakref
+from collections.abc import Callable, Hashable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from regard.backends.native import lowering
+from regard.backends.native.decode import is_traced
+from regard.backends.native.launch import Inputs
+from regard.core import counted
+from regard.core.call import Call
+from regard.core.forms import Dot
+from regard.core.parts import Pattern
+from regard.core.sight import Lowered, Sight, within
+from regard.core.terms import ByOffset, Difference, Product, Slopes
+
+T = TypeVar("T")
+UNSEEN, PARTLY, WHOLLY = range(3)
+_LOWERED = {"causal", "key_mask", "mask", "patterns", "segments", "selections"}
+_LOWERED |= {"query_positions", "key_positions"}
+_OTHER_RESTRICTIONS = [field.name for field in fields(Sight) if field.name not in _LOWERED]
+# What follows from ranges that are kept lives as long as their storage does.
+_derived: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
+
+
+def other_restriction(sight: Sight) -> str | None:
+    """A restriction that is neither a mask nor a set of ranges, if there is one."""
+    for name in _OTHER_RESTRICTIONS:
+        if getattr(sight, name) is not None:
+            return f"it takes no {name}"
+    return None
+
+
+def obstacle(call: Call) -> str | None:
+    """What keeps a call from both of the kernels, if anything."""
+    if not isinstance(call.score, Dot):
+        return "it has only the dot-product score"
+    if call.edits:
+        return call.edits[0].reason
+    for term in call.terms:
+        if not isinstance(term, Slopes | ByOffset | Difference | Product):
+            return f"{getattr(term, 'name', 'a bias')} may be any function of the two positions"
+    if not call.q.numel() or not math.prod(call.values.shape):
+        return "the call is empty"
+    if call.needs_plain_autograd():
+        return "torch.func and forward-mode derivatives take the reference"
+    return other_restriction(call.sight)
+
+
+def widths(call: Call) -> tuple[int, int]:
+    """Of the keys, with the channels that products of positions add; and of the values."""
+    more = sum([term.of_key.shape[3] for term in call.terms if isinstance(term, Product)])
+    return call.q.shape[3] + more, call.values.shape[3]
+
+
+def chosen_spans(call: Call) -> int:
+    return math.prod([spans.shape[3] for spans in call.sight.selections])
+
+
+def nondeterministic(call: Call) -> str | None:
+    biases = [call.bias, *(term.table for term in call.terms if isinstance(term, ByOffset))]
+    learns = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in biases)
+    if learns and torch.are_deterministic_algorithms_enabled():
+        return "it sums a bias's gradient in no fixed order, and PyTorch is set to be deterministic"
+    return None
+
+
+def is_padding(mask: Tensor) -> bool:
+    return mask.shape[1] == 1 and mask.shape[2] == 1
+
+
+def in_two(x: Tensor) -> tuple[Tensor, Tensor]:
+    """A float64 as a float32, which takes the gradient, and what that leaves out."""
+    high = x.float()
+    return high, (x - high).detach().float()
+
+
+def inputs_of(call: Call) -> Inputs:
+    """A mask that is the same for every head and query becomes padding, whose tiles are skipped."""
+    x = Inputs(*lowering.inputs_of(call, _lowered(call)))
+    if x.mask is None or not is_padding(x.mask):
+        return x
+    real = x.mask[:, 0, 0].expand(-1, x.k.shape[2])
+    return x._replace(mask=None, key_mask=real if x.key_mask is None else real & x.key_mask)
+
+
+def _lowered(call: Call) -> Lowered:
+    """Patterns over counted positions are lowered once for each length."""
+    sight = call.sight
+    if sight.patterns and sight.segments is None and not sight.selections and _may_keep(call.q):
+        query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
+        if query is not None and key is not None and is_hashable(sight.patterns):
+            return _kept(sight.patterns, query, key, call.q.device, _stream(call.q))
+    return sight.lowered()
+
+
+@functools.lru_cache(maxsize=64)
+@torch.inference_mode(False)
+def _kept(
+    patterns: tuple[Pattern, ...], query: range, key: range, device: torch.device, stream: int
+) -> Lowered:
+    """`stream` is only part of the key: another stream might read them before they are written."""
+    at = [counted.count(each.start, each.stop, device) for each in (query, key)]
+    lowered = Sight(patterns=patterns, query_positions=at[0], key_positions=at[1]).lowered()
+    assert lowered.ranges is not None
+    _derived[lowered.ranges.untyped_storage()] = {}
+    return lowered
+
+
+def kept_with(x: Inputs, name: tuple[Hashable, ...], make: Callable[[], T]) -> T:
+    """`make()`, which must follow from what the queries see. It is kept if their ranges are."""
+    if x.ranges is None or x.key_mask is not None or not _may_keep(x.q):
+        return make()
+    if (held := _derived.get(x.ranges.untyped_storage())) is None:
+        return make()
+    if (name, x.causal) not in held:
+        with torch.inference_mode(False):
+            held[name, x.causal] = make()
+    return held[name, x.causal]
+
+
+def _may_keep(x: Tensor) -> bool:
+    """A captured graph must own what it reads."""
+    return not is_traced(x) and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
+def _stream(x: Tensor) -> int:
+    return torch._C._cuda_getCurrentRawStream(x.device.index) if x.is_cuda else 0
+
+
+def is_hashable(x: object) -> bool:
+    try:
+        hash(x)
+    except TypeError:
+        return False
+    return True
+
+
+def reach(x: Inputs) -> tuple[Tensor, Tensor]:
+    """Each query's [first, last) of keys, by its range and causality: [batch or 1, query]."""
+    queries, keys = x.q.shape[2], x.k.shape[2]
+    last = torch.arange(keys - queries + 1, keys + 1, dtype=torch.int32, device=x.q.device)[None]
+    last = last.clamp(min=0) if x.causal else torch.full_like(last, keys)
+    if x.ranges is None:
+        return torch.zeros_like(last), last
+    return x.ranges[..., 0], x.ranges[..., 1].minimum(last)
+
+
+def cover(x: Inputs, rows: int, columns: int) -> Tensor:
+    """UNSEEN, PARTLY or WHOLLY for each tile: [batch or 1, head or 1, row of tiles, column].
+
+    It errs only towards PARTLY, and leaves out the stride and the dense mask and bias.
+    """
+    first, last = (bound[:, None, :, None] for bound in reach(x))
+    if x.spans is not None:
+        first, last = first.maximum(x.spans[..., 0::2]), last.minimum(x.spans[..., 1::2])
+    # [batch, head, row of tiles, query, span]. The queries that fill the last row see nothing.
+    first, last = (
+        pad(bound, (0, 0, 0, -x.q.shape[2] % rows)).unflatten(2, (-1, rows))
+        for bound in torch.broadcast_tensors(first, last)
+    )
+    tiles = slice(0, -(-x.k.shape[2] // columns))
+    stop = torch.where(first < last, _up(last, columns), 0)
+    some = within(torch.stack([first // columns, stop], dim=-1).flatten(3, 4), tiles)
+    whole = within(torch.stack([_up(first.amax(3), columns), last.amin(3) // columns], -1), tiles)
+    if x.key_mask is not None:
+        real = pad(x.key_mask, (0, -x.k.shape[2] % columns)).unflatten(1, (-1, columns))
+        some, whole = some & real.any(2)[:, None, None], whole & real.all(2)[:, None, None]
+    return some.int() + whole
+
+
+def tours(cover: Tensor) -> Tensor:
+    """For each row: how many tiles are WHOLLY seen, how many at all, and then those, in turn."""
+    counts = [(cover >= least).sum(3, keepdim=True) for least in (WHOLLY, PARTLY)]
+    return torch.cat([*counts, cover.argsort(dim=3, descending=True, stable=True)], dim=3).int()
+
+
+def _up(x: Tensor, size: int) -> Tensor:
+    return (x + (size - 1)) // size
