@@ -46,7 +46,7 @@ SUITES: dict[str, tuple[Case | DecodeStep | Scans | Growing | GrowingScan | Step
 def bench(suite: str = "attention", seconds: float = 3.0) -> Benchmark:
     """Times each case for about `seconds`, and for five rounds at least."""
     if suite not in SUITES:
-        raise unknown("suite", suite, [*SUITES, "scaling", "translate"])
+        raise unknown("suite", suite, [*SUITES, "scaling", "translate", "gpu"])
     cases = SUITES[suite]
     return Benchmark(
         suite=suite,

@@ -11,6 +11,7 @@ from regard.core.arguments import check_count
 from regard.errors import RegardError
 from regard.report.facts import Outcome
 from regard.studies.conformance import sizes
+from regard.studies.conformance.device import seeded_on
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import Trial
@@ -23,18 +24,22 @@ _NUDGES = 2
 
 
 def check(
-    spec: SpecLike, *, dim: int | None = None, heads: int | None = None, seed: int = 0
+    spec: SpecLike,
+    *,
+    dim: int | None = None,
+    heads: int | None = None,
+    seed: int = 0,
+    device: str | torch.device = "cpu",
 ) -> list[Outcome]:
     """Measures each property in every role that the spec allows: causal, full and cross.
 
     The input is long enough for the parts to prune and for their caches to drop keys. A part
     that would need thousands of tokens gets smaller arguments, with a notice. PyTorch's random
-    state is left as it was.
+    state is left as it was. The layers, the inputs and the reference are all on `device`.
     """
     check_count("check", least=0, seed=seed)
     mechanism = assemble(as_spec(spec))
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(seed % 2**64)
+    with seeded_on(torch.device(device), seed % 2**64), torch.no_grad():
         try:
             mechanism, time = sizes.fitted(mechanism)
             widths = sizes.widths(mechanism, dim, heads)

@@ -47,7 +47,7 @@ def _on_each(
 
     taken = {name: [not declines(name, call) for call in calls] for name in BACKENDS}
     names = [name for name, each in taken.items() if all(each)]
-    if any(taken["native"]) and "native" not in names:
+    if any(any(taken[kernel]) and kernel not in names for kernel in ("native", "triton")):
         names.append("mixed")  # Dispatch shares the calls out among the backends.
     for name in names:
         found = reference
@@ -74,7 +74,7 @@ def _with_gradients(
     }
     with torch.random.fork_rng(devices=[]):  # Every run draws the same dropout and `dout`.
         out = stack(**given | leaves)
-        dout = torch.randn(out.shape).to(dtype)
+        dout = torch.randn(out.shape, device="cpu").to(out.device, dtype)
     leaves |= {name: p for name, p in stack.named_parameters() if p.requires_grad}
     gradients = torch.autograd.grad(out, [*leaves.values()], dout, materialize_grads=True)
     return {_OUTPUT: out.detach(), **dict(zip(leaves, gradients, strict=True))}
