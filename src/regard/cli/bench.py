@@ -10,7 +10,7 @@ from regard.cli import flags
 from regard.cli.commands import app, print_result
 from regard.errors import RegardError
 
-_SUITES = "attention, patterns, biases, decode, scan, growth, steps, scaling or translate."
+_SUITES = "attention, patterns, biases, decode, scan, growth, steps, scaling, translate or gpu."
 _MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
 _SETTINGS = {
     "scaling": ("models", "lengths", "dim", "heads", "batch_size", "timeout", "out"),
@@ -56,7 +56,8 @@ def bench(
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
     recurrent and convolutional baselines, and marks where one overtakes another. The translate
-    suite runs t5-small beside transformers and CTranslate2.
+    suite runs t5-small beside transformers and CTranslate2. The gpu suite needs a CUDA device,
+    and runs beside SDPA, FlexAttention and fla.
     """
     settings = _taken(suite, dict(locals()))
     if suite == "scaling":
@@ -73,6 +74,12 @@ def bench(
 
         timed = bench_translation(**settings)
         print_result(timed if as_json else None, translation(timed))
+    elif suite == "gpu":
+        from regard.report.gpu import table
+        from regard.studies.bench.gpu import bench_gpu
+
+        on_gpu = bench_gpu()
+        print_result(on_gpu if as_json else None, table(on_gpu))
     else:
         from regard.report.bench import benchmark
         from regard.studies.bench import bench
@@ -85,10 +92,10 @@ def _taken(suite: str, given: dict[str, Any]) -> dict[str, Any]:
     """The settings of this suite. Another's are refused."""
     from regard.studies.bench import SUITES
 
-    own = _SETTINGS.get(suite, ())
+    own, fixed = _SETTINGS.get(suite, ()), [*SUITES, "gpu"]
     for other, names in _SETTINGS.items():
         for name in names:
-            if name not in own and given[name] not in (None, []) and (own or suite in SUITES):
+            if name not in own and given[name] not in (None, []) and (own or suite in fixed):
                 flag = "-m" if name == "models" else f"--{name.replace('_', '-')}"
                 reason = "" if own else "has fixed cases, so it "
                 raise RegardError(
