@@ -21,6 +21,7 @@ _CLUTTER = re.compile(
 )
 # An archive may hold another, but one that holds itself must not be unpacked for ever.
 _MOST_LAYERS = 4
+_ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,14 @@ class File:
     def name(self) -> str:
         """The file's own name in lower case, without folders or `.gz`."""
         return Path(self.place).name.lower().removesuffix(".gz")
+
+    @property
+    def is_office(self) -> bool:
+        """Whether this is a workbook or a document: a zip that unpacking leaves whole."""
+        if not self.data.startswith(_ZIP):
+            return False
+        with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
+            return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
 
 
 def read_file(path: str | Path) -> File:
@@ -80,7 +89,7 @@ def _unpack(file: File, most: int, layer: int = 0) -> list[File]:
     try:
         if file.data.startswith(b"\x1f\x8b"):
             inner = [File(file.place, gzip.decompress(file.data))]
-        elif file.data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        elif file.data.startswith(_ZIP) and not file.is_office:
             inner = _unzip(file, most)
         else:
             return [file]
@@ -99,10 +108,6 @@ def _unpack(file: File, most: int, layer: int = 0) -> list[File]:
 
 def _unzip(file: File, most: int) -> list[File]:
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
-        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-            raise RegardError(
-                f"{file.place} is a spreadsheet or an office document. Save it as CSV in UTF-8."
-            )
         names = sorted(
             name
             for name in archive.namelist()

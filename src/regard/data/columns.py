@@ -69,7 +69,7 @@ def find_header(rows: list[Row], wanted: Wanted, place: str) -> int | None:
     if wanted:
         return None
     raise RegardError(
-        f"{place}, line {header.line}: {_show(header)} could be the header or a sentence pair. "
+        f"{place}, line {header.line}: {header} could be the header or a sentence pair. "
         "Give --columns SOURCE,TARGET: as names to make it the header, or as numbers from 1 to "
         "read every row."
     )
@@ -91,7 +91,7 @@ def choose_columns(
         if len(set(found)) != 2:
             raise RegardError(
                 f"--columns does not match two columns of {place}, whose line {first.line} is "
-                f"{_show(first)}. Give two of the header's names, or numbers from 1 to {width}."
+                f"{first}. Give two of the header's names, or numbers from 1 to {width}."
             )
     elif header and len(named := _named(header, body[0])) > 1:
         found = _by_name(header, named, place)
@@ -100,7 +100,7 @@ def choose_columns(
     if len(found) != 2:
         raise RegardError(
             f"{place}: cannot tell which columns hold the source and the target; line "
-            f"{first.line} is {_show(first)}. Give --columns SOURCE,TARGET as header names or "
+            f"{first.line} is {first}. Give --columns SOURCE,TARGET as header names or "
             "numbers from 1, or give --data twice if each language has its own file."
         )
     return found[0], found[1]
@@ -159,7 +159,3 @@ def _by_content(rows: list[Row]) -> list[int]:
     text = [i for i in used if is_text(columns[i])]
     # Notes and labels are mostly blank or repeat themselves.
     return text[:2] + [i for i in text[2:] if 2 * len(set(columns[i])) > len(rows)]
-
-
-def _show(row: Row) -> str:
-    return ", ".join(repr(c if len(c) <= 30 else c[:27] + "...") for c in row.cells[:8])

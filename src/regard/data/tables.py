@@ -30,22 +30,30 @@ class Row:
         """The cell in `column`, which is blank if the row stops short of it."""
         return self.cells[column] if column < len(self.cells) else ""
 
+    def __str__(self) -> str:
+        """The first cells, cut short, for a message."""
+        return ", ".join(repr(c if len(c) <= 30 else c[:27] + "...") for c in self.cells[:8])
+
 
 def read_rows(text: str, separator: str, place: str) -> list[Row]:
     """The rows that are not blank, with quoting undone and each cell stripped."""
+    return [row for row in all_rows(text, separator, place) if any(row.cells)]
+
+
+def all_rows(text: str, separator: str, place: str) -> list[Row]:
+    """As `read_rows`, with the blank rows too."""
     rows = list(_cut(text, separator))
     if separator != "\t":
         _check_quotes(rows, place)
     elif not _has_quoting(rows):
         lines = enumerate(text.split("\n"), 1)
-        rows = [Row(n, [cell.strip() for cell in line.split("\t")]) for n, line in lines]
-        return [row for row in rows if any(row.cells)]
+        return [Row(n, [cell.strip() for cell in line.split("\t")]) for n, line in lines]
     return _unquote(rows)
 
 
 def sample_rows(text: str, separator: str) -> list[Row]:
     """The first rows as they would be if `separator` were right, without checks."""
-    return _unquote(_cut(_sample(text), separator))
+    return [row for row in _unquote(_cut(_sample(text), separator)) if any(row.cells)]
 
 
 def find_separator(text: str, surely_table: bool) -> str | None:
@@ -90,6 +98,8 @@ def _cut(text: str, separator: str) -> Iterator[Row]:
         cells.append(match[1].removesuffix("\r"))
         if match[2] != separator:
             yield Row(line, cells)
+            if not match[2]:
+                return
             line, cells = line + 1 + sum(cell.count("\n") for cell in cells), []
 
 
@@ -99,8 +109,7 @@ def _unquote(rows: Iterable[Row]) -> list[Row]:
             cell = _BREAK.sub(" ", cell.strip()[1:-1].replace('""', '"'))
         return cell.strip()
 
-    rows = (Row(row.line, [content(cell) for cell in row.cells]) for row in rows)
-    return [row for row in rows if any(row.cells)]
+    return [Row(row.line, [content(cell) for cell in row.cells]) for row in rows]
 
 
 def _has_quoting(rows: list[Row]) -> bool:

@@ -43,6 +43,10 @@ def decode(file: File) -> str:
 
     LF or CRLF ends a line; CR alone does so only in a file with no LF.
     """
+    if file.is_office:
+        raise RegardError(
+            f"{file.place} is a spreadsheet or an office document. Save it as CSV in UTF-8."
+        )
     try:
         text = file.data.decode(encoding := _unicode_encoding(file.data))
     except UnicodeDecodeError as error:
