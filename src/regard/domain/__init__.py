@@ -1,0 +1,1 @@
+"""The parts for grids, graphs, series and sets."""

@@ -1,0 +1,127 @@
+"""Tokens that are the cells of a grid, in row order."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self, cast
+
+from regard.core.arguments import check_count
+from regard.core.parts import Part, Spec, Uses
+from regard.errors import RegardError
+from regard.position.rope_nd import RoPEND
+from regard.subquadratic.hybrid import Hybrid
+
+Grid = tuple[int, ...]  # (rows, columns) or (frames, rows, columns)
+
+
+class OnGrid(Part):
+    """A part for which each sequence fills `grid`, or a square if that is None."""
+
+    axis = "domain"
+    slot = "grid pattern"
+    uses: ClassVar[Uses] = "encoder"
+    grid: Grid | None  # Each part's last field.
+
+    def __post_init__(self) -> None:
+        if self.grid is not None:
+            object.__setattr__(self, "grid", as_grid(self.name, self.grid))
+
+    def on(self, grid: Grid) -> Self:
+        if self.grid not in (None, grid):
+            raise _other_grid(self, grid)
+        return replace(cast(Any, self), grid=grid)
+
+    def shape(self, tokens: int) -> Grid:
+        """The grid that a sequence of so many tokens fills."""
+        shape = self.grid or (math.isqrt(tokens),) * 2
+        if math.prod(shape) == tokens:
+            return shape
+        if self.grid is None:
+            raise RegardError(
+                f"{self.name} reads a sequence as a square, which {tokens} tokens do not fill. "
+                f"Give the shape, as in {self.name}(grid=[rows, columns]), and no class token."
+            )
+        raise RegardError(
+            f"{self.name} has a grid of {spell_grid(shape)}, which is {math.prod(shape)} tokens, "
+            f"but a sequence has {tokens}. Give it one real token for each cell, and no other."
+        )
+
+
+def has_grid(spec: Spec) -> bool:
+    """Whether some part reads the tokens as the cells of a grid."""
+    return any(isinstance(part, OnGrid | RoPEND) for part in _parts(spec))
+
+
+def on_grid(spec: Spec, grid: Sequence[int]) -> Spec:
+    """The spec with this grid written into each part that reads one."""
+    shape = as_grid("on_grid", grid)
+
+    def placed(part: OnGrid | RoPEND) -> Part:
+        if isinstance(part, OnGrid):
+            return part.on(shape)
+        if part.grid not in (None, shape[1:]):
+            raise _other_grid(part, shape)
+        return replace(part, axes=len(shape), grid=shape[1:])
+
+    return _changed(spec, placed)
+
+
+def off_grid(spec: Spec) -> Spec:
+    """The spec without the parts that read a grid."""
+    return _changed(spec, lambda part: None)
+
+
+def check_grid(spec: Spec, grid: Grid) -> None:
+    """Raises if some part would read the cells of this grid as those of another."""
+    for part in _parts(spec):
+        if isinstance(part, OnGrid) and (part.grid or (grid[0], grid[0])) != grid:
+            raise _other_grid(part, grid)
+        if isinstance(part, RoPEND) and part.grid != grid[1:]:
+            raise _other_grid(part, grid)
+
+
+def as_grid(owner: str, sides: object, name: str = "grid") -> Grid:
+    if not isinstance(sides, Sequence) or len(sides) not in (2, 3) or None in sides:
+        raise RegardError(
+            f"{owner}: {name} must be [rows, columns] or [frames, rows, columns], but is {sides!r}."
+        )
+    for side in sides:
+        check_count(owner, 1, **{f"each side of {name}": side})
+    return tuple(map(int, sides))
+
+
+def check_odd(owner: str, kernel: int) -> None:
+    check_count(owner, kernel=kernel)
+    if kernel % 2 == 0:
+        raise RegardError(f"{owner}: kernel must be odd, so that it has a middle, but is {kernel}.")
+
+
+def spell_grid(grid: Grid) -> str:
+    return " x ".join(map(str, grid))
+
+
+def _other_grid(part: OnGrid | RoPEND, grid: Grid) -> RegardError:
+    sides = f"grid={list(grid)}"
+    if isinstance(part, RoPEND):
+        sides = f"axes={len(grid)}, grid={list(grid[1:])}"
+    return RegardError(
+        f"The input is a grid of {spell_grid(grid)}, which {part} would read as another. "
+        f"Write {part.name}({sides})."
+    )
+
+
+def _parts(spec: Spec) -> Iterator[Part]:
+    for part in spec.parts:
+        yield part
+        for inner in part.specs if isinstance(part, Hybrid) else ():
+            yield from _parts(inner)
+
+
+def _changed(spec: Spec, change: Callable[[OnGrid | RoPEND], Part | None]) -> Spec:
+    def new(part: Part) -> Part | None:
+        if isinstance(part, Hybrid):
+            first, second = (_changed(inner, change) for inner in part.specs)
+            return replace(part, first=first, second=second)
+        return change(part) if isinstance(part, OnGrid | RoPEND) else part
+
+    return Spec(tuple(filter(None, map(new, spec.parts))))
