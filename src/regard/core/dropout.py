@@ -34,13 +34,21 @@ class Dropout:
         return 1 / (1 - self.rate) if self.rate < 1 else 0.0
 
     def __call__(self, weights: Tensor, tile: Tile) -> Tensor:
-        kept = hash_pairs(self.seed, len(weights), weights.shape[1], tile) >= self.threshold
+        kept = self.keeps(len(weights), weights.shape[1], *tile.indices())
         return weights * kept * self.keep_scale
+
+    def keeps(self, batch: int, heads: int, query: Tensor, key: Tensor) -> Tensor:
+        """Which weights stay, [batch, head, ...], for indices that broadcast to two axes."""
+        return _hash(self.seed, batch, heads, query, key) >= self.threshold
 
 
 def hash_pairs(seed: Tensor, batch: int, heads: int, tile: Tile) -> Tensor:
     """A whole number below 2^32 for each of [batch, head, query, key]."""
-    head, (query, key) = torch.arange(batch * heads, device=tile.device), tile.indices()
+    return _hash(seed, batch, heads, *tile.indices())
+
+
+def _hash(seed: Tensor, batch: int, heads: int, query: Tensor, key: Tensor) -> Tensor:
+    head = torch.arange(batch * heads, device=key.device)
     of_head = scramble((scramble(seed) + head) & _LOW_32).view(batch, heads, 1, 1)
     of_row = scramble(of_head ^ query)
     return scramble(of_row ^ (key * 0x9E3779B1 & _LOW_32))

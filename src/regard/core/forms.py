@@ -29,6 +29,20 @@ class Additive:
 
 
 @dataclass(frozen=True)
+class Leaky:
+    """s_ij = vector . leaky_relu(q_i + k_j), with one vector for each head."""
+
+    vector: Tensor | None  # [head, dim]. None stands for ones.
+    slope: float  # Of the negative half.
+
+    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
+        hidden = torch.nn.functional.leaky_relu(q[:, :, :, None] + k[:, :, None], self.slope)
+        if self.vector is not None:
+            hidden = hidden * self.vector.to(q.dtype)[:, None, None]
+        return hidden.sum(-1)
+
+
+@dataclass(frozen=True)
 class Pairs:
     """Any function from queries and keys to scores. No kernel takes it."""
 
@@ -38,7 +52,7 @@ class Pairs:
         return self.function(q, k)
 
 
-Form = Dot | Additive | Pairs
+Form = Dot | Additive | Leaky | Pairs
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regard.core.edges import Edges
+
 
 @dataclass(frozen=True)
 class Place:
@@ -14,6 +16,7 @@ class Place:
     segments: Tensor | None = None  # [batch, time], numbered upwards.
     coordinates: Tensor | None = None  # [batch or 1, time, axis], if the caller gave them.
     cached: bool = False
+    edges: Edges | None = None  # As the caller gave them.
 
     @property
     def at(self) -> Tensor:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regard.core.edges import Edges
 from regard.core.parts import Pattern
 from regard.core.tile import Tile
 
@@ -38,6 +39,7 @@ class Sight:
     key_positions: Tensor | None = None
     segments: Tensor | None = None  # [batch, time], numbered upwards, for queries and keys alike.
     selections: tuple[Tensor, ...] = ()  # Keys that parts chose, each shaped as `Lowered.spans`.
+    edges: Edges | None = None  # The same for every row of the batch.
 
     def allowed(self, tile: Tile, later_keys: int) -> Tensor | None:
         """The tile's mask, with four axes, or None if every key is allowed.
@@ -54,16 +56,18 @@ class Sight:
             masks.append(
                 segments[:, None, tile.queries, None] == segments[:, None, None, tile.keys]
             )
+        if self.edges is not None:
+            masks.append(self.edges.allows(tile))
         masks += [pattern.allows(tile.query, tile.key) for pattern in self.patterns]
         masks += [_within(tile.rows_of(spans), tile.keys) for spans in self.selections]
         return functools.reduce(torch.logical_and, masks) if masks else None
 
-    def unlowered(self) -> Pattern | None:
-        """A pattern that gives only its definition, if there is one."""
-        return next((p for p in self.patterns if type(p).reach is Pattern.reach), None)
+    def unlowered(self) -> Pattern | Edges | None:
+        """What has no ranges, if anything: a pattern that gives only its definition, or edges."""
+        return next((p for p in self.patterns if type(p).reach is Pattern.reach), self.edges)
 
     def lowered(self) -> Lowered:
-        """All but `causal`, the two masks, and patterns that give only their definition."""
+        """All but `causal`, the two masks, and what `unlowered` gives."""
         unions, ranges = list(self.selections), None
         if self.patterns or self.segments is not None:
             assert self.query_positions is not None

@@ -13,8 +13,9 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from regard.core.call import Call
+from regard.core.edges import EdgeWeights
 from regard.core.memory import Cache, Memory
-from regard.core.parts import Part, Position, Uses, Widths
+from regard.core.parts import Heads, Part, Position, Projections, Scoring, Uses, Widths
 from regard.core.place import Place
 from regard.core.tile import Tile
 
@@ -54,12 +55,12 @@ class Mixed:
     # For the conformance suite: `out` as it follows from given weights.
     explain: Callable[[Tensor], Tensor]
     lse: Tensor | None = None
+    # The same weights, if they can be found from the edges alone.
+    on_edges: Callable[[], EdgeWeights] | None = None
 
     def then(self, function: Callable[[Tensor], Tensor]) -> "Mixed":
         """The same weights, with the output passed through a function."""
-        return Mixed(
-            function(self.out), self.weights, lambda w: function(self.explain(w)), self.lse
-        )
+        return replace(self, out=function(self.out), explain=lambda w: function(self.explain(w)))
 
 
 Attend = Callable[[Call], Mixed]
@@ -68,6 +69,10 @@ Attend = Callable[[Call], Mixed]
 class Stage(ABC):
     @abstractmethod
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed: ...
+
+    def read(self, x: Tensor, place: Place) -> Tensor:
+        """The input of self-attention, as the projections are to see it."""
+        return x
 
     def remember(self, x: Tensor, place: Place) -> dict[str, Tensor]:
         """What to keep beside these tokens' keys. It comes back in `scene.memory.extras`."""
@@ -113,6 +118,19 @@ class Weighted(Staged, ABC):
 
 class LearnedStage(nn.Module, Stage, ABC):
     """A stage with weights."""
+
+
+class WholeLayer(Scoring, ABC):
+    """A score that is published with its own projections, and a stage around all others."""
+
+    def needs_layer(self) -> str | None:
+        return "has weights"
+
+    @abstractmethod
+    def project(self, heads: Heads, widths: Widths) -> Projections: ...
+
+    @abstractmethod
+    def stage(self, site: Site) -> Stage: ...
 
 
 class Bias(Staged, Stage, Position, ABC):

@@ -12,6 +12,7 @@ from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_finite, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
+from regard.core.edges import Edges
 from regard.core.forms import Dot
 from regard.core.memory import Memory
 from regard.core.packed import dense
@@ -33,6 +34,7 @@ def attend(
     causal: bool | None = None,
     mask: Tensor | None = None,
     bias: Tensor | None = None,
+    edges: Tensor | Edges | None = None,
     dropout: float = 0.0,
     scale: float | None = None,
     return_weights: Literal[False] = False,
@@ -49,6 +51,7 @@ def attend(
     causal: bool | None = None,
     mask: Tensor | None = None,
     bias: Tensor | None = None,
+    edges: Tensor | Edges | None = None,
     dropout: float = 0.0,
     scale: float | None = None,
     return_weights: Literal[True],
@@ -64,6 +67,7 @@ def attend(
     causal: bool | None = None,
     mask: Tensor | None = None,
     bias: Tensor | None = None,
+    edges: Tensor | Edges | None = None,
     dropout: float = 0.0,
     scale: float | None = None,
     return_weights: bool = False,
@@ -73,10 +77,12 @@ def attend(
     The last query stands at the last key's position. `mask` (True = may attend) and `bias`
     (added to the scores) broadcast to [batch, head, query, key]. A row with no allowed key gives
     zeros. `scale` replaces the score's own. `dropout` always applies, so pass 0 to evaluate.
-    `return_weights` also gives the weights that were applied to v.
+    `return_weights` also gives the weights that were applied to v. `edges`, [2, edge], lets each
+    query (row 1) see only the keys (row 0) that are listed with it.
     """
     checks.check_projected(q, k, v)
-    plain = spec is None and mask is None and bias is None and scale is None and not return_weights
+    masked = mask is not None or bias is not None or edges is not None
+    plain = spec is None and scale is None and not (masked or return_weights)
     if plain and dropout == 0 and (out := dispatch.plain_step(q, k, v)) is not None:
         return out  # The only query is the last, so `causal` hides nothing from it.
 
@@ -96,6 +102,9 @@ def attend(
     check_finite("attend", scale=scale)
     q, keys, values = checks.one_dtype(q, k, v)
     k, mixer = dense(keys), mechanism.mixer
+    if edges is not None:
+        mixer.check_edges()
+        edges = checks.as_edges(edges, q, q.shape[2], k.shape[2])
 
     scorer = mixer.score.build(q.shape[1], k.shape[1], q.shape[3], k.shape[3])
     score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
@@ -113,6 +122,7 @@ def attend(
         patterns=mixer.patterns,
         query_positions=of_q.positions,
         key_positions=of_k.positions,
+        edges=edges,
     )
     bias = checks.as_bias(bias, q, k.shape[2])
     call = Call(q, k, values, score, sight, bias, Dropout.draw(dropout))

@@ -14,6 +14,7 @@ from regard.connectivity.roles import Cross
 from regard.core.arguments import check_count, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
+from regard.core.edges import Edges
 from regard.core.memory import Cache, Memory, SelfCache, Shared
 from regard.core.parts import Widths
 from regard.core.place import Place
@@ -78,6 +79,11 @@ class Attention(nn.Module):
         # `record` listens here.
         self.observers: list[Callable[[Mixed, Cache | None], None]] = []
 
+    @property
+    def output_dim(self) -> int:
+        """The width of the result, which for most mechanisms is `dim`."""
+        return self.projections.output_dim
+
     def new_cache(self) -> Cache:
         """An empty cache: of the tokens so far if the layer is causal, else of its context."""
         mixer = self.mechanism.mixer
@@ -94,6 +100,7 @@ class Attention(nn.Module):
         segments: Tensor | None = None,
         mask: Tensor | None = None,
         bias: Tensor | None = None,
+        edges: Tensor | Edges | None = None,
         cache: Cache | None = None,
         positions: Tensor | None = None,
         context_positions: Tensor | None = None,
@@ -102,12 +109,13 @@ class Attention(nn.Module):
         """Attend from x to itself, or to `context`.
 
         `key_mask`, [batch, time], is True for the real tokens among this call's new keys.
-        `segments`, [batch, time], marks each packed sequence by a run of equal ids. `mask` and
-        `bias` are as in `attend`. Once a cache holds a context, later calls read it from there.
+        `segments`, [batch, time], marks each packed sequence by a run of equal ids. `mask`, `bias`
+        and `edges` are as in `attend`. Once a cache holds a context, later calls read it there.
         `positions` replaces the counted ones. `shared` joins the layers of a `cross-layer` stack.
         """
         checks.check_sequence("x", x, self.dim)
         self.mechanism.mixer.check_options(mask, bias)
+        graph = None if edges is None else self._graph(edges, x, context, cache)
         if isinstance(cache, Cache) and not torch.compiler.is_compiling():
             cache.claim(self)
         lent = self._lent(shared)
@@ -121,6 +129,10 @@ class Attention(nn.Module):
             place = places.of_self(self.mechanism, x, key_mask, segments, positions, cache)
             if lent and shared and shared.positions is not None:
                 place = replace(place, positions=shared.positions)
+            if graph is not None:
+                place = replace(place, edges=graph)
+            for stage in self.chain:
+                x = stage.read(x, place)
             new = lent or self._remember(x, place)
         q = self._queries(x, place)
 
@@ -133,7 +145,7 @@ class Attention(nn.Module):
         if shared is not None and self.borrows is False:
             shared.memory, shared.positions = memory, place.positions
 
-        call = self._call(q, memory, place, mask, bias)
+        call = self._call(q, memory, place, mask, bias, graph)
         turns = self.mechanism.transforms or self.mechanism.heads.needs_positions
         queries_at = partial(self._queries, x) if turns else None
         scene = Scene(x, place, memory, cache, self.training, queries_at, bool(self.observers))
@@ -146,8 +158,27 @@ class Attention(nn.Module):
         sizes = f"dim={self.dim}, heads={self.projections.heads}"
         return f"'{self.mechanism.spec}', {sizes}, causal={self.causal}"
 
+    def _graph(
+        self, edges: Tensor | Edges, x: Tensor, context: Tensor | None, cache: Cache | None
+    ) -> Edges:
+        self.mechanism.mixer.check_edges()
+        if cache is not None:
+            raise RegardError(
+                "edges numbers the nodes of a whole graph, so it cannot be used with cache=. "
+                "Pass all the nodes in one call."
+            )
+        if context is not None:
+            checks.check_sequence("context", context, self.context_dim)
+        return checks.as_edges(edges, x, x.shape[1], (x if context is None else context).shape[1])
+
     def _call(
-        self, q: Tensor, memory: Memory, place: Place, mask: Tensor | None, bias: Tensor | None
+        self,
+        q: Tensor,
+        memory: Memory,
+        place: Place,
+        mask: Tensor | None,
+        bias: Tensor | None,
+        edges: Edges | None,
     ) -> Call:
         q, k, v = checks.one_dtype(q, memory.k, memory.v)
         sight = Sight(
@@ -158,6 +189,7 @@ class Attention(nn.Module):
             place.positions,
             memory.positions,
             place.segments,
+            edges=edges,
         )
         dropout = Dropout.draw(self.dropout if self.training else 0.0)
         return Call(q, k, v, self.scorer.form(self.projections.query_dim), sight, bias, dropout)

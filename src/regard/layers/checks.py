@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from regard.core.edges import Edges
 from regard.core.packed import Stored
 from regard.errors import RegardError
 
@@ -76,6 +77,19 @@ def as_bias(bias: Tensor | None, q: Tensor, keys: int) -> Tensor | None:
             "For True and False, use mask= instead."
         )
     return _per_pair("bias", bias, q, keys)
+
+
+def as_edges(edges: Tensor | Edges, like: Tensor, queries: int, keys: int) -> Edges:
+    if not isinstance(edges, Edges):
+        edges = Edges(edges, (keys, queries))
+    elif (edges.keys, edges.queries) != (keys, queries):
+        nodes = keys if keys == queries else (keys, queries)
+        raise RegardError(
+            f"edges is {edges}, but this call has {keys} keys and {queries} queries. "
+            f"Make it with nodes={nodes}."
+        )
+    check_device("edges", edges.starts, like)
+    return edges
 
 
 def check_sequence(name: str, x: Tensor, dim: int) -> None:

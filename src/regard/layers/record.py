@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from regard.core.edges import EdgeWeights
 from regard.core.memory import Cache, SelfCache
 from regard.core.stages import Mixed
+from regard.errors import RegardError
 from regard.layers.attention import Attention
+
+_LARGEST_MAP = 2**28  # Weights in a whole map that `record_edges` will still form.
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,27 @@ def record(model: nn.Module) -> Iterator[dict[str, Tensor]]:
         yield maps
 
 
+@contextmanager
+def record_edges(model: nn.Module) -> Iterator[dict[str, EdgeWeights]]:
+    """As `record`, for large graphs: yields {module name: (edges, weights)}.
+
+    `edges` is [2, edge] and `weights` is [batch, head, edge], in memory linear in the edges. Where
+    a layer's weights can only be found as a whole map, the pairs that have any are listed.
+    """
+    found: dict[str, EdgeWeights] = {}
+
+    @torch.no_grad()
+    def observe(name: str, mixed: Mixed, cache: Cache | None) -> None:
+        found[name] = mixed.on_edges() if mixed.on_edges else _from_map(name, mixed)
+
+    with ExitStack() as undo:
+        for name, module in model.named_modules():
+            if isinstance(module, Attention):
+                module.observers.append(observer := partial(observe, name))
+                undo.callback(module.observers.remove, observer)
+        yield found
+
+
 def is_recorded(module: nn.Module) -> bool:
     return any(id(module) in guests for guests in tuple(_recordings))
 
@@ -52,6 +78,18 @@ def report(module: nn.Module, mixed: Mixed, step: Step | None = None) -> None:
     for guests in tuple(_recordings):
         if recorder := guests.get(id(module)):
             recorder(mixed, step)
+
+
+def _from_map(name: str, mixed: Mixed) -> EdgeWeights:
+    batch, heads, nodes, _ = mixed.out.shape
+    if batch * heads * nodes**2 > _LARGEST_MAP:
+        raise RegardError(
+            f"The weights of {name or 'this layer'} can only be found as a map of node x node, "
+            f"which is too large for {nodes:,} nodes. Record a smaller part of the graph."
+        )
+    weights = mixed.weights()
+    query, key = weights.ne(0).flatten(0, 1).any(0).nonzero().T
+    return EdgeWeights(torch.stack([key, query]), weights[:, :, query, key])
 
 
 class _Recorder:

@@ -8,13 +8,14 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from regard.backends import dispatch, reference, tiled
+from regard.backends import by_degree, dispatch, reference, tiled
 from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
 from regard.core.call import Call
 from regard.core.memory import SelfCache
 from regard.core.parts import Heads, Pattern, Projections, Scoring, Storage, Widths
-from regard.core.stages import Mixed, Scene, Site, Stage, Staged
+from regard.core.stages import Mixed, Order, Scene, Site, Stage, Staged, WholeLayer
+from regard.errors import RegardError
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,27 @@ class Pairwise:
     rotates: ClassVar[bool] = False  # The layer rotates queries and keys before it caches them.
 
     def project(self, heads: Heads, widths: Widths) -> Projections:
+        if isinstance(self.score, WholeLayer):
+            return self.score.project(heads, widths)
         return heads.build(widths)
 
     def stages(self, site: Site, projections: Projections) -> dict[str, Stage]:
-        return {part.name: part.build(site) for part in self.staged}
+        score = self.score
+        own = {score.name: score.stage(site)} if isinstance(score, WholeLayer) else {}
+        return own | {part.name: part.build(site) for part in self.staged}
 
     def check_options(
         self, mask: Tensor | None = None, bias: Tensor | None = None, dropout: float = 0.0
     ) -> None:
         """A matrix of scores can take them all."""
+
+    def check_edges(self) -> None:
+        for part in self.staged:
+            if Order.SELECT <= part.order < Order.PIECES:
+                raise RegardError(
+                    f"{part.name} takes no edges: it decides by a rule of its own which keys a "
+                    f"query reads, and how. Leave out edges=, or {part.name}."
+                )
 
     def new_cache(self) -> SelfCache:
         """A cache for causal use, as small as the patterns allow."""
@@ -58,7 +71,8 @@ def mix(stages: Sequence[Stage], scene: Scene, call: Call) -> Mixed:
 def answer(call: Call) -> Mixed:
     """A backend's result, with the means to find its weights."""
     out, lse = dispatch.run(call)
-    return Mixed(out, partial(_weights, call), partial(reference.gather, call), lse)
+    on_edges = partial(by_degree.weights, call) if by_degree.takes(call) else None
+    return Mixed(out, partial(_weights, call), partial(reference.gather, call), lse, on_edges)
 
 
 def _weights(call: Call) -> Tensor:

@@ -63,6 +63,12 @@ class Recurrent:
                 f"{name} takes no {option}, as it forms no matrix of scores. Leave out {option}=."
             )
 
+    def check_edges(self) -> None:
+        raise RegardError(
+            f"{self.score.name} takes no edges: {ONE_STATE}. "
+            "Name a mechanism that scores pairs, such as gat or scaled-dot."
+        )
+
 
 class _Recurrence(LearnedStage):
     """The last stage: it answers the call itself."""

@@ -32,6 +32,7 @@ def takes(call: Call) -> bool:
         and call.keys.dtype in NUMBERS
         and call.values.dtype in NUMBERS
         and isinstance(call.score, Dot)
+        and call.sight.edges is None
         and not (call.dropout or call.edits or call.normalize is not None)
         and not (torch.is_grad_enabled() and _may_learn(call))
         and not call.needs_plain_autograd()
