@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from regard.bridge.register import register_transformers
     from regard.catalog.entries import mechanisms
     from regard.catalog.plugins import register
+    from regard.core.edges import Edges
     from regard.core.losses import extra_losses
     from regard.core.memory import Shared
     from regard.core.parts import Pattern, Score
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from regard.errors import RegardError, RegardWarning
     from regard.layers.attend import attend
     from regard.layers.attention import Attention
-    from regard.layers.record import record
+    from regard.layers.record import record, record_edges
     from regard.layers.scan import scan
     from regard.studies.compare import compare
     from regard.studies.evaluate import evaluate
@@ -29,6 +30,7 @@ __all__ = [
     "Attention",
     "Bias",
     "Decay",
+    "Edges",
     "Features",
     "Normalizer",
     "Pattern",
@@ -47,6 +49,7 @@ __all__ = [
     "nn",
     "parts",
     "record",
+    "record_edges",
     "register",
     "register_transformers",
     "scan",
@@ -60,6 +63,7 @@ _HOMES = {
     "Attention": "layers.attention",
     "Bias": "core.stages",
     "Decay": "core.recurrence",
+    "Edges": "core.edges",
     "Features": "core.recurrence",
     "Normalizer": "core.stages",
     "Pattern": "core.parts",
@@ -76,6 +80,7 @@ _HOMES = {
     "load": "tasks.names",
     "mechanisms": "catalog.entries",
     "record": "layers.record",
+    "record_edges": "layers.record",
     "register": "catalog.plugins",
     "register_transformers": "bridge.register",
     "scan": "layers.scan",

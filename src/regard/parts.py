@@ -14,6 +14,22 @@ from regard.connectivity.prefix_lm import PrefixLM
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.connectivity.sliding_window import SlidingWindow
 from regard.connectivity.top_k import TopK
+from regard.domain.axial import Axial
+from regard.domain.cbam import CBAM
+from regard.domain.divided_space_time import DividedSpaceTime
+from regard.domain.gat import GAT
+from regard.domain.gatv2 import GATv2
+from regard.domain.graph_transformer import GraphTransformer
+from regard.domain.graphormer import Graphormer
+from regard.domain.neighbourhood import Neighbourhood
+from regard.domain.non_local import NonLocal
+from regard.domain.patchtst import PatchTST
+from regard.domain.perceiver import Perceiver
+from regard.domain.probsparse import ProbSparse
+from regard.domain.set_pooling import SetPooling
+from regard.domain.squeeze_excite import SqueezeExcite
+from regard.domain.swin import Swin
+from regard.domain.vit import ViT
 from regard.heads.cross_layer import CrossLayer
 from regard.heads.grouped_query import GroupedQuery, MultiQuery
 from regard.heads.h2o import H2O
@@ -70,10 +86,13 @@ from regard.subquadratic.performer import Performer
 from regard.subquadratic.retention import Retention
 
 __all__ = [
+    "CBAM",
+    "GAT",
     "GLA",
     "H2O",
     "LSH",
     "ALiBi",
+    "Axial",
     "Bahdanau",
     "BigBird",
     "Causal",
@@ -88,12 +107,16 @@ __all__ = [
     "DeltaNet",
     "Differential",
     "Dilated",
+    "DividedSpaceTime",
     "Entmax",
     "Flash",
     "Forgetting",
     "Full",
+    "GATv2",
     "GatedDeltaNet",
     "GatedOutput",
+    "GraphTransformer",
+    "Graphormer",
     "GroupedQuery",
     "Hybrid",
     "KimiDelta",
@@ -116,13 +139,18 @@ __all__ = [
     "MultiHead",
     "MultiQuery",
     "NativeSparse",
+    "Neighbourhood",
     "NoPosition",
+    "NonLocal",
     "Nystrom",
     "PagedKV",
     "ParameterFree",
+    "PatchTST",
+    "Perceiver",
     "Performer",
     "Pointer",
     "PrefixLM",
+    "ProbSparse",
     "QKNorm",
     "QuantizedKV",
     "Retention",
@@ -130,6 +158,7 @@ __all__ = [
     "RoPEND",
     "RoPEScaling",
     "ScaledDot",
+    "SetPooling",
     "Shaw",
     "Sigmoid",
     "Sinusoidal",
@@ -138,11 +167,14 @@ __all__ = [
     "Softmax",
     "Sparsemax",
     "SplitKV",
+    "SqueezeExcite",
     "StickBreaking",
     "StreamingLLM",
+    "Swin",
     "T5Bias",
     "TalkingHeads",
     "TopK",
     "TransformerXL",
     "Unprojected",
+    "ViT",
 ]

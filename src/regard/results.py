@@ -25,6 +25,8 @@ METRICS = {
     "translation": Metric("bleu", "BLEU", 1),
     "language": Metric("loss", "loss", -1),
     "recall": Metric("accuracy", "accuracy", 1),
+    **dict.fromkeys(("sentiment", "image", "video", "graph"), Metric("accuracy", "accuracy", 1)),
+    "forecast": Metric("mse", "MSE", -1),
 }
 
 # The test sentences whose source has `from` to `to` words, both included. `low` and `high`
@@ -35,6 +37,27 @@ Bucket = TypedDict(
 
 # The predictions that were made after reading `from` to `to` tokens, and their mean loss.
 Stretch = TypedDict("Stretch", {"from": int, "to": int, "count": int, "loss": float})
+
+# The forecasts of `from` to `to` steps ahead. `low` and `high` bound the 95% interval of `mse`.
+Ahead = TypedDict("Ahead", {"from": int, "to": int, "mse": float, "low": float, "high": float})
+
+
+class Class(TypedDict):
+    """The test examples that have one label, and the share of them that was given it."""
+
+    label: str
+    count: int
+    accuracy: float
+    low: float
+    high: float
+
+
+class Mistake(TypedDict):
+    """How often one label was given for another."""
+
+    label: str
+    predicted: str
+    count: int
 
 
 class Load(TypedDict):
@@ -77,6 +100,8 @@ class Cost(TypedDict):
     translate_sentences_per_second: NotRequired[float]
     generate_tokens_per_second: NotRequired[float]
     answer_queries_per_second: NotRequired[float]
+    train_examples_per_second: NotRequired[float]  # In place of tokens, for labels and forecasts.
+    predict_examples_per_second: NotRequired[float]
 
 
 class Evaluation(TypedDict):
@@ -89,7 +114,8 @@ class Evaluation(TypedDict):
     steps: int
     seconds: float  # Of training.
     backends: list[str]  # Empty for a model without attention.
-    # bleu and chrf; loss, perplexity, bits_per_character and bits_per_byte; or accuracy and loss.
+    # bleu and chrf; loss, perplexity, bits_per_character and bits_per_byte; accuracy and loss; or
+    # mse and mae, in standard deviations of the training part.
     metrics: dict[str, float]
     # Test sources, or long test lines, that are also in the training data. Not counted for
     # recall, and not known of a published model.
@@ -111,6 +137,11 @@ class Evaluation(TypedDict):
     # For recall:
     by_pairs: NotRequired[list[Load]]
     state_bytes: NotRequired[list[int]]  # What the model holds after one example of each load.
+    # For labels and forecasts:
+    examples: NotRequired[int]  # That were scored.
+    by_class: NotRequired[list[Class]]
+    mistakes: NotRequired[list[Mistake]]  # The commonest.
+    by_horizon: NotRequired[list[Ahead]]
 
 
 class Run(Evaluation):
@@ -132,6 +163,8 @@ class Summary(TypedDict):
     seed_sd: float | None  # That metric's standard deviation across seeds; None with one seed.
     by_length: NotRequired[list[Bucket]]
     by_pairs: NotRequired[list[Load]]
+    by_class: NotRequired[list[Class]]
+    by_horizon: NotRequired[list[Ahead]]
 
 
 class Difference(TypedDict):
@@ -147,6 +180,8 @@ class Difference(TypedDict):
     seeds_ahead: int  # The number of seeds on which `ahead` is ahead.
     by_length: NotRequired[list[Bucket]]  # Here `bleu`, `low` and `high` are differences.
     by_pairs: NotRequired[list[Load]]  # And here `accuracy`, `low` and `high`.
+    by_class: NotRequired[list[Class]]
+    by_horizon: NotRequired[list[Ahead]]
 
 
 class Output(TypedDict):
@@ -196,6 +231,7 @@ class Data(TypedDict):
     vocabulary: int
     tokens: NotRequired[str]  # characters or subwords
     documents: NotRequired[int]
+    notes: NotRequired[list[str]]  # What the data are, and how they were split.
 
 
 class Terms(TypedDict):
@@ -203,7 +239,7 @@ class Terms(TypedDict):
 
     steps: int | None  # One of steps and minutes is set. 0 if the models were only scored.
     minutes: float | None
-    batch_size: int  # In tokens; for language, in sequences.
+    batch_size: int  # In tokens; for language, in sequences; else in examples.
     stored: NotRequired[bool]  # Whether they began with the weights of runs or published models.
     matched_parameters: bool
 

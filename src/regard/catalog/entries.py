@@ -6,7 +6,7 @@ from regard import parts
 from regard.catalog import rules
 from regard.core.parts import Part
 
-AXES = ("scoring", "connectivity", "heads", "subquadratic", "position", "implementation")
+AXES = ("scoring", "connectivity", "heads", "subquadratic", "position", "implementation", "domain")
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,12 @@ _MODEL = (
     "architecture[(settings)][:spec], such as gru:bahdanau or gpt(layers=2):alibi. For recall, a "
     "spec alone stands for gpt:spec. Or RUN[:spec]: a run folder or a published model."
 )
+_PREDICTED = "Texts, a picture or a clip or a folder of them, nodes' ids, or a series."
 Models = Annotated[list[str] | None, Option("--model", "-m", metavar="MODEL", help=_MODEL)]
 
 
 @app.command()
+@flags.also(flags.TRAINING)
 def compare(
     task: flags.ModelsTask = None,
     models: Models = None,
@@ -36,46 +38,30 @@ def compare(
     match_parameters: Annotated[
         bool, Option("--match-parameters", help="Give every model the first one's size.")
     ] = False,
-    data: flags.Data = None,
-    valid: flags.Valid = None,
-    test: flags.Test = None,
-    columns: flags.Columns = None,
-    split: flags.Split = None,
-    steps: flags.Steps = None,
-    minutes: flags.Minutes = None,
-    seed: flags.Seed = None,
-    lr: flags.Rate = None,
-    batch_size: flags.Batch = None,
-    context: flags.Context = None,
-    tokens: flags.Tokens = None,
-    documents: flags.Documents = None,
-    to: flags.To = None,
-    prefix: flags.Prefix = None,
-    pairs: flags.Pairs = None,
-    length: flags.Length = None,
-    config: flags.Config = None,
-    out: flags.Out = None,
     plugin: flags.Plugin = None,
+    **settings: Any,
 ) -> None:
     """Train models on equal terms, and report how they differ.
 
     With no -m: gru, gru:bahdanau, gru:luong-general and transformer; for language, gpt with three
     position schemes, lstm, gru and conv; for recall, scaled-dot, gru, linear, gated-deltanet,
-    kimi-delta and hybrid. Repeat a command to resume it; add a model, and only that one is trained.
+    kimi-delta and hybrid; for any other task, its attention models and the baselines without.
+    Repeat a command to resume it; add a model, and only that one is trained.
 
     Models named RUN[:spec] are scored on --data with no training, unless --steps or --minutes says
     how long to fine-tune each.
     """
-    settings: dict[str, Any] = dict(locals(), match_parameters=match_parameters or None)
-    del settings["plugin"]
     from regard.studies.compare import compare
 
-    outcome = compare(**settings)
+    outcome = compare(
+        task, models, seeds=seeds, match_parameters=match_parameters or None, **settings
+    )
     _print_tables(outcome)
     print(f"\nReport: {outcome.folder / 'report.html'}")
 
 
 @app.command()
+@flags.also(flags.TRAINING)
 def train(
     task: flags.ModelsTask = None,
     models: Models = None,
@@ -83,46 +69,26 @@ def train(
         str | None, Option("--from", metavar="RUN", help="A run or published model to fine-tune.")
     ] = None,
     attention: flags.Attention = None,
-    data: flags.Data = None,
-    valid: flags.Valid = None,
-    test: flags.Test = None,
-    columns: flags.Columns = None,
-    split: flags.Split = None,
-    steps: flags.Steps = None,
-    minutes: flags.Minutes = None,
-    seed: flags.Seed = None,
-    lr: flags.Rate = None,
-    batch_size: flags.Batch = None,
-    context: flags.Context = None,
-    tokens: flags.Tokens = None,
-    documents: flags.Documents = None,
-    to: flags.To = None,
-    prefix: flags.Prefix = None,
-    pairs: flags.Pairs = None,
-    length: flags.Length = None,
-    config: flags.Config = None,
-    out: flags.Out = None,
     plugin: flags.Plugin = None,
+    **settings: Any,
 ) -> None:
     """Train one model, or fine-tune one, and score it. Repeat to resume."""
-    settings = dict(locals())
-    del settings["plugin"]
-    model, *others = settings.pop("models") or [None]
+    model, *others = models or (None,)
     if others:
         raise RegardError("train takes one model. For several, use regard compare.")
     from regard.studies.train import train
 
-    outcome = train(model=model, **settings)
+    outcome = train(task, model, from_=from_, attention=attention, **settings)
     _print_tables(outcome)
     print(f"\nRun: {outcome.folder}")
 
 
 @app.command()
+@flags.also(flags.READING)
 def evaluate(
     run: flags.Run,
     data: flags.Given = None,
     attention: flags.Attention = None,
-    columns: flags.Columns = None,
     beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
     to: flags.To = None,
     prefix: flags.Prefix = None,
@@ -134,10 +100,11 @@ def evaluate(
     length: flags.Length = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
+    **reading: Any,
 ) -> None:
-    """Score a trained model: by BLEU and chrF, by its loss on text, or by what it recalls."""
-    settings = dict(locals())
-    del settings["plugin"], settings["as_json"]
+    """Score a trained model on any data of its task."""
+    settings = dict(locals(), **reading)
+    del settings["plugin"], settings["as_json"], settings["reading"]
     from regard.report import terminal
     from regard.studies.evaluate import evaluate
 
@@ -220,39 +187,45 @@ def generate(
 
 
 @app.command()
+@flags.also(flags.READING)
 def predict(
     run: flags.Run,
-    source: Annotated[str, Option("--input", metavar="FILE", help="One text on each line.")] = "-",
+    source: Annotated[str, Option("--input", metavar="FILE", help=_PREDICTED)] = "-",
     output: Annotated[
-        str, Option(metavar="FILE", help="Gets a row for each line: .csv, .jsonl, or with tabs.")
+        str, Option(metavar="FILE", help="Gets a row for each input: .csv, .jsonl, or with tabs.")
     ] = "-",
-    top_k: Annotated[int | None, Option(metavar="K", help="Words for a mask. Default: 5.")] = None,
-    batch_size: Annotated[int, Option(metavar="N", help="Texts read at once.")] = 32,
+    top_k: Annotated[
+        int | None, Option(metavar="K", help="Words for a mask, or classes of a picture.")
+    ] = None,
+    data: flags.Graph = None,
+    rolling: Annotated[
+        bool, Option("--rolling", help="For forecast: a row for each row of the input.")
+    ] = False,
+    batch_size: Annotated[int | None, Option(metavar="N", help="Inputs read at once.")] = None,
     attention: flags.Attention = None,
     plugin: flags.Plugin = None,
+    **reading: Any,
 ) -> None:
-    """Label each line of a file, or fill in each [MASK], with an encoder such as BERT."""
+    """Label texts, pictures, clips or nodes, forecast a series, or fill in each [MASK]."""
     from regard.studies.predict import predict_file
 
-    predict_file(run, source, output, attention, batch_size, top_k)
+    given = {"top_k": top_k, "data": data or None, "rolling": rolling, "batch_size": batch_size}
+    predict_file(run, source, output, attention, **given, **reading)
 
 
 @app.command()
+@flags.also(flags.SHAPING | flags.READING)
 def data(
     task: flags.Task = "translation",
     data: flags.Data = None,
-    columns: flags.Columns = None,
-    documents: flags.Documents = None,
-    pairs: flags.Pairs = None,
-    length: flags.Length = None,
     dump: Annotated[bool, Option("--dump", help="Print the rows as JSON Lines.")] = False,
     plugin: flags.Plugin = None,
+    **settings: Any,
 ) -> None:
-    """Show what is read from a corpus, and what is dropped; for recall, the test examples."""
+    """Show what is read from the data, and what is dropped; for recall, the test examples."""
     from regard.studies.data import data_lines
 
-    settings = {"data": data, "columns": columns, "documents": documents}
-    for line in data_lines(task, dump, **settings, pairs=pairs, length=length):
+    for line in data_lines(task, dump, data=data, **settings):
         print(line)
 
 

@@ -1,5 +1,7 @@
 """The arguments and flags that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,27 +23,29 @@ def _load_plugins(files: list[str] | None) -> list[str] | None:
 
 _DATA = (
     "For translation, a TSV or CSV file of pairs, or twice for two aligned files, source first. "
-    "For language, a text file or a folder."
+    "For language, a text file or a folder. For sentiment and forecast, a table. For image and "
+    "video, a folder for each class, or arrays. For graph, a folder, or nodes and then edges."
 )
 _RUN = "A run folder, or a published model's name or folder, such as google-t5/t5-small."
 _PLUGIN = "A Python file that registers mechanisms of your own."
+_TASKS = "translation (default), language, recall, sentiment, image, video, graph or forecast"
 
-Task = Annotated[str, Argument(metavar="TASK", help="The task: translation, language or recall.")]
-ModelsTask = Annotated[
-    str | None,
-    Argument(metavar="TASK", help="translation (default), language or recall; or that of a RUN."),
-]
+Task = Annotated[str, Argument(metavar="TASK", help=f"{_TASKS}.", show_default=False)]
+ModelsTask = Annotated[str | None, Argument(metavar="TASK", help=f"{_TASKS}; or that of a RUN.")]
 Attention = Annotated[
     str | None, _flag("SPEC", "A mechanism for the same weights, such as 'sliding-window(64)'.")
 ]
 To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
 Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
 Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
-Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: the generated corpus.")]
+Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: generated data.")]
 Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall takes none.")]
+Graph = Annotated[list[str] | None, _flag("FILE", "For graph: another than the run's own.")]
 Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]
 Test = Annotated[list[str] | None, _flag("FILE", "Test data. Default: held out of --data.")]
-Columns = Annotated[str | None, _flag("SOURCE,TARGET", "A table's columns, by name or from 1.")]
+Columns = Annotated[
+    str | None, _flag("A,B", "By name or from 1: SOURCE,TARGET or TEXT,LABEL or DATE,VALUE...")
+]
 Split = Annotated[str | None, _flag("TRAIN,VALID,TEST", "Fractions, or rows or characters.")]
 Steps = Annotated[int | None, _flag("N", "Training steps for each model. Default: by the corpus.")]
 Minutes = Annotated[float | None, _flag("M", "Minutes of training for each model, not --steps.")]
@@ -49,7 +53,9 @@ Seed = Annotated[int | None, _flag("S", "Seeds the weights, data order and dropo
 Rate = Annotated[
     float | None, _flag("X", "Peak learning rate. Default: by model and width; for recall, swept.")
 ]
-Batch = Annotated[int | None, _flag("N", "Tokens in a training batch; for language, sequences.")]
+Batch = Annotated[
+    int | None, _flag("N", "Examples in a training batch; for translation and recall, tokens.")
+]
 Context = Annotated[int | None, _flag("N", "For language: tokens in a sequence.")]
 Tokens = Annotated[str | None, _flag("KIND", "For language: characters (default) or subwords.")]
 Documents = Annotated[
@@ -57,6 +63,21 @@ Documents = Annotated[
 ]
 Pairs = Annotated[str | None, _flag("N,N...", "For recall: key-value pairs in an example.")]
 Length = Annotated[int | None, _flag("N", "For recall: tokens in an example. Default: 3 a pair.")]
+Sheet = Annotated[str | None, _flag("NAME", "The sheet of a workbook.")]
+Size = Annotated[str | None, _flag("N|RxC", "For image and video: pixels to scale pictures to.")]
+Frames = Annotated[int | None, _flag("N", "For video: frames taken evenly from each clip.")]
+Shift = Annotated[
+    float | None, _flag("X", "For image and video: train on copies moved by up to this share.")
+]
+Flip = Annotated[bool | None, Option("--flip", help="For image and video: train on mirror images.")]
+Directed = Annotated[
+    bool | None, Option("--directed", help="For graph: an edge runs only from source to target.")
+]
+Lookback = Annotated[int | None, _flag("N", "For forecast: the steps that a model reads.")]
+Horizon = Annotated[int | None, _flag("N", "For forecast: the steps that it predicts.")]
+Dates = Annotated[str | None, _flag("ORDER", "For forecast: how to read dates such as 03/04/24.")]
+Gaps = Annotated[str | None, _flag("RULE", "For forecast: what to do about missing steps.")]
+Repeats = Annotated[str | None, _flag("RULE", "For forecast: what to do about repeated dates.")]
 Config = Annotated[Path | None, _flag("FILE.toml", "Settings, which these flags override.")]
 Out = Annotated[Path | None, _flag("DIR", "The folder. Default: under runs/, named by settings.")]
 Beam = Annotated[int, Option(metavar="N", help="Hypotheses kept in search; 1 is greedy.")]
@@ -66,3 +87,37 @@ Plugin = Annotated[
     Option(metavar="FILE", help=_PLUGIN, show_default=False, callback=_load_plugins),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
+
+# How files are read.
+READING = {
+    "columns": Columns,
+    "sheet": Sheet,
+    "directed": Directed,
+    "dates": Dates,
+    "gaps": Gaps,
+    "repeats": Repeats,
+}
+# How their content is made into examples.
+SHAPING = {"documents": Documents, "pairs": Pairs, "length": Length, "size": Size, "frames": Frames}
+TRAINING = {
+    **{"data": Data, "valid": Valid, "test": Test, "split": Split, "steps": Steps},
+    **{"minutes": Minutes, "seed": Seed, "lr": Rate, "batch_size": Batch, "config": Config},
+    **{"out": Out, "context": Context, "tokens": Tokens, "to": To, "prefix": Prefix},
+    **{"lookback": Lookback, "horizon": Horizon, "shift": Shift, "flip": Flip},
+    **SHAPING,
+    **READING,
+}
+
+
+def also(group: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Gives a command these flags in place of its `**settings`, in which they then arrive."""
+
+    def extend(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        kind = inspect.Parameter.KEYWORD_ONLY
+        more = [inspect.Parameter(n, kind, default=None, annotation=a) for n, a in group.items()]
+        command.__signature__ = inspect.Signature([*own, *more])
+        command.__annotations__ = {p.name: p.annotation for p in (*own, *more)}
+        return command
+
+    return extend

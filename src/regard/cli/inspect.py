@@ -1,17 +1,21 @@
 """The command that shows what a model's attention does."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from regard.cli import flags
 from regard.cli.commands import app
 
-_INPUT = "A text, or two to compare. - reads one from standard input."
+_INPUT = (
+    "A text, or two to compare; - reads one from standard input. For other tasks, a picture, a "
+    "clip, a node's id or a series' file."
+)
 
 
 @app.command()
+@flags.also(flags.READING)
 def inspect(
     run: flags.Run,
     texts: Annotated[
@@ -45,14 +49,22 @@ def inspect(
     ] = None,
     head: Annotated[int | None, Option(metavar="N", help="From 1. Default: their mean.")] = None,
     words: Annotated[bool, Option("--words", help="Merge subwords into words.")] = False,
+    data: flags.Graph = None,
+    at: Annotated[
+        str | None, Option(metavar="DATE", help="For forecast: the last step that is read.")
+    ] = None,
+    channel: Annotated[
+        str | None, Option(metavar="NAME", help="For forecast: the column to show.")
+    ] = None,
     plugin: flags.Plugin = None,
+    **reading: Any,
 ) -> None:
-    """Write a page of every layer's and head's attention on a text, and print one heat map.
+    """Write a page of every layer's and head's attention on an input, and print one map.
 
     --site, --layer, --head and --words choose the map that is printed, and at which the page opens.
     """
-    settings = dict(locals())
-    del settings["plugin"]
+    settings: dict[str, Any] = dict(locals(), data=data or None, **reading)
+    del settings["plugin"], settings["reading"]
     from regard.studies.inspect.command import inspect_to_files
 
     inspect_to_files(**settings)

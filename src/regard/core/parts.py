@@ -293,6 +293,13 @@ class Storage(Part, ABC):
         return 2 / 3
 
 
+class Arrangement(Part):
+    """What a model builds around its layers: how its units are cut, gated or pooled."""
+
+    axis = "domain"
+    uses: ClassVar[Uses] = "encoder"
+
+
 class Position(Part):
     axis = "position"
 

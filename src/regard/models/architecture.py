@@ -18,6 +18,9 @@ class Scale:
     dropout: float = 0.1
     context: int | None = None  # Tokens in a language model's training sequence.
     deviation: float | None = None  # Of gpt's first weights, if not GPT-2's.
+    inputs: tuple[int, ...] | None = None  # The shape of one example, where it is not text.
+    outputs: int | None = None  # Classes, or steps ahead.
+    season: int | None = None  # Steps in the cycle that a series' calendar suggests.
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class Architecture(ABC):
     def sized(self) -> Self:
         """The resolved model, with the parts' arguments that follow from its width written out."""
         values = vars(self)
-        widths = Widths(values["dim"], values["dim"], values.get("heads") or 1)
+        dim = values.get("dim") or 1  # A baseline may have no width.
+        widths = Widths(dim, dim, values.get("heads") or 1)
         specs: dict[str, Any] = {
             site: spec.sized(widths) for site, spec in values.items() if isinstance(spec, Spec)
         }

@@ -4,7 +4,7 @@ Radford et al. (2019), "Language Models are Unsupervised Multitask Learners", se
 al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
 from torch import Tensor, nn
@@ -77,7 +77,8 @@ class GPTSettings(LanguageSettings):
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         if spec and self.attention:
             raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
-        values = asdict(scale) | {"heads": 4, "context": self.context_at(scale)}
+        values = {name: getattr(scale, name) for name in ("dim", "layers", "dropout", "deviation")}
+        values |= {"heads": 4, "context": self.context_at(scale)}
         values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])

@@ -8,6 +8,7 @@ from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
 from regard.catalog.syntax import Sum, Term, Value, first_name, parse_model
 from regard.errors import RegardError, unknown
+from regard.models import graphs, series, text, vision
 from regard.models.architecture import Architecture, Scale
 from regard.models.convolutional import ConvSettings
 from regard.models.gpt import GPTSettings
@@ -27,6 +28,7 @@ from regard.subquadratic.hybrid import Hybrid
 _KINDS: tuple[type[Architecture], ...] = (
     *(TransformerSettings, RNNSettings, GRUSettings, LSTMSettings),
     *(GPTSettings, RNNLanguageSettings, GRULanguageSettings, LSTMLanguageSettings, ConvSettings),
+    *(kind for domain in (text, vision, graphs, series) for kind in domain.KINDS),
 )
 ARCHITECTURES: dict[str, dict[str, type[Architecture]]] = {
     task: {kind.name: kind for kind in _KINDS if kind.task == task}
@@ -61,7 +63,7 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
     (term, _), kinds = parse_model(model), ARCHITECTURES[family]
     if term.name in kinds:
         return kinds[term.name](**bind(term, kinds[term.name]))
-    if others := tasks_of(model):
+    if (others := tasks_of(model)) and term.name not in CATALOGUE:
         raise RegardError(
             f"{term.name} is a model for the {others[0]} task, not for {task}. Name that task, "
             f"or choose from: {', '.join(kinds)}."
@@ -73,6 +75,13 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
             f"try {next(iter(kinds))}:{term.name}{also}."
         )
     raise unknown("architecture", term.name, kinds)
+
+
+def check_name(model: str, task: str) -> None:
+    """Raises for what is wrong with a model's name, whatever the data."""
+    settings_of(model, task)
+    if spec := parse_model(_in_full(model, task)[0])[1]:
+        build_spec(spec)
 
 
 def resolve(model: str, scale: Scale | None = None, task: str = "translation") -> Architecture:

@@ -111,12 +111,13 @@ def cost(results: Results) -> str:
     models, machine = entrants(results), results["machine"]
     words = WORDINGS[results["task"]]
     measures = [
-        ("Training", "tokens per second", [m.train_speed for m in models], formats.rate),
+        ("Training", f"{words.fed} per second", [m.train_speed for m in models], formats.rate),
         (words.use, f"{words.output} per second", [m.speed for m in models], formats.rate),
         ("Peak memory", "in a training step", [m.memory for m in models], formats.size),
-        ("Cache", words.cache, [m.cache for m in models], formats.size),
+        ("Cache", words.cache or "", [m.cache for m in models], formats.size),
     ]
     measures = measures if trained(results) else measures[1::2]
+    measures = measures if words.cache else measures[:-1]
     sheet = Sheet(
         f"Speed and memory: {formats.corpus(results['data'])}",
         f"{machine['processor']}, {formats.count(machine['threads'], 'thread')}, "

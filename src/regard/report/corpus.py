@@ -1,7 +1,7 @@
 """What was read from a corpus, as text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
 from regard.data.corpus import Corpus
@@ -21,12 +21,21 @@ def describe(corpus: Corpus | Text | RecallCorpus) -> Iterator[str]:
         yield from _describe_text(corpus) if isinstance(corpus, Text) else _describe_pairs(corpus)
 
 
-def dropped(corpus: Corpus | Text) -> str:
-    return "; ".join(f"{n:,} ({reason})" for reason, n in corpus.dropped.items()) or "none"
+def dropped(counts: Mapping[str, int]) -> str:
+    return "; ".join(f"{n:,} ({reason})" for reason, n in counts.items() if n) or "none"
+
+
+def outline(facts: Mapping[str, str], samples: Sequence[str]) -> Iterator[str]:
+    width = max(map(len, facts)) + 2
+    for name, fact in facts.items():
+        yield f"{name}:".ljust(width) + formats.printable(fact)
+    if samples:
+        yield ""
+    for sample in samples:
+        yield f"  {formats.printable(sample)}"
 
 
 def dump(corpus: Corpus | Text | RecallCorpus) -> Iterator[str]:
-    """JSON Lines. Line separators inside a text are escaped, so every reader sees one line."""
     rows: Iterator[object]
     if isinstance(corpus, Text):
         rows = ({"text": document} for document in corpus.documents)
@@ -43,6 +52,11 @@ def dump(corpus: Corpus | Text | RecallCorpus) -> Iterator[str]:
             {"source": p.source, "target": p.target} | ({"links": p.links} if p.links else {})
             for p in corpus.pairs
         )
+    return json_lines(rows)
+
+
+def json_lines(rows: Iterable[object]) -> Iterator[str]:
+    """Line separators inside a text are escaped, so every reader sees one line."""
     for row in rows:
         line = json.dumps(row, ensure_ascii=False)
         yield line.translate({ord(c): f"\\u{ord(c):04x}" for c in "\x85\u2028\u2029"})
@@ -52,7 +66,7 @@ def _describe_pairs(corpus: Corpus) -> Iterator[str]:
     pairs = corpus.pairs
     sources = len({source_key(pair.source) for pair in pairs})
     yield f"Read:    {formats.count(len(pairs), 'pair')}, with {sources:,} different sources"
-    yield f"Dropped: {dropped(corpus)}"
+    yield f"Dropped: {dropped(corpus.dropped)}"
     for side in ("source", "target"):
         lengths = [len(getattr(pair, side).split()) for pair in pairs]
         yield (
@@ -93,7 +107,7 @@ def _describe_text(text: Text) -> Iterator[str]:
         f"Read:    {formats.count(len(lengths), 'document')}, with "
         f"{formats.count(sum(lengths), 'character')}, of {len(alphabet):,} kinds"
     )
-    yield f"Dropped: {dropped(text)}"
+    yield f"Dropped: {dropped(text.dropped)}"
     if lengths[1:]:
         yield (
             f"Lengths: {min(lengths):,} to {max(lengths):,} characters in a document, "

@@ -9,6 +9,8 @@ from regard.errors import RegardError
 from regard.report.wording import WORDINGS
 from regard.results import Results, Run, Summary
 
+_OF_EXAMPLES = "train_examples_per_second"
+
 
 @dataclass(frozen=True)
 class Entrant:
@@ -20,7 +22,7 @@ class Entrant:
     steps: int
     seconds: float
     train_speed: float
-    speed: float  # Of translating, generating or answering.
+    speed: float  # Of translating, generating, answering or predicting.
     memory: float
     cache: float
     backends: list[str]
@@ -55,9 +57,11 @@ def _gather(index: int, summary: Summary, results: Results) -> Entrant:
         parameters=runs[0]["parameters"],
         steps=round(fmean(run["steps"] for run in runs)),
         seconds=fmean(run["seconds"] for run in runs),
-        train_speed=fmean(cost.get("train_tokens_per_second", 0) for cost in costs),
+        train_speed=fmean(
+            cost.get("train_tokens_per_second", cost.get(_OF_EXAMPLES, 0)) for cost in costs
+        ),
         speed=fmean(cost[WORDINGS[results["task"]].speed] for cost in costs),
         memory=fmean(cost.get("peak_memory_bytes", 0) for cost in costs),
-        cache=fmean(cost["cache_bytes"] for cost in costs),
+        cache=fmean(cost.get("cache_bytes", 0) for cost in costs),
         backends=sorted({backend for run in runs for backend in run["backends"]}),
     )

@@ -5,11 +5,11 @@ import math
 from regard.report.entrants import trained
 from regard.report.formats import interval, listing, score, signed, span
 from regard.report.wording import WORDINGS
-from regard.results import METRICS, Bucket, Difference, Load, Results, Summary
+from regard.results import METRICS, Ahead, Bucket, Difference, Load, Results, Summary
 
 
 def findings(results: Results) -> list[str]:
-    return [_leader(results), *_lengths(results["models"])]
+    return [_leader(results), *_lengths(results["models"]), *_guessing(results["models"])]
 
 
 def cautions(results: Results) -> list[str]:
@@ -40,7 +40,7 @@ def seeds_disagree(difference: Difference, results: Results) -> bool:
     return 0 < difference["seeds_ahead"] < seed_count(difference, results)
 
 
-def excludes_zero(bucket: Bucket | Load) -> bool:
+def excludes_zero(bucket: Bucket | Load | Ahead) -> bool:
     return bucket["low"] > 0 or bucket["high"] < 0
 
 
@@ -57,7 +57,7 @@ def _leader(results: Results) -> str:
     value, key = score(metric.of(best), metric.key), metric.key
     figures = f"{value} (95% interval {interval(best['low'], best['high'], key)})"
     if len(models) == 1:
-        article = "an" if metric.name[0] in "aeiou" else "a"
+        article = "an" if metric.name[0] in "aeiouM" else "a"
         return f"{best['model']} has {article} {metric.name} of {figures}."
     merit = f"the {'highest' if metric.sign > 0 else 'lowest'} {metric.name}"
     tied = [model["model"] for model in models if math.isclose(metric.of(model), metric.of(best))]
@@ -77,6 +77,17 @@ def _leader(results: Results) -> str:
     if disputed := [d["behind"] for d in leads if seeds_disagree(d, results)]:
         text += f" It is not ahead of {listing(disputed, 'or')} on every seed."
     return text
+
+
+def _guessing(models: list[Summary]) -> list[str]:
+    if not (classes := models[0].get("by_class")):
+        return []
+    commonest = max(classes, key=lambda each: each["count"])
+    share = commonest["count"] / sum(each["count"] for each in classes)
+    text = f"Always giving the commonest test label, {commonest['label']}, scores {share:.3f}."
+    if level := [model["model"] for model in models if model["low"] <= share]:
+        text += f" {listing(level)} {'is' if len(level) == 1 else 'are'} not clearly above that."
+    return [text]
 
 
 def _lengths(models: list[Summary]) -> list[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from regard.results import Bucket, Data, Evaluation, Terms
+from regard.results import Ahead, Bucket, Data, Evaluation, Terms
 
 # These would break an SVG file or a UTF-8 encoder, or command a terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -12,6 +12,8 @@ _METRICS = {  # The heading, and the decimals.
     "chrf": ("chrF", 1),
     "accuracy": ("Accuracy", 3),
     "loss": ("Loss", 3),
+    "mse": ("MSE", 3),
+    "mae": ("MAE", 3),
     "perplexity": ("Perplexity", 2),
     "bits_per_character": ("Bits/char", 3),
     "bits_per_byte": ("Bits/byte", 3),
@@ -79,7 +81,7 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
 
 
-def span(bucket: Bucket) -> str:
+def span(bucket: Bucket | Ahead) -> str:
     first, last = bucket["from"], bucket["to"]
     return str(first) if first == last else f"{first}–{last}"
 
@@ -99,7 +101,13 @@ def overlap(evaluation: Evaluation) -> str:
     if "by_pairs" in evaluation:
         return "Training, validation and test examples are drawn from separate random streams."
     if "overlap" not in evaluation:
-        return "Whether a published model met this text in its training is not known."
+        what = "these examples" if "examples" in evaluation else "this text"
+        return f"Whether a published model met {what} in its training is not known."
+    if "examples" in evaluation:
+        return (
+            "Test examples that are also in the training data: "
+            f"{evaluation['overlap']:,} of {evaluation['examples']:,}."
+        )
     if "lines" in evaluation:
         return (
             "Long test lines that are also in the training text: "

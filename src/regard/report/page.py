@@ -4,7 +4,17 @@ import base64
 
 from markupsafe import Markup
 
-from regard.report import added, capacity, charts, findings, heatmap, palette, reach, templates
+from regard.report import (
+    added,
+    capacity,
+    charts,
+    findings,
+    heatmap,
+    palette,
+    reach,
+    slices,
+    templates,
+)
 from regard.report.entrants import entrants, trained
 from regard.report.sheet import inline
 from regard.report.wording import WORDINGS
@@ -15,6 +25,8 @@ _OWN_CHARTS = {
     "language": {"position.svg": reach.position, "influence.svg": reach.influence},
     "stored-language": {"position.svg": added.by_position},
     "recall": {"pairs.svg": capacity.by_pairs, "state.svg": capacity.by_state},
+    "labels": {"classes.svg": slices.by_class},
+    "forecast": {"horizon.svg": slices.by_horizon},
 }
 
 
@@ -22,6 +34,7 @@ def render(results: Results) -> dict[str, str]:
     """File name to text: "report.html", the task's own charts, "learning.svg" and "cost.svg"."""
     models, task = entrants(results), results["task"]
     kind = "stored-language" if task == "language" and results["terms"].get("stored") else task
+    kind = "labels" if "by_class" in results["runs"][0] else kind
     learning = {"learning.svg": charts.learning} if trained(results) else {}
     drawn = _OWN_CHARTS[kind] | learning | {"cost.svg": charts.cost}
     svgs = {name: draw(results) for name, draw in drawn.items()}
@@ -40,6 +53,7 @@ def render(results: Results) -> dict[str, str]:
         findings=findings,
         heatmap=heatmap,
         reach=reach,
+        slices=slices,
     )
     return {"report.html": html, **svgs}
 

@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from regard.report import capacity, findings, formats, reach
+from regard.report import capacity, findings, formats, reach, slices
 from regard.report.entrants import entrants, trained
 from regard.report.table import Table
 from regard.report.wording import WORDINGS
@@ -16,15 +16,18 @@ from regard.results import METRICS, Evaluation, Results
 def tables(results: Results) -> RenderableType:
     """The scores of a comparison, or of a single training."""
     data = results["data"]
-    heading = _line(f"Corpus: {formats.corpus(data)}", "bold")
+    kind = "Data" if "examples" in results["runs"][0] else "Corpus"
+    heading = _line(f"{kind}: {formats.corpus(data)}", "bold")
     if not results.get("models"):
         return _stack(heading, *map(evaluation, results["runs"]), *_sweeps(results))
 
     first = results["runs"][0]
     parts: list[RenderableType] = [heading, Group(_scores(results), _overlap(first))]
-    slices = {"translation": _lengths, "language": _reach, "recall": _loads}
-    if results["task"] != "language" or "influence" in first:
-        parts += [slices[results["task"]](results), *_sweeps(results)]
+    own = {"translation": _lengths, "language": _reach, "recall": _loads}
+    if "examples" in first:
+        parts += slices.models(results)
+    elif results["task"] != "language" or "influence" in first:
+        parts += [own[results["task"]](results), *_sweeps(results)]
     if results.get("differences"):
         parts.append(_differences(results))
     parts += [_line(caution, "yellow") for caution in findings.cautions(results)]
@@ -40,7 +43,7 @@ def evaluation(e: Evaluation) -> RenderableType:
     row = [e["model"], f"{e['parameters']:,}", *spent.values()]
     row += [formats.score(value, key) for key, value in e["metrics"].items()]
     if "by_length" not in e:
-        loads = [_own_loads(e)] if "by_pairs" in e else []
+        loads = [_own_loads(e)] if "by_pairs" in e else slices.one(e)
         return _stack(Group(Table(header, [row]), _overlap(e)), *loads, _method(e))
     buckets = [
         [
@@ -62,20 +65,20 @@ def _scores(results: Results) -> RenderableType:
     models = entrants(results)
     spread = any(model.summary["seed_sd"] is not None for model in models)
     metric, other = METRICS[results["task"]], WORDINGS[results["task"]].metrics[0]
-    key, rows = metric.key, []
+    key, rows, cached = metric.key, [], WORDINGS[results["task"]].cache
     for model in models:
         s: Mapping[str, Any] = model.summary
         value = formats.score(s[key], key)
         value += "" if s["seed_sd"] is None else f" ±{formats.score(s['seed_sd'], key)}"
         sizes = [f"{model.parameters:,}", f"{model.steps:,}", formats.duration(model.seconds)]
-        sizes = (
-            sizes if trained(results) else [formats.size(model.cache), formats.rate(model.speed)]
-        )
+        if not trained(results):
+            sizes = [formats.size(model.cache) if cached else sizes[0], formats.rate(model.speed)]
         scores = [value, formats.interval(s["low"], s["high"], key), formats.score(s[other], other)]
         rows.append([model.name, *sizes, *scores])
     headings = [formats.metric(key), "95% interval", formats.metric(other)]
     speed = f"{WORDINGS[results['task']].output.title()}/s"
-    spent = ["Parameters", "Steps", "Time"] if trained(results) else ["Cache", speed]
+    used = ["Cache" if cached else "Parameters", speed]
+    spent = ["Parameters", "Steps", "Time"] if trained(results) else used
     table = Table(["Model", *spent, *headings], rows)
     seeds = max(len(model.runs) for model in models)
     note = _line(f"Means over {seeds} seeds; ± is the standard deviation across them.", "dim")
@@ -150,6 +153,11 @@ def _overlap(e: Evaluation) -> Text:
 def _method(e: Evaluation) -> RenderableType:
     if "by_pairs" in e:
         return _line("Accuracy and loss are at the queries, and means over the pair counts.", "dim")
+    if "by_class" in e:
+        return _line(f"Over {formats.count(e['examples'], 'example')}. Loss is in nats.", "dim")
+    if "by_horizon" in e:
+        windows = formats.count(e["examples"], "window")
+        return _line(f"Over {windows}, with each channel scaled by its training part.", "dim")
     if "signatures" not in e:
         tokens = formats.count(e["tokens"], "token")
         return _line(f"Loss in nats, over {tokens} in windows of {e['context']:,}.", "dim")

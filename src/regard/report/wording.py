@@ -11,7 +11,21 @@ class Wording:
     use: str  # What a trained model does,
     speed: str  # the key of its speed at that,
     output: str  # and what that speed counts.
-    cache: str  # When the cache is measured.
+    cache: str | None  # When the cache is measured, if models of the task have one.
+    fed: str = "tokens"  # What the speed of training counts.
+
+
+def _labelling(items: str) -> Wording:
+    return Wording(
+        items=f"test {items}",
+        metrics=("loss",),
+        loss="nats per example, without label smoothing",
+        use="Prediction",
+        speed="predict_examples_per_second",
+        output=items,
+        cache=None,
+        fed=items,
+    )
 
 
 WORDINGS = {
@@ -41,5 +55,19 @@ WORDINGS = {
         speed="answer_queries_per_second",
         output="queries",
         cache="after the longest example",
+    ),
+    "sentiment": _labelling("texts"),
+    "image": _labelling("pictures"),
+    "video": _labelling("clips"),
+    "graph": _labelling("nodes"),
+    "forecast": Wording(
+        items="blocks of test windows",
+        metrics=("mae",),
+        loss="squared error per value, in standardised units",
+        use="Forecasting",
+        speed="predict_examples_per_second",
+        output="windows",
+        cache=None,
+        fed="windows",
     ),
 }

@@ -59,7 +59,7 @@ def compare(
     check_count("compare", seeds=count)
     check_choice("compare", (True, False), match_parameters=matched)
     check_settings(kind, settings)
-    options = as_options(settings, also=list(own))
+    options = as_options({**kind.defaults, **settings}, also=list(own))
 
     prepared = kind(options, [] if origins else models, origins)
     shared = {
@@ -142,10 +142,14 @@ def _stored_jobs(origins: Origins, out: Path, seeds: range, task: Task) -> list[
         task.review(name, model.network())
         named[name] = model
 
-    kind = Job if origins.trains else UntrainedJob
+    kind, order = (
+        Job if origins.trains else UntrainedJob,
+        _with_earlier([*named], out, seeds, admit),
+    )
+    models = {name: task.adapt(named[name]) if origins.trains else named[name] for name in order}
     return [
-        kind(name, named[name].architecture, seed, task, named[name])
-        for name in _with_earlier(list(named), out, seeds, admit)
+        kind(name, model.architecture, seed, task, model)
+        for name, model in models.items()
         for seed in seeds
     ]
 
@@ -207,7 +211,7 @@ def _notices(jobs: list[Job]) -> list[str]:
     new = [job for job in jobs if job.origin is None]
     for job in new:
         named, used = vars(names.settings_of(job.name, task.name)), vars(job.architecture)
-        if named["dim"] not in (None, used["dim"]):
+        if named.get("dim") not in (None, used.get("dim")):
             notices.append(f"To match the first model's size, {job.name} is {used['dim']} wide.")
     notices += task.review_together({job.name: job.architecture for job in new})
     if task.terms.minutes and len(jobs) > 1:

@@ -21,10 +21,16 @@ def evaluate(
     batch_size: int | None = None,
     pairs: Counts | None = None,
     length: int | None = None,
+    sheet: str | None = None,
+    directed: bool | None = None,
+    dates: str | None = None,
+    gaps: str | None = None,
+    repeats: str | None = None,
 ) -> Evaluation:
     """Score a run or a published model on all of `data`, with `attention` swapped in if given.
 
-    `columns`, `beam`, `to` and `prefix` are for a translator, and `context` for a language model.
+    `beam`, `to` and `prefix` are for a translator, and `context` for a language model. `columns`,
+    `sheet`, `directed`, `dates`, `gaps` and `repeats` say how to read a file, as for `train`.
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given.
@@ -32,9 +38,10 @@ def evaluate(
     stored = open_model(run, attention)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
-    given |= {"to": to, "prefix": prefix, "context": context}
+    given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet}
+    given |= {"directed": directed, "dates": dates, "gaps": gaps, "repeats": repeats}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
     if data is None and "data" in task.own_settings:
-        raise RegardError(f"A {task.name} model is scored on text. Name its files with --data.")
+        raise RegardError(f"To score {stored.name}, name the files with --data.")
     return task.evaluate(stored, settings)

@@ -1,54 +1,52 @@
-"""A model's prediction for each line of a file, as a row of a table."""
+"""A model's predictions for a file or a folder, as the rows of a table."""
 
 import csv
 import io
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from regard.studies.lines import check_places, read_input, write_lines
-from regard.tasks.encoding.trained import Prediction, load
+from regard.errors import RegardError
+from regard.studies.lines import check_places, write_lines
+from regard.tasks.names import load
+from regard.tasks.options import paths
 from regard.tasks.stored import open_model
+from regard.tasks.supervised.predictor import Cell, Predictor, Table
 
-Row = Sequence[str | float]
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def predict_file(
-    run: str, source: str, output: str, attention: str | None, batch_size: int, top_k: int | None
-) -> None:
+def predict_file(run: str, source: str, output: str, attention: str | None, **given: Any) -> None:
     """By the name of `output`: JSON Lines, CSV under a header, or else cells between tabs."""
     check_places(source, {"--output": output})
-    model = load(open_model(run, attention))
-    model.predict([], batch_size, top_k=top_k)  # A mistake is found before any line is typed.
-    texts = read_input(source, "text")
-    found = list(zip(texts, model.predict(texts, batch_size, top_k=top_k), strict=True))
+    for path in paths(given.get("data")):
+        check_places(path, {"--output": output}, of="--data")
     kind = Path(output).suffix.lower()
+    if kind in (".xlsx", ".xls", ".json", ".parquet"):
+        raise RegardError(f"predict writes no {kind} file. End --output in .csv, .tsv or .jsonl.")
+    model = load(run, attention)
+    if not isinstance(model, Predictor):
+        raise open_model(run).mistaken("a model of labels or forecasts")
+    write_lines(output, _lines(model.table(source, model.request(**given)), kind))
+
+
+def _lines(table: Table, kind: str) -> list[str]:
     if kind == ".jsonl":
-        write_lines(output, [json.dumps({"text": text, **asdict(p)}) for text, p in found])
-        return
-    rows = [_row(text, prediction, model.labels) for text, prediction in found]
-    if kind == ".csv":
-        header = ["label", *model.labels] if model.labels else ["words", "likeliest"]
-        rows.insert(0, ["text", *header])
-    write_lines(output, [_line(row, "," if kind == ".csv" else "\t") for row in rows])
+        records = table.records or (dict(zip(table.header, row, strict=True)) for row in table.rows)
+        return [json.dumps(record) for record in records]
+    rows = [table.header, *table.rows] if kind == ".csv" or table.headed else table.rows
+    return [_line(row, "," if kind == ".csv" else "\t", table.spec) for row in rows]
 
 
-def _row(text: str, prediction: Prediction, labels: Sequence[str]) -> Row:
-    if labels:
-        shares = (prediction.probabilities.get(label, "") for label in labels)
-        return [text, prediction.label or "", *shares]
-    listed = (", ".join(f"{w} {p:.3f}" for w, p in words.items()) for words in prediction.words)
-    return [text, " ".join(next(iter(words)) for words in prediction.words), " | ".join(listed)]
-
-
-def _line(row: Row, delimiter: str) -> str:
-    """A spreadsheet would run text that begins like a formula, unless an apostrophe leads it."""
-    cells = (
-        "'" * cell.startswith(_FORMULA) + cell if isinstance(cell, str) else f"{cell:.4f}"
-        for cell in row
-    )
+def _line(row: Sequence[Cell], delimiter: str, spec: str) -> str:
     line = io.StringIO()
-    csv.writer(line, delimiter=delimiter).writerow(cells)
+    csv.writer(line, delimiter=delimiter).writerow(_cell(cell, spec) for cell in row)
     return line.getvalue().removesuffix("\r\n")
+
+
+def _cell(cell: Cell, spec: str) -> Cell:
+    """A spreadsheet would run text that begins like a formula, unless an apostrophe leads it."""
+    if isinstance(cell, str):
+        return "'" * cell.startswith(_FORMULA) + cell
+    return format(cell, spec) if isinstance(cell, float) else cell

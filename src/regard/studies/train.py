@@ -8,7 +8,7 @@ from typing import Any
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, RegardWarning, warn
 from regard.models.architecture import Scale
-from regard.models.names import resolve
+from regard.models.names import check_name, resolve
 from regard.report.progress import hide_progress, show_progress
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.tasks.job import Job
@@ -16,6 +16,7 @@ from regard.tasks.names import check_settings, task_named, task_of
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
 from regard.tasks.stored import RunName, Stored, names_run, open_model
+from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
 
 
@@ -43,8 +44,10 @@ def train(
     )
     check_settings(kind, settings)
     origins = Origins([origin], trains=True) if origin else None
-    options = as_options(origins.settle(settings) if origins else settings, also=["model", "from"])
+    settings = {**kind.defaults, **(origins.settle(settings) if origins else settings)}
+    options = as_options(settings, also=["model", "from"])
     prepared = kind(options, [] if origin else [name], origins)
+    origin = origin and prepared.adapt(origin)
     architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
     job = Job(name, architecture, options.seed, prepared, origin)
     for notice in job.review():
@@ -87,6 +90,9 @@ def check_model(name: object, task: str) -> str:
     """Finds a mistake in a model's name before any time goes on reading a corpus."""
     if not isinstance(name, str):
         raise RegardError(f"A model is named by text, such as 'gru:bahdanau', not {name!r}.")
+    if issubclass(task_named(task), Supervised):  # Its models take their shape from the data.
+        check_name(name, task)
+        return name.strip()
     with warnings.catch_warnings():  # Its notices come when it is resolved for the corpus.
         warnings.simplefilter("ignore", RegardWarning)
         resolve(name, Scale(context=2), task)  # A context that any table of positions holds.

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
-from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError, warn
 from regard.machine import describe_machine, physical_memory
 from regard.models.architecture import Architecture
@@ -56,7 +55,7 @@ class Job:
     def _origin_settings(self) -> dict[str, Any]:
         if self.origin is None:
             return {}
-        published = isinstance(self.origin.vocabulary, PublishedVocabulary)
+        published = self.origin.has_published_vocabulary
         return {"from_weights": self.origin.digest, "published_vocabulary": published}
 
     def review(self) -> list[str]:
@@ -144,6 +143,8 @@ class Job:
         tally = read_weights(out).tally
 
         def training_cost(network: nn.Module) -> Cost:
+            if not tally.step:
+                return Cost()
             return Cost(
                 train_tokens_per_second=tally.tokens / tally.seconds,
                 peak_memory_bytes=self._peak_memory(network),

@@ -1,26 +1,30 @@
 """The tasks, by name."""
 
+import importlib
 from collections.abc import Iterable
 from typing import Any
 
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, unknown
-from regard.tasks.encoding import trained as encoding
-from regard.tasks.language.task import Language
-from regard.tasks.recall.task import Recall
+from regard.tasks.options import Options
 from regard.tasks.stored import RunName, Stored, open_model
 from regard.tasks.task import Task
 from regard.tasks.translation import trained as translation
-from regard.tasks.translation.task import Translation
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Translation, Language, Recall)}
+# Each is imported when it is named, so that none pays for the libraries of another.
+TASKS = ("translation", "language", "recall", "sentiment", "image", "video", "graph", "forecast")
+# The fields of Options that every task reads.
+_SHARED = (
+    *("out", "steps", "minutes", "seed", "lr", "batch_size", "warmup", "weight_decay", "clip"),
+    *("validations", "average", "patience", "precision", "optimizer"),
+)
 
 
 def task_named(name: str) -> type[Task]:
     if name not in TASKS:
         error = unknown("task", name, TASKS)
         raise RegardError(f"{error} A corpus goes after --data, and a model after -m.")
-    return TASKS[name]
+    return getattr(importlib.import_module(f"regard.tasks.{name}.task"), name.title())
 
 
 def task_of(stored: Stored) -> type[Task]:
@@ -29,15 +33,17 @@ def task_of(stored: Stored) -> type[Task]:
             f"{stored.name} is an encoder, and regard has no task yet on which to train or score "
             "one. Use it with `regard predict` or `regard inspect`."
         )
-    return TASKS[stored.task]
+    return task_named(stored.task)
 
 
 def check_settings(task: type[Task], given: Iterable[str]) -> None:
     """Refuses a setting that only other tasks would read."""
     for name in given:
-        owners = [other.name for other in TASKS.values() if name in other.own_settings]
-        if owners and task.name not in owners:
-            whose = f"{' and '.join(owners)} task{'s' * (len(owners) > 1)}"
+        if name in _SHARED or name in task.own_settings or not hasattr(Options, name):
+            continue
+        if owners := [other for other in TASKS if name in task_named(other).own_settings]:
+            listed = " and ".join(filter(None, [", ".join(owners[:-1]), owners[-1]]))
+            whose = f"{listed} task{'s' * (len(owners) > 1)}"
             raise RegardError(
                 f"{name} is a setting of the {whose}, and would do nothing for {task.name}. "
                 "Leave it out."
@@ -49,8 +55,8 @@ def load(
 ) -> Any:
     """The model in a run folder, or a published model by its name or folder.
 
-    A translator has `translate`, a language model `generate` and `stream`, an encoder `predict`,
-    and a model of the recall task `recall`. `attention` swaps in a mechanism that can use the same
+    A translator has `translate`, a language model `generate` and `stream`, a model of the recall
+    task `recall`, and any other `predict`. `attention` swaps in a mechanism that can use the same
     weights. For T5, `to` chooses the language, or `prefix` any other task.
     """
     stored = open_model(run, attention)
@@ -62,6 +68,8 @@ def load(
             )
         model: Any = translation.load(stored, to, prefix)
     else:
+        from regard.tasks.encoding import trained as encoding
+
         model = encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)
     model.name = stored.name
     return model

@@ -64,6 +64,17 @@ class Options:
     keys: int | None = None
     rates: Sequence[float] | None = None
     trial: float | None = None
+    sheet: str | None = None
+    size: int | str | None = None
+    shift: float | None = None
+    flip: bool = False
+    frames: int | None = None
+    directed: bool = False
+    lookback: int | None = None
+    horizon: int | None = None
+    dates: str | None = None
+    gaps: str | None = None
+    repeats: str | None = None
 
     def __post_init__(self) -> None:
         def named(*names: str) -> dict[str, Any]:
@@ -71,13 +82,15 @@ class Options:
 
         owner = "Training"
         check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
-        check_count(owner, **named("beam", "length", "keys"))
+        check_count(owner, **named("beam", "length", "keys", "frames"))
+        check_count(owner, **named("lookback", "horizon"))
+        check_choice(owner, (True, False), **named("directed", "flip"))
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
         check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)
         check_count(owner, SMALLEST, vocabulary=self.vocabulary)
         check_positive(owner, **named("minutes", "lr", "clip", "trial"))
-        check_fraction(owner, **named("label_smoothing", "weight_decay", "trial"))
+        check_fraction(owner, **named("label_smoothing", "weight_decay", "trial", "shift"))
         check_choice(owner, get_args(Precision), precision=self.precision)
         check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
         check_choice(owner, get_args(Tokens), tokens=self.tokens)
@@ -96,7 +109,12 @@ class Options:
             ("columns", (str,), "english,french"),
             ("to", (str,), "de"),
             ("prefix", (str,), "summarize:"),
+            ("sheet", (str,), "Sheet1"),
+            ("dates", (str,), "day-first"),
+            ("gaps", (str,), "skip"),
+            ("repeats", (str,), "mean"),
             ("split", (str, list, tuple), "0.8,0.1,0.1"),
+            ("size", (str, int), "96x128"),
         ):
             if (value := getattr(self, name)) is not None and not isinstance(value, kinds):
                 raise RegardError(f"{name} takes text, as in {name}='{example}', not {value!r}.")

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
 from regard.models.architecture import Scale
@@ -13,10 +12,14 @@ from regard.tasks.stored import Stored, StoredPublished
 
 # The most tokens that a published language model reads at once, unless it is told otherwise.
 _SCORED_CONTEXT, _TRAINED_CONTEXT = 512, 256
-_PUBLISHED_RATES = {"translation": 3e-4, "language": 5e-5}
+_PUBLISHED_RATES = {"translation": 3e-4, "language": 5e-5, "sentiment": 3e-5, "image": 5e-5}
 _GENTLY = {"optimizer": "adamw", "weight_decay": 0.01, "validations": 4, "average": 1}
 _STEPS, _BATCH_TOKENS = 200, 512
-_FOR_SCORING = ("data", "split", "columns", "out", "beam", "to", "prefix", "context", "documents")
+_BATCH_EXAMPLES = {"sentiment": 16, "image": 8}  # For a published model.
+_FOR_SCORING = (
+    *("data", "split", "columns", "out", "beam", "to", "prefix", "context", "documents"),
+    *("sheet", "directed", "dates", "gaps", "repeats"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class Origins:
         for other in self.models[1:]:
             other.expect(first.task)
             # BLEU is a score of plain text, so translators need one vocabulary only to train.
-            if (self.trains or first.task == "language") and not _same_tokens(first, other):
+            shared = first.reads_text and (self.trains or first.task == "language")
+            if shared and not _same_tokens(first, other):
                 raise RegardError(
                     f"{first.name} and {other.name} have different tokenizers, so their losses "
                     "cannot be compared. Score each with `regard evaluate`: BLEU and bits per byte "
@@ -72,6 +76,9 @@ class Origins:
             defaults |= {} if "minutes" in given else {"steps": _STEPS}
             if self.task == "translation":
                 defaults |= {"easy_steps": 0, "batch_size": _BATCH_TOKENS}
+            elif self.task != "language":
+                if any(map(_is_published, self.models)):
+                    defaults["batch_size"] = _BATCH_EXAMPLES[self.task]
             elif (
                 isinstance(context := given.get("context", defaults["context"]), int)
                 and context > 0
@@ -89,8 +96,12 @@ def usual_context(model: Stored, trains: bool = False) -> int:
     return int(model.facts.get("context") or own)
 
 
+def _is_published(model: Stored) -> bool:
+    return isinstance(model, StoredPublished) or model.has_published_vocabulary
+
+
 def _rate(model: Stored) -> float:
-    if isinstance(model.vocabulary, PublishedVocabulary):
+    if _is_published(model):
         return _PUBLISHED_RATES[model.task]
     return model.architecture.learning_rate / 10
 

@@ -6,6 +6,7 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, final
@@ -16,6 +17,7 @@ from torch import Tensor, nn
 from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike, as_spec
+from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
 from regard.models.architecture import Architecture
@@ -35,8 +37,15 @@ _USES = {
     "translation": "a translation model, for `regard translate`",
     "language": "a language model, for `regard generate`",
     "encoding": "an encoder, for `regard predict`",
+    "sentiment": "a model of texts' labels, for `regard predict`",
+    "image": "an image model, for `regard predict`",
+    "video": "a video model, for `regard predict`",
+    "graph": "a graph model, for `regard predict`",
+    "forecast": "a forecaster, for `regard predict`",
     "recall": "a recall model, for `regard evaluate`",
 }
+_OF_TEXT = ("translation", "language", "encoding", "sentiment")  # These have a vocabulary.
+_OF_SEQUENCES = ("translation", "language", "recall")
 
 
 class Stored(ABC):
@@ -58,7 +67,15 @@ class Stored(ABC):
     @property
     @abstractmethod
     def facts(self) -> Mapping[str, Any]:
-        """What else is known of the text that it takes and gives."""
+        """What else is known of what it takes and gives."""
+
+    @property
+    def reads_text(self) -> bool:
+        return self.task in _OF_TEXT
+
+    @property
+    def has_published_vocabulary(self) -> bool:
+        return self.reads_text and isinstance(self.vocabulary, PublishedVocabulary)
 
     @abstractmethod
     def trained_on(self) -> set[int] | None:
@@ -96,9 +113,25 @@ class Stored(ABC):
         changed.name, changed.label = f"{self.name}:{attention}", f"{self.label}:{attention}"
         return changed
 
+    def rebuilt(self, architecture: Architecture, fresh: tuple[str, ...]) -> Self:
+        """With other settings, and new weights where it has none or a name begins as `fresh`."""
+        changed, read = copy.copy(self), self._read()
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
+            weights = architecture.build(self._entries).state_dict()
+        kept = (name for name in weights if name in read.weights and not name.startswith(fresh))
+        weights |= {name: read.weights[name] for name in kept}
+        changed._original, changed.architecture = self.original, architecture
+        changed._read = lambda: replace(read, weights=weights)
+        return changed
+
+    @property
+    def _entries(self) -> int:
+        return len(self.vocabulary) if self.reads_text else 0
+
     def network(self, vocabulary: int | None = None) -> nn.Module:
         """In evaluation mode. It shares the weights, so copy it before training it."""
-        size, read = vocabulary or len(self.vocabulary), self._read()
+        size, read = vocabulary or self._entries, self._read()
         network = self._blank(size)
         try:
             network.load_state_dict(read.weights, assign=True)
@@ -131,10 +164,13 @@ class Stored(ABC):
 
     def expect(self, task: str) -> None:
         if self.task != task:
-            raise RegardError(
-                f"{self.name} holds {_USES[self.task]}, and this needs "
-                f"{_USES[task].partition(',')[0]}. Give one of those, or use that command."
-            )
+            raise self.mistaken(_USES[task].partition(",")[0])
+
+    def mistaken(self, needed: str) -> RegardError:
+        return RegardError(
+            f"{self.name} holds {_USES[self.task]}, and this needs {needed}. Give one of those, or "
+            "use that command."
+        )
 
 
 @final
@@ -158,7 +194,9 @@ class StoredRun(Stored):
 
     @cached_property
     def facts(self) -> Mapping[str, Any]:
-        return saved.corpus_facts(self.path)
+        if self.task in _OF_SEQUENCES:
+            return saved.corpus_facts(self.path)
+        return files.read_json(self.path / folder.INPUTS)
 
     def trained_on(self) -> set[int]:
         return saved.read_hashes(self.path)
@@ -180,7 +218,9 @@ class StoredPublished(Stored):
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        return {"labels": self.published.labels, "prefixes": self.published.prefixes}
+        return {"labels": self.published.labels, "prefixes": self.published.prefixes} | dict(
+            getattr(self.published, "facts", {})
+        )
 
     def trained_on(self) -> None:
         return None

@@ -64,6 +64,7 @@ class Task(ABC):
     default_model: ClassVar[str]
     # The fields of Options that it reads, among those that only some tasks do.
     own_settings: ClassVar[tuple[str, ...]]
+    defaults: ClassVar[Mapping[str, Any]] = {}  # Settings that replace the defaults of Options.
 
     summary: Data
     fingerprint: str  # Of the vocabulary and each part's content.
@@ -95,6 +96,10 @@ class Task(ABC):
     @abstractmethod
     def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
         """`settings` are those that the user gave, with `data` if the task reads files."""
+
+    def adapt(self, origin: Stored) -> Stored:
+        """The model to fine-tune: with a new head, if these data have other labels than its own."""
+        return origin
 
     @abstractmethod
     def review(self, name: str, network: Any) -> list[str]:

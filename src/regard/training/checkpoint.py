@@ -65,7 +65,10 @@ class Checkpoint:
     def add_to_average(self) -> None:
         self.tally.averaged += 1
         for name, weight in self.snapshot().items():
-            self.average.setdefault(name, weight).lerp_(weight, 1 / self.tally.averaged)
+            if weight.is_floating_point():
+                self.average.setdefault(name, weight).lerp_(weight, 1 / self.tally.averaged)
+            else:  # A count, as batch norm keeps.
+                self.average[name] = weight
 
     def snapshot(self) -> Weights:
         return {name: weight.clone() for name, weight in self.model.state_dict().items()}

@@ -15,6 +15,7 @@ from regard.training import files
 SETTINGS = "settings.json"
 TOKENIZER = "tokenizer.json"
 CONVENTIONS = "conventions.json"  # Of a published model's tokenizer.
+INPUTS = "inputs.json"  # How the model reads its examples, and what it answers with.
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 SOURCES = "sources.safetensors"
@@ -25,10 +26,13 @@ OUTPUTS = "test-outputs.txt"
 LOSSES = "test-losses.safetensors"
 RESULTS = "results.json"
 REPORT = "report.html"
-_CHARTS = ("length", "position", "influence", "pairs", "state", "learning", "cost")
+_CHARTS = (
+    *("length", "position", "influence", "pairs", "state"),
+    *("classes", "horizon", "learning", "cost"),
+)
 _OURS = (
     *(TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS),
-    *(CONVENTIONS, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+    *(CONVENTIONS, INPUTS, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
 )
 
 

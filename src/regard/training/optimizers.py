@@ -9,10 +9,12 @@ from torch.optim import Optimizer
 from regard.training.muon import Muon
 from regard.training.recipe import Recipe
 
+_MAPS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.RNNBase)
+
 
 def optimizers(model: nn.Module, recipe: Recipe) -> list[Optimizer]:
     """Muon, if chosen, takes the linear maps. AdamW takes tables, biases and gains in any case."""
-    layers = [m for m in model.modules() if isinstance(m, nn.Linear | nn.Conv1d | nn.RNNBase)]
+    layers = [m for m in model.modules() if isinstance(m, _MAPS)]
     maps = {w: None for m in layers for w in m.parameters(recurse=False) if w.ndim > 1}
     if recipe.optimizer != "muon":
         maps = {}

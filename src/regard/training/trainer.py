@@ -89,8 +89,11 @@ class Trainer:
 
     def run(self, show: Callable[[Status], None] = lambda status: None) -> Tally:
         """Leaves the chosen weights in the model and in the folder."""
-        self.advance(self.recipe.validations, show)
-        self._choose_weights()
+        if self.weights:  # A baseline may have nothing to learn.
+            self.advance(self.recipe.validations, show)
+            self._choose_weights()
+        self._write_log()
+        files.write_tensors(self.out / folder.WEIGHTS, self.model.state_dict(), asdict(self.tally))
         return self.tally
 
     def advance(self, validations: int, show: Callable[[Status], None]) -> None:
@@ -173,5 +176,3 @@ class Trainer:
         loss = validate(self.model, self.objective)
         if loss is not None and best_loss is not None and not loss <= best_loss:
             self.model.load_state_dict(checkpoint.best)
-        self._write_log()
-        files.write_tensors(self.out / folder.WEIGHTS, self.model.state_dict(), asdict(self.tally))

@@ -1,5 +1,6 @@
-"""`inspect`: what a model's attention does on one text, or on two."""
+"""`inspect`: what a model's attention does on texts, a picture, a clip, a node or a series."""
 
+import importlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,19 +12,23 @@ from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, warn
 from regard.report.inspection import Findings, Reading
 from regard.studies.inspect.embeddings import embedding_map
+from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection
 from regard.studies.inspect.passes import Pass, check_memory, watch
 from regard.studies.inspect.subjects import Input, Subject, subject_of
 from regard.tasks.fed import check_text
 from regard.tasks.names import load
+from regard.tasks.supervised.predictor import Predictor
 
-__all__ = ["Inspection", "inspect"]
+__all__ = ["Exhibit", "Inspection", "inspect"]
+# For each task whose input is no text: the module here that has its `exhibit`.
+_EXHIBITS = {"image": "pictures", "video": "pictures", "graph": "neighbours", "forecast": "history"}
 _TAKERS = {"target": "a translator", "chat": "a language model", "system": "a language model"}
 
 
 def inspect(
     model: str | os.PathLike[str] | nn.Module,
-    text: str,
+    text: Any,
     second: str | None = None,
     *,
     target: str | Sequence[str] | None = None,
@@ -32,22 +37,31 @@ def inspect(
     prefix: str | None = None,
     chat: bool | None = None,
     system: str | None = None,
-) -> Inspection:
+    **settings: Any,
+) -> Any:
     """Runs a model on `text`, and on `second` to compare them, and keeps what each layer did.
 
     `model` is what `regard.load` takes, or what it gives. A translator reads its own translation,
     or `target`: one for each text. `attention`, `to` and `prefix` are those of `regard.load`, and
-    `chat` and `system` those of `generate`.
+    `chat` and `system` those of `generate`. The result is an `Inspection`.
+
+    A model of another task takes a picture, a clip, a node or a series in place of `text`, with the
+    `settings` that `regard inspect` has as flags, and the result is an `Exhibit`.
     """
+    if isinstance(model, str | os.PathLike):
+        model = load(model, attention, to=to, prefix=prefix)
+    else:
+        _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
+    if not reads_text(model):
+        settings |= {"target": target, "chat": chat, "system": system}
+        return _exhibit(model, text, second, settings)
+    for name in (name for name, value in settings.items() if value is not None):
+        raise RegardError(f"{name} would do nothing for a model of text. Leave it out.")
     texts = [text] if second is None else [text, second]
     targets = _targets(target, len(texts))
     for each in (*texts, *(() if target is None else targets)):
         _check_text(each)
     inputs = [Input(*pair, chat, system) for pair in zip(texts, targets, strict=True)]
-    if isinstance(model, str | os.PathLike):
-        model = load(model, attention, to=to, prefix=prefix)
-    else:
-        _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
     subject = subject_of(model)
     name = getattr(model, "name", type(subject.network).__name__)
     _check_taken(subject, inputs[0])
@@ -66,6 +80,20 @@ def inspect(
     embeddings = embedding_map(subject.network.get_parameter("table"), subject.names, used)
     remarks = subject.remarks if readings[0].maps else []
     return Inspection(Findings(name, readings, embeddings, [*warnings, *remarks], subject.aligner))
+
+
+def reads_text(model: object) -> bool:
+    return not isinstance(model, Predictor) or model.task not in _EXHIBITS
+
+
+def _exhibit(model: Any, given: Any, second: Any, settings: dict[str, Any]) -> Exhibit:
+    if second is not None:
+        raise RegardError(
+            f"{model.name} is inspected on one input at a time. Leave out the second."
+        )
+    home = importlib.import_module(f"{__name__}.{_EXHIBITS[model.task]}")
+    with _evaluating(model.network):
+        return home.exhibit(model, given, model.request(**settings))
 
 
 def _check_nothing_to_load(**settings: object) -> None:

@@ -1,4 +1,4 @@
-"""`regard inspect`: texts from arguments or files in; a page, JSON and a heat map out."""
+"""`regard inspect`: inputs from arguments or files in; a page, JSON and a heat map out."""
 
 import sys
 from pathlib import Path
@@ -11,8 +11,9 @@ from rich.text import Text
 from regard.data.text import read_lines
 from regard.errors import RegardError
 from regard.report.escapes import escaped
-from regard.studies.inspect import Inspection, inspect
+from regard.studies.inspect import Inspection, inspect, reads_text
 from regard.studies.outcome import folder_name
+from regard.tasks.names import load
 from regard.training.files import write
 
 _STANDARD = "-"
@@ -29,34 +30,42 @@ def inspect_to_files(
     **settings: Any,
 ) -> None:
     """`settings` are those of `inspect`, and those of `Inspection.heat_map`."""
-    choice = {key: settings.pop(key) for key in ("site", "layer", "head", "words")}
-    to_script = json == Path(_STANDARD)
-    _check_places(files or [], {"--out": out, "--json": None if to_script else json})
-    given = _texts(texts or [], files or [])
-    found = inspect(run, *given, target=targets or None, **settings)
-    chosen = any(value is not None and value is not False for value in choice.values())
-    console = Console(highlight=False, stderr=to_script)
-    shown = _for_terminal(found, chosen, width=console.width, **choice)
+    to_script, inputs = json == Path(_STANDARD), [*(texts or []), *(files or [])]
+    outputs = {"--out": out, "--json": None if to_script else json}
+    _check_places([*(files or []), *(settings["data"] or [])], outputs)
+    if not 1 <= len(inputs) <= 2:
+        raise RegardError(
+            f"inspect takes one input, or two texts, and got {len(inputs)}. Put each in quotes, as "
+            'in regard inspect RUN "The cat sat.", or name a file with --input.'
+        )
+    loading = {key: settings.pop(key) for key in ("attention", "to", "prefix")}
+    model, console = load(run, **loading), Console(highlight=False, stderr=to_script)
+    if reads_text(model):
+        choice = {key: settings.pop(key) for key in ("site", "layer", "head", "words")}
+        inputs = _texts(texts or [], files or [])
+        found = inspect(model, *inputs, target=targets or None, **settings)
+        chosen = any(value is not None and value is not False for value in choice.values())
+        shown = _for_terminal(found, chosen, width=console.width, **choice)
+        page = found.html(_view(found, **choice) if chosen else "")
+    else:
+        _check_places(inputs, outputs)
+        found = inspect(model, *inputs, target=targets or None, **settings)
+        shown, page = [found.summary, Text()], found.html()
 
     if out is None:
-        name = folder_name(f"inspect {Path(run).name}", [run, given, targets, settings])
+        name = folder_name(f"inspect {Path(run).name}", [run, inputs, targets, loading, settings])
         out = Path("runs", f"{name}.html")
         out.parent.mkdir(exist_ok=True)
-    found.save(out, _view(found, **choice) if chosen else "")
+    write(out, page)
     if to_script:
         sys.stdout.write(found.json())
     elif json is not None:
         write(json, found.json())
     for paragraph in (*shown, Text(f"Page: {escaped(str(out))}")):
-        console.print(paragraph, soft_wrap=True)
+        console.print(paragraph, soft_wrap=isinstance(paragraph, Text))
 
 
 def _texts(texts: list[str], files: list[str]) -> list[str]:
-    if not 1 <= (count := len(texts) + len(files)) <= 2:
-        raise RegardError(
-            f"inspect takes one text or two, and got {count}. Put each in quotes, as in "
-            'regard inspect RUN "The cat sat.", or name a file with --input.'
-        )
     if [*texts, *files].count(_STANDARD) > 1:
         raise RegardError("Standard input holds one text. Give the other in quotes, or by --input.")
     if _STANDARD in (*texts, *files) and sys.stdin.isatty():

@@ -1,0 +1,5 @@
+"""The architectures for texts."""
+
+from regard.models.architecture import Architecture
+
+KINDS: tuple[type[Architecture], ...] = ()
