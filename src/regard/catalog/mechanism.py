@@ -78,9 +78,9 @@ class Mechanism:
 
     @property
     def period(self) -> int:
-        """After this many layers, a stack's mechanisms repeat."""
+        """After this many layers, a stack's mechanisms and their patterns repeat."""
         if (turns := self.turns) is None:
-            return 1
+            return math.lcm(*(part.period() for part in self.spec.parts))
         firsts = turns.first.period // math.gcd(turns.first.period, turns.every - 1)
         return turns.every * math.lcm(firsts, turns.second.period)
 
@@ -172,6 +172,7 @@ class Turns:
 
 def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     """The parts of `spec`, then those of `default` on the axes that it leaves open."""
+    rules.check_no_arrangement(spec.parts)
     parts = list(spec.parts)
     if hybrid := _first(_of_kind(parts, Hybrid)):
         parts.remove(hybrid)
@@ -283,6 +284,7 @@ def _demanded(parts: Sequence[Part]) -> Role | None:
 
 def refusal(spec: Spec, role: Role) -> str | None:
     """Why the spec cannot serve in this role, if so."""
+    rules.check_no_arrangement(spec.parts)
     for part in spec.parts:
         if part != role and (reason := rules.conflict(part, role)):
             return f"{part.name} and {role.name} cannot combine: {reason}."

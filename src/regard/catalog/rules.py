@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from regard.core.parts import ROLES, Part, Pattern, Position
+from regard.core.parts import ROLES, Arrangement, Part, Pattern, Position
 from regard.errors import RegardError
 from regard.position.none import NoPosition
 
@@ -22,6 +22,17 @@ def check(parts: Sequence[Part]) -> None:
                 raise RegardError(
                     f"{first.name} and {second.name} cannot combine: {reason}. Keep one."
                 )
+
+
+def check_no_arrangement(parts: Sequence[Part]) -> None:
+    """A model that has a place for one takes it out of the spec that it gives its layers."""
+    for part in parts:
+        if isinstance(part, Arrangement):
+            model = part.name if part.model == part.name else f"{part.model}:{part.name}"
+            raise RegardError(
+                f"{part.name} {part.does}, which no attention layer can do. "
+                f"Name it in a model such as {model}, or build regard.nn.{part.module}."
+            )
 
 
 def conflict(first: Part, second: Part) -> str | None:

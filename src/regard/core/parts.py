@@ -76,6 +76,10 @@ class Part:
         """For a part with weights for each position: the longest sequence that it takes."""
         return None
 
+    def period(self) -> int:
+        """For a part whose pattern changes with depth: after how many layers it repeats."""
+        return 1
+
     def sized(self, widths: Widths) -> Self:
         """The part with the arguments that follow from a layer's sizes written out."""
         return self
@@ -298,6 +302,9 @@ class Arrangement(Part):
 
     axis = "domain"
     uses: ClassVar[Uses] = "encoder"
+    does: ClassVar[str]  # What it does, to follow its name in a sentence.
+    model: ClassVar[str]  # An architecture that has a place for it.
+    module: ClassVar[str]  # Its class in `regard.nn`.
 
 
 class Position(Part):

@@ -1,10 +1,12 @@
 """Tokens that are the cells of a grid, in row order."""
 
 import math
+from abc import ABC
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
+from regard.connectivity.choosing import Choosing
 from regard.core.arguments import check_count
 from regard.core.parts import Part, Spec, Uses
 from regard.errors import RegardError
@@ -14,17 +16,26 @@ from regard.subquadratic.hybrid import Hybrid
 Grid = tuple[int, ...]  # (rows, columns) or (frames, rows, columns)
 
 
-class OnGrid(Part):
-    """A part for which each sequence fills `grid`, or a square if that is None."""
+class OnGrid(Choosing, ABC):
+    """A part for which each sequence's real tokens fill `grid`, or a square if that is None."""
 
     axis = "domain"
-    slot = "grid pattern"
     uses: ClassVar[Uses] = "encoder"
-    grid: Grid | None  # Each part's last field.
+    grid: Grid | None  # A field of each part, after those that are more often given.
 
     def __post_init__(self) -> None:
         if self.grid is not None:
             object.__setattr__(self, "grid", as_grid(self.name, self.grid))
+
+    @property
+    def axes(self) -> int:
+        return 2 if self.grid is None else len(self.grid)
+
+    def covering(self, side: int) -> int:
+        """`covers`, for a part that prunes nothing from a grid with no side longer than this."""
+        if self.grid is None:
+            return side**2
+        return math.prod(self.grid) if max(self.grid) <= side else 0
 
     def on(self, grid: Grid) -> Self:
         if self.grid not in (None, grid):
@@ -43,7 +54,8 @@ class OnGrid(Part):
             )
         raise RegardError(
             f"{self.name} has a grid of {spell_grid(shape)}, which is {math.prod(shape)} tokens, "
-            f"but a sequence has {tokens}. Give it one real token for each cell, and no other."
+            f"but a sequence has {tokens}. Give it one real token for each cell: no class token, "
+            "and mask= rather than key_mask= to hide cells."
         )
 
 

@@ -10,6 +10,13 @@ from regard.errors import RegardError
 _EPS = 1e-5  # Under the root, so that a constant channel gives zeros.
 
 
+def standardised(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each channel of [batch, time, channel] with mean 0 and deviation 1, and the two it had."""
+    mean = x.mean(1, keepdim=True)
+    deviation = ((x - mean).square().mean(1, keepdim=True) + _EPS).sqrt()
+    return (x - mean) / deviation, mean, deviation
+
+
 class Patched(NamedTuple):
     patches: Tensor  # [batch, channel, patch, step]
     mean: Tensor  # [batch, 1, channel]
@@ -51,12 +58,12 @@ class SeriesPatches(nn.Module):
                 "patchtst takes floating-point numbers, [batch, time, channel], "
                 f"but the input is {x.dtype} {list(x.shape)}."
             )
-        first = self.starts(x.shape[1]).start
-        mean = x.mean(1, keepdim=True)
-        centred = x - mean
-        deviation = (centred.square().mean(1, keepdim=True) + _EPS).sqrt()
-        standard = (centred[:, first:] / deviation).mT
-        return Patched(standard.unfold(2, self.patch, self.stride), mean, deviation)
+        standard, mean, deviation = standardised(x)
+        return Patched(self.cut(standard), mean, deviation)
+
+    def cut(self, x: Tensor) -> Tensor:
+        """The patches of x as it stands: [batch, channel, patch, step]."""
+        return x[:, self.starts(x.shape[1]).start :].mT.unfold(2, self.patch, self.stride)
 
     def extra_repr(self) -> str:
         return f"patch={self.patch}, stride={self.stride}"

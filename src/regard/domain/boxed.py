@@ -1,0 +1,115 @@
+"""The stage of the patterns on a grid."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from regard.backends.native.decode import is_traced
+from regard.connectivity.choosing import count_keys, take
+from regard.core.call import Call
+from regard.core.place import Place
+from regard.core.stages import Attend, Mixed, Scene, Stage
+from regard.domain.boxes import Boxes, Layout, layout
+from regard.errors import RegardError
+
+# Up to this many tokens, copying them into another order costs more than it saves.
+IN_PLACE = 256
+
+# A tensor that is kept must be a real one, which autograd may save.
+_kept_layout = lru_cache(32)(torch.inference_mode(False)(layout))
+
+
+class Boxed(Stage, ABC):
+    """Lets each query see a box of the grid that its sequence fills."""
+
+    @abstractmethod
+    def boxes(self, tokens: int) -> Boxes:
+        """For a sequence of so many real tokens. Raises if they do not fill the grid."""
+
+    def biased(self, call: Call, offsets: Tensor) -> Call:
+        """`offsets`, [batch or 1, token, axis], says where in its own box each token lies."""
+        return call
+
+    def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
+        batch, _, queries, keys = call.shape
+        if queries != keys:
+            raise RegardError(
+                f"On a grid each cell is both a query and a key, but there are {queries} queries "
+                f"and {keys} keys. Give as many of each."
+            )
+        if not batch * keys:
+            return attend(call)
+        sight, moves = call.sight, keys > IN_PLACE and _may_move(call)
+        if sight.key_mask is None and sight.segments is None:
+            order, spans, offsets = (x[None] for x in self._layout(keys, moves, call))
+        else:
+            order, spans, offsets = self._of_each_sequence(call, moves)
+        call = self.biased(call.selecting(spans[:, None]), offsets)
+        return _in_order(order, call, attend) if moves else attend(call)
+
+    def _layout(self, tokens: int, moves: bool, call: Call) -> Layout:
+        keeps = not (is_traced(call.q) or call.needs_plain_autograd())
+        return (_kept_layout if keeps else layout)(self.boxes(tokens), moves, call.q.device)
+
+    def _of_each_sequence(self, call: Call, moves: bool) -> tuple[Tensor, Tensor, Tensor]:
+        """A layout for each row, by index. Padding stays where it is, and sees nothing."""
+        sight, counted = call.sight, count_keys(call)
+        lengths = Place(counted, sight.key_mask, sight.segments).lengths()
+        if sight.key_mask is not None:
+            lengths = lengths * sight.key_mask
+        index = torch.arange(call.shape[3], device=call.q.device)
+        cells, spans = counted, index.new_zeros(*lengths.shape, 0, 2)
+        offsets = index.new_zeros(*lengths.shape, 1)
+        for length in filter(None, lengths.unique().tolist()):
+            here = lengths == length
+            own = Layout(*(x[counted * here] for x in self._layout(length, moves, call)))
+            wider = max(spans.shape[2], own.spans.shape[2])
+            new, old = (pad(x, (0, 0, 0, wider - x.shape[2])) for x in (own.spans, spans))
+            spans = new.where(here[..., None, None], old)
+            cells, offsets = (
+                own.cells.where(here, cells),
+                own.offsets.where(here[..., None], offsets),
+            )
+        find = replace(sight, key_positions=counted).find
+        # Padding shares the next token's position, so a token is the last before the next position.
+        order = find(cells[:, None, :, None, None] + 1).view_as(cells) - 1
+        return order.where(lengths > 0, index), find(spans[:, None])[:, 0], offsets
+
+
+def reads_positions(call: Call) -> bool:
+    return bool(call.sight.patterns or call.terms or call.edits)
+
+
+def _may_move(call: Call) -> bool:
+    """Whether nothing in the call but its padding and segments needs the tokens in their places."""
+    sight = call.sight
+    by_pair = any(x is not None for x in (sight.mask, call.bias, sight.edges))
+    return not (by_pair or sight.selections or reads_positions(call))
+
+
+def _in_order(order: Tensor, call: Call, attend: Attend) -> Mixed:
+    """Attends on copies in `order`, [batch or 1, token], for which all else in the call is made."""
+    back = order.argsort()
+    q, k, v = (_moved(x, order) for x in (call.q, call.k, call.v))
+    mixed = attend(replace(call, q=q, keys=k, values=v))
+
+    def shuffled(weights: Tensor, by: Tensor) -> Tensor:
+        return take(take(weights, 2, by[:, None]), 3, by[:, None, None])
+
+    return Mixed(
+        _moved(mixed.out, back),
+        lambda: shuffled(mixed.weights(), back),
+        lambda weights: _moved(mixed.explain(shuffled(weights, order)), back),
+    )
+
+
+def _moved(x: Tensor, order: Tensor) -> Tensor:
+    """[batch, head, token, dim] in another order. Whole rows are copied, which gather would not."""
+    batch, _, tokens, _ = x.shape
+    rows = (order + tokens * torch.arange(batch, device=x.device)[:, None]).flatten()
+    by_token = x.transpose(1, 2)
+    return by_token.flatten(0, 1).index_select(0, rows).view(by_token.shape).transpose(1, 2)

@@ -1,0 +1,82 @@
+"""Windows on a grid, which shift from layer to layer."""
+
+from dataclasses import dataclass, replace
+from typing import final
+
+import torch
+from torch import Tensor, nn
+
+from regard.core.arguments import check_count
+from regard.core.call import Call
+from regard.core.stages import LearnedStage, Site, Stage, Weighted
+from regard.core.terms import ByOffset, Product
+from regard.domain.boxed import Boxed, reads_positions
+from regard.domain.boxes import Boxes, Cut
+from regard.domain.grid import Grid, OnGrid
+
+
+@final
+@dataclass(frozen=True)
+class Swin(OnGrid, Weighted):
+    """Cells attend if (coordinate + M - z) // M agrees on each axis, with s_ij += table[i - j, h].
+
+    M is `window`, and i - j the offset on each axis. The shift z is M // 2 at odd depths and 0 at
+    even ones; it stays 0 if the shorter side is M or less, and along a clip's time if its frames
+    are. The tokens fill `grid`, [rows, columns] or [frames, rows, columns], in row order, or
+    without one a square. Windows at a border are smaller, where the paper's code pads them. Liu
+    et al. (2021), "Swin Transformer", section 3.2, arXiv:2103.14030.
+    """
+
+    name = "swin"
+    paper = "Liu et al. 2021"
+    window: int = 7
+    grid: Grid | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_count(self.name, window=self.window)
+
+    def covers(self) -> int:
+        return self.covering(self.window)
+
+    def period(self) -> int:
+        return 2
+
+    def build(self, site: Site) -> Stage:
+        return _Windows(self, site)
+
+
+class _Windows(LearnedStage, Boxed):
+    def __init__(self, part: Swin, site: Site) -> None:
+        super().__init__()
+        self.part, self.shift = part, part.window // 2 * (site.depth % 2)
+        offsets = (2 * part.window - 1) ** part.axes
+        self.table = nn.Parameter(0.02 * torch.randn(offsets, site.heads))
+
+    def boxes(self, tokens: int) -> Boxes:
+        shape, size = self.part.shape(tokens), self.part.window
+        deciding = [*shape[:-2], *[min(shape[-2:])] * 2]
+        return tuple(
+            Cut(side, size, self.shift * (length > size))
+            for side, length in zip(shape, deciding, strict=True)
+        )
+
+    def biased(self, call: Call, offsets: Tensor) -> Call:
+        """The offsets are digits in base 2M - 1, so the difference of two numbers is a table's row."""
+        size, axes = self.part.window, self.part.axes
+        numbers = _number(offsets, 2 * size - 1, axes)
+        if not reads_positions(call):  # The spans keep packed sequences apart.
+            sight = replace(
+                call.sight, query_positions=numbers, key_positions=numbers, segments=None
+            )
+            return replace(call, sight=sight).adding(ByOffset(self.table.flip(0).T[None, :, None]))
+        # Other parts need the true positions, so each query gets a channel for each cell of a window.
+        cells = torch.arange(size**axes, device=offsets.device)[:, None]
+        digits = cells // size ** torch.arange(axes - 1, -1, -1, device=offsets.device) % size
+        rows = numbers[..., None] - _number(digits, 2 * size - 1, axes) + len(self.table) // 2
+        of_key = (_number(offsets, size, axes)[:, None, :, None] == cells.T).to(self.table.dtype)
+        return call.adding(Product(self.table[rows].movedim(3, 1), of_key))
+
+
+def _number(digits: Tensor, base: int, count: int) -> Tensor:
+    return (digits * base ** torch.arange(count - 1, -1, -1, device=digits.device)).sum(-1)
