@@ -23,16 +23,17 @@ ACTIVATIONS: dict[str, Activation] = {
 
 @dataclass(frozen=True)
 class Config:
-    """A model's config.json. Each way to read it refuses what we cannot honour."""
+    """A model's file of settings. Each way to read it refuses what we cannot honour."""
 
     model: str
     values: Mapping[str, Any]
+    file: str = "config.json"
 
     def get(self, key: str, default: Any = _NEEDED) -> Any:
         if (value := self.values.get(key)) is not None:
             return value
         if default is _NEEDED:
-            raise RegardError(f"The config.json of {self.model} has no {key}. Copy it again.")
+            raise RegardError(f"The {self.file} of {self.model} has no {key}. Copy it again.")
         return default
 
     def count(self, key: str, default: Any = _NEEDED) -> int:
@@ -52,6 +53,17 @@ class Config:
         for key, value in usual.items():
             if self.get(key, value) != value:
                 raise self.unsupported(key, "no such setting" if value is None else str(value))
+
+    def labels(self) -> list[str]:
+        names = self.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})
+        return [str(names.get(str(n), f"LABEL_{n}")) for n in range(len(names))]
+
+    def classes(self) -> list[str]:
+        """The labels of a model that chooses one of them."""
+        self.only(problem_type="single_label_classification")
+        if len(labels := self.labels()) < 2:
+            raise self.unsupported("id2label", "two labels or more")
+        return labels
 
     def unsupported(self, key: str, supported: str) -> RegardError:
         value = str(self.values.get(key))

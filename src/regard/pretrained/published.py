@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import nn
@@ -11,7 +12,8 @@ from regard.errors import RegardError
 from regard.machine import physical_memory
 from regard.models.architecture import Architecture, Scale
 from regard.models.names import count_parameters
-from regard.pretrained import bert
+from regard.models.vision.vit import ViTSettings
+from regard.pretrained import bert, vit
 from regard.pretrained.family import Config, Family
 from regard.pretrained.gpt2 import GPT2
 from regard.pretrained.hub import CONFIG, Repository
@@ -26,13 +28,14 @@ FAMILIES = {
     "llama": LLAMA,
     "bert": bert.BERT,
     "distilbert": bert.DISTILBERT,
+    "vit": vit.VIT,
 }
 
 
 @dataclass(frozen=True)
 class Published:
     config: Config
-    architecture: Architecture  # Resolved. Its task is translation, language or encoding.
+    architecture: Architecture  # Resolved.
     tensors: Tensors
 
     @property
@@ -46,7 +49,7 @@ class Published:
     @property
     def labels(self) -> list[str]:
         """Of a classifier."""
-        return bert.labels(self.config)
+        return self.config.labels()
 
     @property
     def prefixes(self) -> dict[str, str]:
@@ -54,10 +57,18 @@ class Published:
         tasks = self.config.get("task_specific_params", {})
         return {task: given["prefix"] for task, given in tasks.items() if "prefix" in given}
 
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What else is known of its inputs and outputs, under the keys that a run has."""
+        if isinstance(s := self.architecture, ViTSettings):
+            labels = self.labels if s.outputs else []
+            return {"labels": labels, **vit.preprocessing(self.tensors.repository, s)}
+        return {"labels": self.labels, "prefixes": self.prefixes}
+
     def network(self) -> nn.Module:
         """In evaluation mode."""
         with torch.device("meta"):
-            network = self.architecture.build(self.config.count("vocab_size"))
+            network = self.architecture.build(_entries(self.config, self.architecture))
         self.tensors.fill(network, self.tensors.family.names(self.config, self.tensors))
         return network.eval()
 
@@ -98,10 +109,15 @@ def _family(config: Config) -> Family:
     return family
 
 
+def _entries(config: Config, architecture: Architecture) -> int:
+    """Of the model's vocabulary."""
+    return 0 if isinstance(architecture, ViTSettings) else config.count("vocab_size")
+
+
 def _check_size(config: Config, architecture: Architecture) -> None:
     if (memory := physical_memory()) is None:
         return
-    needed = 4 * count_parameters(architecture, config.count("vocab_size"))
+    needed = 4 * count_parameters(architecture, _entries(config, architecture))
     if needed > memory:
         raise RegardError(
             f"{config.model} takes {needed / 1e9:,.0f} GB in float32, and this machine has "

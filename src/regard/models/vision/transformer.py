@@ -1,0 +1,96 @@
+"""The Vision Transformer: Dosovitskiy et al. (2020), section 3.1, arXiv:2010.11929."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor, nn
+
+from regard.catalog.mechanism import assemble
+from regard.core.parts import Arrangement, Embedded, Spec
+from regard.domain.divided_space_time import DividedSpaceTime
+from regard.domain.grid import Grid
+from regard.domain.perceiver import Perceiver
+from regard.domain.set_pooling import SetPooling
+from regard.layers.dropout import Dropout
+from regard.models.architecture import without
+from regard.models.vision.encoders import Divided, Joint, Latent
+from regard.models.vision.settings import find
+from regard.models.vision.views import Recorded, Units, View, VisionNetwork
+from regard.nn import sets
+from regard.nn.patches import PatchEmbedding
+from regard.position.learned import Learned
+
+if TYPE_CHECKING:
+    from regard.models.vision.vit import ViTSettings
+
+
+class VisionTransformer(VisionNetwork):
+    def __init__(self, s: "ViTSettings") -> None:
+        super().__init__()
+        assert s.attention and s.dim and s.heads
+        self.first = int(s.pooling == "class")  # The index of the first patch.
+        self.patches = PatchEmbedding(
+            s.channels, s.dim, s.size, s.sides, class_token=bool(self.first), positions=False
+        )
+        site = without(s.attention, Arrangement)
+        scheme, self.places = assemble(site).embedded, math.prod(s.places)
+        self.position = scheme.build(s.dim) if scheme else None
+        if isinstance(scheme, Learned) and self.position is not None:
+            self.position.get_parameter("weight").data[self.first :] = _waves(s.places, s.dim)
+        self.dropout = Dropout(s.dropout or 0.0)
+        self.encoder = _encoder(s, without(site, Embedded), Units(("class",) * self.first, s.grid))
+        pooling = find(s.attention, SetPooling)
+        self.pool = sets.SetPooling(s.dim, s.heads, pooling.queries) if pooling else None
+        self.head = nn.Linear(s.dim, s.outputs) if s.outputs else _NoClasses()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = self.features(pixels)
+        if self.pool is not None:
+            x = self.pool(x)
+        return self.head(x[:, 0] if self.first else x.mean(1))
+
+    def features(self, pixels: Tensor) -> Tensor:
+        """[batch, token, dim]: any class token and then the patches, or a perceiver's latents."""
+        x = self.patches(pixels)
+        if self.position is not None:
+            # With no positions along time, each frame counts its patches from the start again.
+            patch = torch.arange(-self.first, x.shape[1] - self.first, device=x.device)
+            positions = self.first + patch.where(patch < 0, patch % self.places)
+            x = x + self.position(positions).to(x.dtype)
+        return self.encoder(self.dropout(x))
+
+    def views(self, recorded: Recorded) -> list[View]:
+        found = self.encoder.views(recorded)
+        if self.pool is None:
+            return found
+        (weights,) = recorded[self.pool.block.attention]
+        seeds = Units.numbered("seed", weights.shape[1])
+        return [*found, View("pooling", weights, seeds, self.encoder.units)]
+
+
+def _encoder(s: "ViTSettings", spec: Spec, tokens: Units) -> Joint | Divided | Latent:
+    assert s.attention
+    names = "layers", "dim", "heads", "hidden", "dropout", "make"
+    sizes: dict[str, Any] = {name: getattr(s, name) for name in names}
+    if perceiver := find(s.attention, Perceiver):
+        return Latent(spec, tokens, perceiver.latents, **sizes)
+    return (Divided if find(s.attention, DividedSpaceTime) else Joint)(spec, tokens, **sizes)
+
+
+def _waves(grid: Grid, dim: int) -> Tensor:
+    """First values for a table of positions, [cell, dim]: cosines along each axis in turn.
+
+    A random table would have to learn which cells are neighbours, and that takes many pictures.
+    """
+    channel = torch.arange(dim)
+    axis, harmonic = channel % len(grid), channel // len(grid)
+    sides = torch.tensor(grid)[axis]
+    cells = torch.stack(torch.unravel_index(torch.arange(math.prod(grid)), grid), dim=1)
+    turns = 1 + harmonic % (sides - 1).clamp(min=1)
+    return torch.cos(torch.pi * turns * (cells[:, axis] + 0.5) / sides)
+
+
+class _NoClasses(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, :0]
