@@ -1,6 +1,7 @@
 """Published models for tests: real ones by name, and tiny random ones written by transformers."""
 
 import functools
+import json
 
 import pytest
 import torch
@@ -16,6 +17,7 @@ GPT2 = "distilbert/distilgpt2"
 LLAMA = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BERT = "google-bert/bert-base-uncased"
 SST2 = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+VIT = "google/vit-base-patch16-224"
 
 TEXT = [
     "translate English to French: The cat sat on the mat.",
@@ -45,6 +47,10 @@ _TINY = {
         **{"hidden_size": 24, "num_attention_heads": 4, "intermediate_size": 32},
         **{"num_hidden_layers": 2, **_BERT},
     },
+    "ViT": {
+        **{"hidden_size": 24, "num_attention_heads": 4, "intermediate_size": 32},
+        **{"num_hidden_layers": 2, "image_size": 16, "patch_size": 4},
+    },
 }
 
 
@@ -53,7 +59,7 @@ def real(name):
     """The model as regard reads it. The test is skipped if it cannot be had."""
     try:
         published = read_published(name)
-        assert published.vocabulary
+        assert published.facts if name == VIT else published.vocabulary
     except regard.RegardError as error:
         if "Hugging Face Hub" not in str(error) and "Cannot download" not in str(error):
             raise
@@ -77,6 +83,9 @@ def tiny(folder, kind, **settings):
         for parameter in model.parameters():  # Zeros and ones hide mistakes.
             parameter.normal_(std=0.3)
     model.save_pretrained(folder)
+    if family == "ViT":
+        (folder / "preprocessor_config.json").write_text(json.dumps({"size": config.image_size}))
+        return folder
     (folder / "tokenizer.json").write_text(_tokenizer(family), "utf-8")
     if family == "Llama":
         (folder / "chat_template.jinja").write_text(CHAT, "utf-8")
@@ -94,6 +103,7 @@ def stand_ins(folder):
     tiny(folder / LLAMA, "LlamaForCausalLM")
     tiny(folder / BERT, "BertForMaskedLM")
     tiny(folder / SST2, "DistilBertForSequenceClassification", id2label={0: "bad", 1: "good"})
+    tiny(folder / VIT, "ViTForImageClassification", num_labels=6)
     return folder
 
 

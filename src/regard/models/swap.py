@@ -7,7 +7,7 @@ import torch
 from regard.catalog import rules
 from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Cross
-from regard.core.parts import Embedded, Role, Spec
+from regard.core.parts import Arrangement, Embedded, Role, Spec
 from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture, Scale, without
 from regard.subquadratic.hybrid import in_stack
@@ -49,7 +49,8 @@ def _over(spec: Spec, own: Spec) -> Spec:
                     f"This model was trained with {embedded.name} positions, so it cannot take "
                     f"{part.name}: {reason}. Choose another mechanism, such as sliding-window."
                 )
-    return assemble(without(spec, Role), own).spec
+    arranged = Spec(tuple(part for part in own.parts if isinstance(part, Arrangement)))
+    return arranged + assemble(without(spec, Role), without(own, Arrangement)).spec
 
 
 def _check_weights(before: Architecture, after: Architecture, spec: Spec) -> None:
