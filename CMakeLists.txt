@@ -11,7 +11,7 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O3 -Wall -Wextra -Wno-psabi -fno-exceptions -fno-rtti -ffp-contract=fast
                     -fno-math-errno)
 
-add_library(regard_kernels MODULE csrc/library.cpp)
+add_library(regard_kernels MODULE csrc/library.cpp csrc/edge_sort.cpp)
 set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
 # The same sources, compiled once for each instruction set. library.cpp chooses at run time.
@@ -19,10 +19,11 @@ function(add_instruction_set name)
   add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
                              REGARD_DECODER=regard_decoder_${name}
+                             REGARD_EDGES=regard_edges_${name}
                              REGARD_LINEAR=regard_linear_${name}
                              REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
-  target_sources(${name} PRIVATE csrc/fused.cpp csrc/linear.cpp)
+  target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/linear.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from regard.backends import reference
+from regard.backends import by_degree, reference
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
 from regard.core.tile import Tile
@@ -38,6 +38,8 @@ def blocks_of(rows: int) -> Iterator[None]:
 
 
 def declines(call: Call) -> str | None:
+    if by_degree.takes(call):  # The reference would need a matrix of node x node.
+        return None
     if call.q.dtype == torch.float64:
         return "float64 takes the reference"
     if call.needs_plain_autograd():
@@ -46,6 +48,8 @@ def declines(call: Call) -> str | None:
 
 
 def run(call: Call) -> Result:
+    if by_degree.takes(call):
+        return by_degree.run(call)
     results = each_tile(call, lambda tile: tuple(reference.run(call, tile)))
     if len(results) == 1:
         return Result(*results[0])  # type: ignore[arg-type]

@@ -120,7 +120,8 @@ def _check(index: Tensor, keys: int, queries: int) -> None:
         )
 
 
-def _sorted(sources: Tensor, targets: Tensor, keys: int, queries: int) -> tuple[Tensor, Tensor]:
+@torch.inference_mode(False)  # The results are kept, and training may use them later.
+def sort_edges(sources: Tensor, targets: Tensor, keys: int, queries: int) -> tuple[Tensor, Tensor]:
     """The `starts` and `sources` of an `Edges`."""
     sources, targets = sources.long(), targets.long()
     for role, ends, count in (("source", sources, keys), ("target", targets, queries)):
@@ -147,5 +148,5 @@ _library.define(
     "sort_edges(Tensor sources, Tensor targets, SymInt keys, SymInt queries) -> (Tensor, Tensor)"
 )
 _sort = torch.ops.regard.sort_edges.default
-_library.impl("sort_edges", _sorted, "CompositeExplicitAutograd")
+_library.impl("sort_edges", sort_edges, "CompositeExplicitAutograd")
 torch.library.register_fake(_sort, _fake, lib=_library)

@@ -95,7 +95,7 @@ class _ByLength:
 def _check_size(edges: Edges) -> None:
     if edges.keys > MOST_NODES:
         raise RegardError(
-            f"graphormer keeps a distance for every pair of nodes: {edges.keys**2 / 2**30:,.0f} GiB "
-            f"for these {edges.keys:,}, and it takes at most {MOST_NODES:,}. Use gat, gatv2 or "
+            f"graphormer takes at most {MOST_NODES:,} nodes, as it keeps a distance for every "
+            f"pair: {edges.keys**2 / 2**30:,.1f} GiB for these {edges.keys:,}. Use gat, gatv2 or "
             "graph-transformer, whose cost follows the edges, or pass fewer graphs at once."
         )

@@ -2,7 +2,7 @@
 
 import torch
 
-from regard.backends.native import decode, library, lowering, operators
+from regard.backends.native import decode, edges, library, lowering, operators
 from regard.core.call import Call, Result
 
 
@@ -17,11 +17,13 @@ def declines(call: Call) -> str | None:
         return "it computes in float32, and the tensors are float64"
     if call.needs_plain_autograd():
         return "torch.func and forward-mode derivatives take the reference"
-    return lowering.obstacle(call)
+    return lowering.obstacle(call) if call.sight.edges is None else edges.obstacle(call)
 
 
 def run(call: Call) -> Result:
     if decode.takes(call):
         return decode.run(call)
+    if call.sight.edges is not None:
+        return edges.run(call)
     out, stats = operators.call_flash(*lowering.inputs_of(call))
     return lowering.result_of(call, out, stats)

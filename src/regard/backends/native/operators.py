@@ -1,5 +1,6 @@
 """The kernels as PyTorch operators, so that autograd and torch.compile see ordinary calls."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from regard.backends import reference
 from regard.backends.native import launch, lowering
 from regard.backends.native.launch import LEARNED, Inputs
+from regard.core.call import Result
 
 _INPUTS = (
     "Tensor q, Tensor k, Tensor v, Tensor? vector, Tensor? bias, Tensor? ranges, "
@@ -65,7 +67,7 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     dout = torch.zeros_like(out) if dout is None else dout
     dlse = None if dstats is None else -stats[..., 1] * dstats[..., 1]
     if torch.is_grad_enabled():  # create_graph=True
-        return _differentiable_gradients(inputs, dout, dlse, wanted)
+        return differentiable_gradients(_by_definition, inputs, dout, dlse, wanted)
     found = flash_backward(out, stats, dout, dlse, wanted[_BIAS], *inputs)
     places = [n for n in _LEARNED if n <= _BIAS or (n < len(inputs) and inputs[n] is not None)]
     gradients: list[Tensor | None] = [None] * len(wanted)
@@ -74,13 +76,21 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     return tuple(gradients)
 
 
-def _differentiable_gradients(
-    inputs: tuple[Any, ...], dout: Tensor, dlse: Tensor | None, wanted: tuple[bool, ...]
+def _by_definition(inputs: list[Any], wants_lse: bool) -> Result:
+    return reference.run(lowering.call_of(Inputs(*inputs), wants_lse))
+
+
+def differentiable_gradients(
+    definition: Callable[[list[Any], bool], Result],
+    inputs: tuple[Any, ...],
+    dout: Tensor,
+    dlse: Tensor | None,
+    wanted: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
-    """The kernel's gradients have no gradients of their own, so the reference gives these."""
+    """A kernel's gradients have no gradients of their own, so its definition gives these."""
     # A view of each, because one tensor may be passed as q, k and v at once.
     views: list[Any] = [x.view_as(x) if isinstance(x, Tensor) else x for x in inputs]
-    out, lse = reference.run(lowering.call_of(Inputs(*views), wants_lse=dlse is not None))
+    out, lse = definition(views, dlse is not None)
     results, gradients = (
         ([out], [dout]) if lse is None or dlse is None else ([out, lse], [dout, dlse])
     )
