@@ -1,0 +1,1 @@
+"""Time series: from a table with a date for each row to values at even steps."""

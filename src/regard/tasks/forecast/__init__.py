@@ -1,0 +1,1 @@
+"""Forecasting: the next steps of a dated series, from the last ones."""

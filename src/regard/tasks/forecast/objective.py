@@ -1,0 +1,22 @@
+"""Training by Huber's loss, which a spike cannot dominate. Validation is by the squared error."""
+
+from torch import Tensor, nn
+
+from regard.tasks.supervised.objective import Objective
+from regard.training.loss import Loss
+
+_DELTA = 1.0  # Standard deviations, beyond which an error counts in proportion.
+
+
+class ForecastObjective(Objective):
+    def compare(self, outputs: Tensor, targets: Tensor) -> Loss:
+        """With a forecast at every step, all of them are learned, and the last is reported."""
+        known = ~targets.isnan()
+        errors = nn.functional.huber_loss(
+            outputs, targets.nan_to_num(), reduction="none", delta=_DELTA
+        )
+        if targets.ndim == 4:
+            outputs, targets = outputs[:, -1], targets[:, -1]
+        squared = super().compare(outputs.detach(), targets)
+        mean = 2 * errors.where(known, 0).sum() / known.sum()
+        return Loss(mean * squared.count, squared.plain, squared.count)
