@@ -17,7 +17,8 @@ def text() -> str:
         if (entry := about(part)).plugin:
             continue
         entries.append(entry)
-        if entry.axis == "connectivity" or (isinstance(part, Storage) and part.drops_keys):
+        prunes = entry.axis == "connectivity" or (entry.axis == "domain" and not entry.module)
+        if prunes or (isinstance(part, Storage) and part.drops_keys):
             pictures[entry.name] = draw(Spec() + part, entry.roles[0])
     return page(entries, pictures)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from regard import parts
 from regard.catalog import rules
-from regard.core.parts import Part
+from regard.core.parts import Arrangement, Part
 
 AXES = ("scoring", "connectivity", "heads", "subquadratic", "position", "implementation", "domain")
 
@@ -37,7 +37,7 @@ class Entry:
 
     @property
     def cached(self) -> bool:
-        return self.causal or self.cross
+        return (self.causal or self.cross) and not issubclass(self.part, Arrangement)
 
 
 CATALOGUE = {part.name: Entry(part) for part in (getattr(parts, twin) for twin in parts.__all__)}

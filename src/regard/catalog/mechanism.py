@@ -25,6 +25,7 @@ from regard.core.parts import (
 )
 from regard.core.recurrence import Decay, Features, OfState, Recurrence, Update
 from regard.core.stages import Staged
+from regard.domain.grid import with_one_grid
 from regard.errors import RegardError
 from regard.heads.cross_layer import CrossLayer
 from regard.heads.multi_head import MultiHead
@@ -173,7 +174,7 @@ class Turns:
 def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     """The parts of `spec`, then those of `default` on the axes that it leaves open."""
     rules.check_no_arrangement(spec.parts)
-    parts = list(spec.parts)
+    parts = list(with_one_grid(spec).parts)
     if hybrid := _first(_of_kind(parts, Hybrid)):
         parts.remove(hybrid)
         return _alternate(hybrid, parts, default)

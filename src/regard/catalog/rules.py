@@ -28,10 +28,9 @@ def check_no_arrangement(parts: Sequence[Part]) -> None:
     """A model that has a place for one takes it out of the spec that it gives its layers."""
     for part in parts:
         if isinstance(part, Arrangement):
-            model = part.name if part.model == part.name else f"{part.model}:{part.name}"
             raise RegardError(
                 f"{part.name} {part.does}, which no attention layer can do. "
-                f"Name it in a model such as {model}, or build regard.nn.{part.module}."
+                f"Name it in a model such as {part.example}, or build regard.nn.{part.module}."
             )
 
 

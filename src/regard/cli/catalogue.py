@@ -38,13 +38,15 @@ def show(
     dim: Annotated[int | None, _size("A spec's width. Default: 64 for each head.")] = None,
     heads: Annotated[int | None, _size("A spec's heads. Default: 8.")] = None,
     length: Annotated[
-        int | None, _size("Tokens. Default: enough for a spec to prune; a model's context.")
+        int | None,
+        _size("Tokens or nodes. Default: enough for a spec to prune; a model's context."),
     ] = None,
     vocabulary: Annotated[
         int | None, _size("A model's entries. Default: its preset's, or 8,000.")
     ] = None,
     task: Annotated[
-        str | None, Option(metavar="TASK", help="For a model that serves several, as gru does.")
+        str | None,
+        Option(metavar="TASK", help="For a model that serves several, as gru and vit do."),
     ] = None,
     attention: flags.Attention = None,
     as_json: flags.Json = False,

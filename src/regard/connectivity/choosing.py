@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.core.call import Call
+from regard.core.sight import Sight
 from regard.core.stages import Order, Staged
 from regard.position.counting import count_positions
 
@@ -27,6 +28,16 @@ def count_keys(call: Call) -> Tensor:
     """How many real tokens of its sequence precede each key: [batch or 1, key]."""
     sight = call.sight
     return count_positions(call.q.new_empty(0, call.shape[3]), sight.key_mask, sight.segments)
+
+
+def real_keys(sight: Sight, counted: Tensor, positions: Tensor) -> Tensor:
+    """Where each query's sequence has its real tokens of `positions`, [batch or 1, query, n].
+
+    `counted` is from `count_keys`. Padding shares the next token's position, so a token is the
+    last key before the position after its own.
+    """
+    after = replace(sight, key_positions=counted).find(positions[:, None, :, :, None] + 1)
+    return after[:, 0, :, :, 0].long() - 1
 
 
 def own_keys(call: Call) -> Tensor:

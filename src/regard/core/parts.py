@@ -306,6 +306,11 @@ class Arrangement(Part):
     model: ClassVar[str]  # An architecture that has a place for it.
     module: ClassVar[str]  # Its class in `regard.nn`.
 
+    @property
+    def example(self) -> str:
+        """The name of a model that has it."""
+        return self.name if self.model == self.name else f"{self.model}:{self.name}"
+
 
 class Position(Part):
     axis = "position"

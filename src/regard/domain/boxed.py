@@ -3,21 +3,22 @@
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import lru_cache
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from regard.backends.native.decode import is_traced
-from regard.connectivity.choosing import count_keys, take
+from regard.connectivity.choosing import count_keys, real_keys, take
 from regard.core.call import Call
 from regard.core.place import Place
 from regard.core.stages import Attend, Mixed, Scene, Stage
 from regard.domain.boxes import Boxes, Layout, layout
 from regard.errors import RegardError
 
-# Up to this many tokens, copying them into another order costs more than it saves.
-IN_PLACE = 256
+# These tokens are one tile of the kernels, so no other order of them would save work.
+_IN_PLACE = 64
 
 # A tensor that is kept must be a real one, which autograd may save.
 _kept_layout = lru_cache(32)(torch.inference_mode(False)(layout))
@@ -25,6 +26,8 @@ _kept_layout = lru_cache(32)(torch.inference_mode(False)(layout))
 
 class Boxed(Stage, ABC):
     """Lets each query see a box of the grid that its sequence fills."""
+
+    tiles: ClassVar[bool] = True  # Whether the boxes cut the grid into pieces.
 
     @abstractmethod
     def boxes(self, tokens: int) -> Boxes:
@@ -43,7 +46,7 @@ class Boxed(Stage, ABC):
             )
         if not batch * keys:
             return attend(call)
-        sight, moves = call.sight, keys > IN_PLACE and _may_move(call)
+        sight, moves = call.sight, self.tiles and keys > _IN_PLACE and _may_move(call)
         if sight.key_mask is None and sight.segments is None:
             order, spans, offsets = (x[None] for x in self._layout(keys, moves, call))
         else:
@@ -74,10 +77,8 @@ class Boxed(Stage, ABC):
                 own.cells.where(here, cells),
                 own.offsets.where(here[..., None], offsets),
             )
-        find = replace(sight, key_positions=counted).find
-        # Padding shares the next token's position, so a token is the last before the next position.
-        order = find(cells[:, None, :, None, None] + 1).view_as(cells) - 1
-        return order.where(lengths > 0, index), find(spans[:, None])[:, 0], offsets
+        order = real_keys(sight, counted, cells[..., None])[..., 0].where(lengths > 0, index)
+        return order, replace(sight, key_positions=counted).find(spans[:, None])[:, 0], offsets
 
 
 def reads_positions(call: Call) -> bool:
@@ -87,7 +88,7 @@ def reads_positions(call: Call) -> bool:
 def _may_move(call: Call) -> bool:
     """Whether nothing in the call but its padding and segments needs the tokens in their places."""
     sight = call.sight
-    by_pair = any(x is not None for x in (sight.mask, call.bias, sight.edges))
+    by_pair = sight.mask is not None or call.bias is not None
     return not (by_pair or sight.selections or reads_positions(call))
 
 

@@ -1,11 +1,9 @@
 """A pattern on a grid, lowered: each query sees a box of cells, which is some runs of keys.
 
-In row order a box has a run for each of its rows, and a kernel's tile holds few of its keys. So the
-tokens of a large grid are put in order by blocks, whose keys are wanted by the same queries.
+In row order a box has a run for each of its rows. Boxes that tile the grid can be laid end to end
+instead, so that each is one run and fills the kernels' tiles.
 """
 
-import functools
-import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -13,8 +11,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-from regard.domain.grid import Grid
 
 
 class Along(ABC):
@@ -66,7 +62,6 @@ class Sliding(Along):
 
 
 Boxes = tuple[Along, ...]  # One for each axis.
-_BLOCKS: dict[int, Grid] = {2: (8, 8), 3: (4, 4, 4)}  # Each is one tile of the kernels.
 
 
 class Layout(NamedTuple):
@@ -77,57 +72,27 @@ class Layout(NamedTuple):
     offsets: Tensor  # [token, axis]: where in its own box it lies.
 
 
-def layout(boxes: Boxes, by_blocks: bool, device: torch.device) -> Layout:
-    """With the tokens in order by blocks, or else in row order."""
+def layout(boxes: Boxes, box_by_box: bool, device: torch.device) -> Layout:
+    """With the tokens in row order, or box by box, for which every axis must be a `Cut`."""
     sides = [along.side for along in boxes]
-    blocks = _blocks(boxes) if by_blocks else [Cut(side, side) for side in sides]
-    cells = torch.arange(math.prod(sides), device=device)
     strides = [math.prod(sides[axis + 1 :]) for axis in range(len(sides))]
-
-    def cell_at(coordinates: list[Tensor]) -> Tensor:
-        return sum(map(torch.mul, coordinates, strides), cells.new_zeros(()))
-
-    at = [cells // stride % side for stride, side in zip(strides, sides, strict=True)]
-    corners = [block.reach(x)[0] for block, x in zip(blocks, at, strict=True)]
-    cells = cell_at(corners).argsort(stable=True)
-    places, at = cells.argsort(), [x[cells] for x in at]
-
+    cells = torch.arange(math.prod(sides), device=device)
+    at = torch.stack([cells // step % side for step, side in zip(strides, sides, strict=True)])
     reach = [along.reach(x) for along, x in zip(boxes, at, strict=True)]
-    spans = []
-    for run in itertools.product(*_runs(boxes, blocks, reach)):
-        real = functools.reduce(torch.logical_and, [first < last for first, last in run])
-        start = places[cell_at([first for first, _ in run]) * real]
-        end = places[cell_at([last - 1 for _, last in run]) * real] + 1
-        spans.append(torch.stack([start, end], dim=1) * real[:, None])
-    offsets = [x - first for x, (first, _) in zip(at, reach, strict=True)]
-    return Layout(cells, torch.stack(spans, dim=1).int(), torch.stack(offsets, dim=1))
+    first, last = (torch.stack(ends) for ends in zip(*reach, strict=True))  # [axis, token]
+    steps, offsets = cells.new_tensor(strides)[:, None], (at - first).T
+    if box_by_box:
+        corners, cells = (first * steps).sum(0).sort(stable=True)
+        spans = torch.stack([torch.searchsorted(corners, corners, right=n) for n in (False, True)])
+        return Layout(cells, spans.T[:, None].int().contiguous(), offsets[cells])
 
-
-def _blocks(boxes: Boxes) -> list[Cut]:
-    """Where the pattern cuts an axis, its own pieces."""
-    return [
-        along if isinstance(along, Cut) else Cut(along.side, size)
-        for along, size in zip(boxes, _BLOCKS[len(boxes)], strict=True)
-    ]
-
-
-def _runs(
-    boxes: Boxes, blocks: list[Cut], reach: list[tuple[Tensor, Tensor]]
-) -> list[list[tuple[Tensor, Tensor]]]:
-    """Cuts each axis of the boxes, so that the cells of any piece have consecutive places.
-
-    That holds in one block, for a piece that is whole on the last axes and thin on the first.
-    """
-    runs, whole = [], True
-    for along, block, (first, last) in reversed([*zip(boxes, blocks, reach, strict=True)]):
-        fills = along == block or along.most == block.most == along.side
-        if not whole:
-            cuts = [first + n for n in range(1, along.most)]
-        elif fills or block.most == along.side:
-            cuts = []
-        else:
-            more = math.ceil((along.most - 1) / block.size)
-            cuts = [block.reach(first)[1] + n * block.size for n in range(more)]
-        runs.append([*itertools.pairwise([first, *(cut.minimum(last) for cut in cuts), last])])
-        whole = whole and fills
-    return runs[::-1]
+    # From the last axis that prunes on, a box is one run. Each earlier axis repeats that run.
+    inner = max([0, *(axis for axis, along in enumerate(boxes) if along.most < along.side)])
+    start, end = ((x * steps).sum(0) for x in (first, torch.cat([first[:inner], last[inner:] - 1])))
+    spans = torch.stack([start, end + 1], dim=1)[:, None]
+    for axis, along in enumerate(boxes[:inner]):
+        nth = torch.arange(along.most, device=device)[:, None, None]
+        within = nth < (last - first)[axis, :, None, None, None]
+        repeated = spans[:, None] + nth * strides[axis]
+        spans = (repeated * within).transpose(1, 2).flatten(1, 2)
+    return Layout(cells, spans.int(), offsets)

@@ -38,6 +38,7 @@ class OnGrid(Choosing, ABC):
         return math.prod(self.grid) if max(self.grid) <= side else 0
 
     def on(self, grid: Grid) -> Self:
+        """The part in a model with this grid."""
         if self.grid not in (None, grid):
             raise _other_grid(self, grid)
         return replace(cast(Any, self), grid=grid)
@@ -64,23 +65,48 @@ def has_grid(spec: Spec) -> bool:
     return any(isinstance(part, OnGrid | RoPEND) for part in _parts(spec))
 
 
+def grid_patterns(spec: Spec) -> list[OnGrid]:
+    """One at most, but for a hybrid."""
+    return [part for part in _parts(spec) if isinstance(part, OnGrid)]
+
+
 def on_grid(spec: Spec, grid: Sequence[int]) -> Spec:
     """The spec with this grid written into each part that reads one."""
     shape = as_grid("on_grid", grid)
+    return changed(spec, lambda p: p.on(shape) if isinstance(p, OnGrid) else _turning(p, shape))
 
-    def placed(part: OnGrid | RoPEND) -> Part:
-        if isinstance(part, OnGrid):
-            return part.on(shape)
-        if part.grid not in (None, shape[1:]):
-            raise _other_grid(part, shape)
-        return replace(part, axes=len(shape), grid=shape[1:])
 
-    return _changed(spec, placed)
+def with_one_grid(spec: Spec) -> Spec:
+    """The spec in which rope-nd reads the grid that a pattern names."""
+    if grid := next((part.grid for part in grid_patterns(spec)), None):
+        return changed(spec, lambda p: p if isinstance(p, OnGrid) else _turning(p, grid))
+    return spec
+
+
+def check_no_grid(spec: Spec, units: str) -> None:
+    """For a model whose `units` fill no grid."""
+    for part in grid_patterns(spec):
+        raise RegardError(
+            f"{part.name} attends among the cells of a grid, which {units} do not fill. "
+            f"Name it in a model for pictures or clips: vit:{part.name}."
+        )
 
 
 def off_grid(spec: Spec) -> Spec:
     """The spec without the parts that read a grid."""
-    return _changed(spec, lambda part: None)
+    return changed(spec, lambda part: None)
+
+
+def changed(spec: Spec, change: Callable[[OnGrid | RoPEND], Part | None]) -> Spec:
+    """The spec with each part that reads a grid replaced, or for None left out."""
+
+    def new(part: Part) -> Part | None:
+        if isinstance(part, Hybrid):
+            first, second = (changed(inner, change) for inner in part.specs)
+            return replace(part, first=first, second=second)
+        return change(part) if isinstance(part, OnGrid | RoPEND) else part
+
+    return Spec(tuple(filter(None, map(new, spec.parts))))
 
 
 def check_grid(spec: Spec, grid: Grid) -> None:
@@ -102,14 +128,20 @@ def as_grid(owner: str, sides: object, name: str = "grid") -> Grid:
     return tuple(map(int, sides))
 
 
-def check_odd(owner: str, kernel: int) -> None:
+def check_odd(owner: str, kernel: int | None) -> None:
     check_count(owner, kernel=kernel)
-    if kernel % 2 == 0:
+    if kernel and kernel % 2 == 0:
         raise RegardError(f"{owner}: kernel must be odd, so that it has a middle, but is {kernel}.")
 
 
 def spell_grid(grid: Grid) -> str:
     return " x ".join(map(str, grid))
+
+
+def _turning(part: RoPEND, grid: Grid) -> RoPEND:
+    if part.grid not in (None, grid[1:]):
+        raise _other_grid(part, grid)
+    return replace(part, axes=len(grid), grid=grid[1:])
 
 
 def _other_grid(part: OnGrid | RoPEND, grid: Grid) -> RegardError:
@@ -127,13 +159,3 @@ def _parts(spec: Spec) -> Iterator[Part]:
         yield part
         for inner in part.specs if isinstance(part, Hybrid) else ():
             yield from _parts(inner)
-
-
-def _changed(spec: Spec, change: Callable[[OnGrid | RoPEND], Part | None]) -> Spec:
-    def new(part: Part) -> Part | None:
-        if isinstance(part, Hybrid):
-            first, second = (_changed(inner, change) for inner in part.specs)
-            return replace(part, first=first, second=second)
-        return change(part) if isinstance(part, OnGrid | RoPEND) else part
-
-    return Spec(tuple(filter(None, map(new, spec.parts))))

@@ -8,7 +8,7 @@ from typing import final
 import torch
 from torch import Tensor
 
-from regard.connectivity.choosing import Choosing, count_keys, in_rows, take
+from regard.connectivity.choosing import Choosing, count_keys, in_rows, real_keys, take
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.dropout import scramble
@@ -96,11 +96,8 @@ class ProbSparse(Choosing, Stage):
     def _measure(self, call: Call, counted: Tensor, lengths: Tensor) -> Tensor:
         """M. `lengths` is [batch or 1, query], or has one column if each row is one sequence."""
         most = self._count(call.shape[3])
-        sampled = self.sample(lengths, most)[:, None, :, :, None]
-        # Padding shares the next token's position, so a token is the last before the next position.
-        index = (
-            replace(call.sight, key_positions=counted).find(sampled + 1)[:, 0, ..., 0].long() - 1
-        )
+        sampled = self.sample(lengths, most)
+        index = real_keys(call.sight, counted, sampled)
         unused = torch.arange(most, device=index.device) >= self._counts(lengths)[:, None, :, None]
         scores = _scores(call, index.clamp(min=0))
         largest = scores.masked_fill(unused, -torch.inf).amax(3)
@@ -128,7 +125,7 @@ def _scores(call: Call, index: Tensor) -> Tensor:
 def _averaging(call: Call) -> Call:
     """The call in which all allowed keys weigh alike. One query stands for all, if it can."""
     sight, bias = call.sight, call.bias
-    by_query = [sight.mask, sight.segments, sight.edges, bias, *sight.patterns, *sight.selections]
+    by_query = [sight.mask, sight.segments, bias, *sight.patterns, *sight.selections]
     q = torch.zeros_like(call.q[..., :1])
     if all(each is None for each in by_query):
         q, sight = q[:, :, :1], Sight(key_mask=sight.key_mask)

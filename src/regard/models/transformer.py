@@ -11,6 +11,7 @@ from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Role, Spec
+from regard.domain.grid import check_no_grid
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation, Make, Norm, NormKind
@@ -106,6 +107,7 @@ class TransformerSettings(Architecture):
         for site, role in _ROLES.items():
             takes_spec = site in reasons and not reasons[site]
             named = (spec if takes_spec else getattr(self, site)) or Spec()
+            check_no_grid(named, "a sentence's words")
             if site == "cross":
                 assemble(named).check_cross()
                 assemble(named).check_no_embedding()

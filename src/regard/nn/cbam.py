@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.domain.grid import check_odd
-from regard.nn.gates import Gate, bottleneck, check_features
+from regard.nn.checks import check_features
+from regard.nn.gates import Gate, bottleneck
 
 
 class CBAM(nn.Module):

@@ -13,6 +13,7 @@ from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.layers.dropout import Dropout
 from regard.layers.make import Make
+from regard.nn.checks import check_same_width
 
 _NAME = "divided-space-time"
 
@@ -52,6 +53,7 @@ class DividedSpaceTime(nn.Module):
         self.time = Attention(off_grid(parts), dim, heads, depth=depth)
         self.time_norm, self.time_output = make.new_norm(dim), nn.Linear(dim, dim)
         self.space = Attention(on_grid(parts, self.grid[1:]), dim, heads, depth=depth)
+        check_same_width(_NAME, self.space)
         self.space_norm = make.new_norm(dim)
         self.feed_forward = make.new_feed_forward(dim, hidden or 4 * dim)
         self.feed_forward_norm = make.new_norm(dim)

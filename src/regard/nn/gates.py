@@ -7,7 +7,6 @@ from functools import partial
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
-from regard.errors import RegardError
 
 
 class Gate(nn.Module):
@@ -40,9 +39,3 @@ def bottleneck(owner: str, channels: int, reduction: int, bias: bool) -> nn.Sequ
     return nn.Sequential(
         nn.Linear(channels, hidden, bias), nn.ReLU(), nn.Linear(hidden, channels, bias)
     )
-
-
-def check_features(owner: str, x: Tensor, channels: int, clips: bool = True) -> None:
-    if x.ndim not in ((4, 5) if clips else (4,)) or x.shape[1] != channels:
-        wanted = f"[batch, {channels}, {'(frame,) ' if clips else ''}row, column]"
-        raise RegardError(f"{owner} takes {wanted}, but the input is {list(x.shape)}.")

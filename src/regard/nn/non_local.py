@@ -5,10 +5,12 @@ from torch import Tensor, nn
 from regard.catalog.mechanism import assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
+from regard.core.parts import Spec
+from regard.core.stages import WholeLayer
 from regard.domain.grid import check_grid
 from regard.heads.multi_head import MultiHead
 from regard.layers.attention import Attention
-from regard.nn.gates import check_features
+from regard.nn.checks import check_features, check_same_width
 from regard.scoring.scaled_dot import ScaledDot
 
 
@@ -23,8 +25,11 @@ class NonLocal(nn.Module):
     def __init__(self, channels: int, heads: int = 1, *, spec: SpecLike = None) -> None:
         super().__init__()
         check_count("non-local", channels=channels, heads=heads)
-        paper = ScaledDot(scale=1.0) + MultiHead(head_dim=max(channels // 2 // heads, 1))
-        self.attention = Attention(assemble(as_spec(spec), paper).spec, channels, heads)
+        named, paper = as_spec(spec), Spec((ScaledDot(scale=1.0),))
+        if not any(isinstance(part, WholeLayer) for part in named.parts):  # These have no Wz.
+            paper += MultiHead(head_dim=max(channels // 2 // heads, 1))
+        self.attention = Attention(assemble(named, paper).spec, channels, heads)
+        check_same_width("non-local", self.attention)
         self.norm = nn.BatchNorm1d(channels)
         nn.init.zeros_(self.norm.weight)
 

@@ -9,7 +9,7 @@ from regard.core.memory import Shared
 from regard.layers.attention import Attention
 from regard.layers.block import Block
 from regard.layers.make import Make
-from regard.nn.padding import zero_padding
+from regard.nn.checks import zero_padding
 
 
 class Perceiver(nn.Module):

@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from regard.core.arguments import check_count
 from regard.errors import RegardError
 
-_EPS = 1e-5  # Under the root, so that a constant channel gives zeros.
+EPS = 1e-5  # Under the root, so that a constant channel gives zeros.
 
 
 def standardised(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each channel of [batch, time, channel] with mean 0 and deviation 1, and the two it had."""
     mean = x.mean(1, keepdim=True)
-    deviation = ((x - mean).square().mean(1, keepdim=True) + _EPS).sqrt()
+    deviation = ((x - mean).square().mean(1, keepdim=True) + EPS).sqrt()
     return (x - mean) / deviation, mean, deviation
 
 

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from regard.catalog.specs import SpecLike
 from regard.core.arguments import check_count
 from regard.layers.attention import Attention
-from regard.nn.padding import zero_padding
+from regard.nn.checks import zero_padding
 
 
 class SetPooling(nn.Module):

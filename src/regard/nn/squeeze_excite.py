@@ -2,7 +2,8 @@
 
 from torch import Tensor, nn
 
-from regard.nn.gates import Gate, bottleneck, check_features
+from regard.nn.checks import check_features
+from regard.nn.gates import Gate, bottleneck
 
 
 class SqueezeExcite(nn.Module):

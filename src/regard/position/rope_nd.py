@@ -23,7 +23,8 @@ class RoPEND(Transform):
     range of frequencies (Heo et al. 2024, arXiv:2403.13298). With 3, rope's own frequencies go in
     runs of 2 : 3 : 3 to time, row and column (Wang et al. 2024, "Qwen2-VL", arXiv:2409.12191).
     Coordinates come from a layer's `positions`, or from reading the tokens row by row into `grid`:
-    [columns] or [rows, columns]. With neither, a token's position stands on every axis.
+    [columns] or [rows, columns]. A pattern beside it that names a grid lends it that one. With
+    none of these, a token's position stands on every axis.
     """
 
     name = "rope-nd"

@@ -13,13 +13,22 @@ from regard.report.layout import columns, line
 _SHADES = ((0.7, "██"), (0.35, "▓▓"), (0.1, "▒▒"), (0.0, "░░"))
 _UNSEEN = " ·"
 LEGEND = "Queries down, keys across. █ is a row's largest weight, ░ under a tenth, · none."
+_QUERY = "<>"
+_GRID_LEGEND = f"On a grid, {_QUERY} is one query, and the shaded cells are its keys."
 
 
 def listing(entries: Sequence[About]) -> RenderableType:
     rows: list[list[Text]] = []
     for axis, own in groupby(entries, lambda entry: entry.axis):
         rows += [[line(axis.capitalize(), "bold"), line("Serves", "dim"), line("Source", "dim")]]
-        rows += [[line(f"  {e.name}"), line(" ".join(e.roles)), line(source(e))] for e in own]
+        rows += [
+            [
+                line(f"  {e.name}"),
+                line("models" if e.module else " ".join(e.roles)),
+                line(source(e)),
+            ]
+            for e in own
+        ]
         rows += [[Text()]]
     return Group(columns(rows), line("Join names with +. For more: regard show NAME", "dim"))
 
@@ -32,11 +41,32 @@ def drawing(picture: Picture) -> list[str]:
     def shade(weight: float) -> str:
         return next((mark for least, mark in _SHADES if weight > least), _UNSEEN)
 
-    return ["".join(map(shade, row)) for row in picture.weights]
+    rows = [list(map(shade, row)) for row in picture.weights]
+    if picture.grid is None or picture.query is None:
+        return list(map("".join, rows))
+    *_, height, width = picture.grid
+    panels = []  # For each layer, the lines of each frame.
+    for cells in rows:
+        cells[picture.query] = _QUERY
+        lines = ["".join(cells[at : at + width]) for at in range(0, len(cells), width)]
+        panels.append([lines[at : at + height] for at in range(0, len(lines), height)])
+    if len(picture.grid) == 2:
+        panels = [[frame for (frame,) in panels]]
+    strips = [[*map("    ".join, zip(*frames, strict=True)), ""] for frames in panels]
+    return [text for strip in strips for text in strip][:-1]
+
+
+def legend(picture: Picture) -> str:
+    return LEGEND if picture.grid is None else _GRID_LEGEND
 
 
 def caption(picture: Picture) -> str:
     tokens = len(picture.weights) * picture.tokens_per_cell
+    if picture.grid:
+        layers = f", at depths {formats.listing(list(map(str, range(tokens))))}" * (tokens > 1)
+        return f"{picture.spec}, on a grid of {' x '.join(map(str, picture.grid))}{layers}"
+    if picture.edges:
+        return f"{picture.spec}, on a random graph of {tokens} nodes and {picture.edges} edges"
     cell = f", {picture.tokens_per_cell} to a cell" if picture.tokens_per_cell > 1 else ""
     fed = ", fed one by one to a cache" if picture.cached else ""
     return f"{picture.spec}, as {picture.role} attention over {tokens} tokens{cell}{fed}"
@@ -66,13 +96,16 @@ from the layer's sizes, or is off.
 i and j are the positions of a query and a key, s a score, a a weight and o an output. D is the
 layer's width, H its heads and d their width. A picture shows the first head of an untrained layer,
 with small arguments.
-{LEGEND}"""
+{LEGEND}
+{_GRID_LEGEND}"""
 
 
 def _section(entry: About, picture: Picture | None) -> list[str]:
     arguments = [name if x is None else f"{name}={x}" for name, x in entry.arguments.items()]
     call = f"{entry.name}({', '.join(arguments)})" if arguments else entry.name
     serves = f"`{call}` serves {formats.listing(entry.roles)} attention."
+    if entry.module:
+        serves = f"`{call}` is for models, such as `{entry.model}`, and is `{entry.module}`."
     blocks = [f"### {entry.name}", f"{serves} {entry.paper}." if entry.paper else serves]
     blocks += [_escaped(text) for text in (entry.formula, entry.notes) if text]
     if picture:

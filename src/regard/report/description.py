@@ -4,7 +4,16 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from regard.report import catalogue, formats
-from regard.report.facts import About, Dispatch, ModelFacts, Site, SpecFacts
+from regard.report.facts import (
+    About,
+    ArrangementFacts,
+    Dispatch,
+    Facts,
+    ModelFacts,
+    NetworkFacts,
+    Site,
+    SpecFacts,
+)
 from regard.report.layout import labelled, line, paragraphs
 
 _COUNTED = (
@@ -13,15 +22,30 @@ _COUNTED = (
     "softmax and a part's own choosing of keys are left out. Caches are for one sequence, in "
     "float32."
 )
+_COUNTED_IN_ONE_PASS = (
+    "FLOPs are for the forward pass: 2 for each multiplication in a product of matrices or a "
+    "convolution, and 2 for each channel of each key and value read. All else is left out."
+)
 
 
-def description(facts: SpecFacts | ModelFacts) -> RenderableType:
-    return _spec(facts) if isinstance(facts, SpecFacts) else _model(facts)
+def description(facts: Facts) -> RenderableType:
+    match facts:
+        case SpecFacts():
+            return _spec(facts)
+        case ArrangementFacts():
+            return _arrangement(facts)
+        case ModelFacts():
+            return _model(facts)
+        case NetworkFacts():
+            return _network(facts)
 
 
 def _spec(facts: SpecFacts) -> RenderableType:
     site, layers = facts.site, formats.count(facts.site.layers, f"{facts.site.role} layer")
     sizes = f"{layers}, {facts.dim:,} wide, {formats.count(facts.heads, 'head')}"
+    length = f"{facts.length:,} tokens"
+    if facts.edges is not None:
+        length = f"a random graph of {facts.length:,} nodes and {facts.edges:,} edges"
     cost = [
         ("Parameters", _amount(facts.parameters)),
         ("FLOPs", f"{_large(facts.flops_per_token)} per token"),
@@ -38,8 +62,8 @@ def _spec(facts: SpecFacts) -> RenderableType:
             ),
             *map(_part, facts.named),
             *([labelled("By default", defaults)] if defaults else []),
-            labelled(f"Cost: {sizes}, {facts.length:,} tokens", cost),
-            Group(pattern, *rows, line(catalogue.LEGEND, "dim")),
+            labelled(f"Cost: {sizes}, {length}", cost),
+            Group(pattern, *rows, line(catalogue.legend(facts.picture), "dim")),
             *map(_backends, site.dispatch),
             line(_COUNTED, "dim"),
         ]
@@ -64,17 +88,62 @@ def _model(facts: ModelFacts) -> RenderableType:
     return paragraphs([labelled(heading, rows), *sites, line(_COUNTED, "dim")])
 
 
+def _arrangement(facts: ArrangementFacts) -> RenderableType:
+    part = facts.named[0]
+    heading = Group(
+        line(" + ".join(each.spelled for each in facts.named), "bold"),
+        line(f"A model builds it around its layers, as {part.model} does."),
+    )
+    cost = [
+        ("Input", f"{facts.inputs}, as [{facts.axes}]"),
+        ("Output", str(facts.outputs)),
+        ("Parameters", _amount(facts.parameters)),
+        ("FLOPs", _large(facts.flops)),
+    ]
+    return paragraphs(
+        [
+            heading,
+            *map(_part, facts.named),
+            labelled(f"Cost: {part.module}, on one example", cost),
+            *map(_site, facts.sites),
+            line(_COUNTED_IN_ONE_PASS, "dim"),
+        ]
+    )
+
+
+def _network(facts: NetworkFacts) -> RenderableType:
+    others = facts.other_tasks and f"{formats.listing(facts.other_tasks)}: choose with --task"
+    rows = [
+        ("Settings", ", ".join(f"{name}={value}" for name, value in facts.settings.items())),
+        ("Vocabulary", f"{facts.vocabulary:,}" if facts.vocabulary else ""),
+        ("Parameters", _amount(facts.parameters)),
+        ("Weights", f"{formats.size(4 * facts.parameters)} in float32"),
+        ("FLOPs", f"{_large(facts.flops)} for {facts.example}"),
+        ("Attention", "" if facts.sites else "no layer of it"),
+        ("Also for", others or ""),
+    ]
+    return paragraphs(
+        [
+            labelled(f"{facts.model.partition('(')[0]}, for the {facts.task} task", rows),
+            *map(_part, facts.arrangements),
+            *map(_site, facts.sites),
+            line(_COUNTED_IN_ONE_PASS, "dim"),
+        ]
+    )
+
+
 def _part(part: About) -> RenderableType:
     unset = [name for name, value in part.arguments.items() if value is None]
     rows = [("Formula", part.formula), ("Source", catalogue.source(part)), ("Notes", part.notes)]
     return labelled(f"{part.spelled}  [{part.axis}]", [*rows, ("Also takes", ", ".join(unset))])
 
 
-def _site(site: Site, length: int) -> RenderableType:
+def _site(site: Site, length: int | None = None) -> RenderableType:
+    """`length` is for a model that has caches."""
     rows = [
         ("Spec", site.spec),
         ("Keys read", _keys(site)),
-        ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, length)),
+        ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, length) if length else ""),
         ("Backend", "; ".join(f"{_chosen(each)} for {each.work}" for each in site.dispatch)),
     ]
     return labelled(f"Site {site.name}: {formats.count(site.layers, 'layer')}", rows)

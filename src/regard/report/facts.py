@@ -18,6 +18,8 @@ class About:
     causal: bool
     cross: bool
     cached: bool
+    module: str | None  # For an arrangement: what it is in Python, and a model that has it.
+    model: str | None
     plugin: str | None  # The file that defines it, if it is a user's own.
 
 
@@ -30,6 +32,10 @@ class Picture:
     weights: list[list[float]]
     tokens_per_cell: int
     cached: bool  # Whether the tokens went one by one through a cache that drops keys.
+    edges: int | None = None  # Of the random graph that the layer was given, if any.
+    # On a grid, `weights` is [layer][key], and all are those of one query.
+    grid: list[int] | None = None
+    query: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,7 @@ class SpecFacts:
     dim: int
     heads: int
     length: int
+    edges: int | None  # Of the random graph that the costs are for, if any.
     parameters: int
     flops_per_token: float
     site: Site
@@ -81,6 +88,36 @@ class ModelFacts:
     cache_bytes: int
     cache_bytes_per_token: float
     sites: list[Site]
+
+
+@dataclass(frozen=True)
+class ArrangementFacts:
+    named: list[About]  # The arrangement, and then any parts of its layers.
+    axes: str
+    inputs: list[int]  # The shape of one example.
+    outputs: list[int]
+    parameters: int
+    flops: float
+    sites: list[Site]
+
+
+@dataclass(frozen=True)
+class NetworkFacts:
+    """A model that reads one example in one pass."""
+
+    model: str  # With every setting written out.
+    task: str
+    other_tasks: list[str]  # That have an architecture of this name.
+    settings: dict[str, str]  # All but the spec.
+    arrangements: list[About]
+    vocabulary: int | None
+    example: str  # What the costs are for.
+    parameters: int
+    flops: float
+    sites: list[Site]
+
+
+Facts = SpecFacts | ArrangementFacts | ModelFacts | NetworkFacts
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,13 @@
 """The length at which a part shows what it does, and the same part for a shorter length."""
 
+import math
 from dataclasses import fields, replace
+from typing import Any, cast
 
 import torch
 
-from regard.core.parts import Part, Pattern, Spec, Storage
+from regard.core.parts import Part, Pattern, Spec, Storage, Widths
+from regard.domain.grid import OnGrid, changed, grid_patterns, on_grid
 from regard.errors import RegardError
 from regard.subquadratic.hybrid import Hybrid
 
@@ -15,6 +18,8 @@ def extent(part: Part) -> int:
     """The longest sequence in which the part has yet to prune, drop or round all that it would."""
     if isinstance(part, Hybrid):
         return max(extent(inner) for spec in part.specs for inner in spec.parts)
+    if isinstance(part, OnGrid) and part.grid:  # It takes no other length.
+        return 0
     lengths = [part.covers()]
     if isinstance(part, Pattern):
         horizon = part.horizon()
@@ -35,6 +40,18 @@ def shrunk(part: Part, most: int) -> Part:
     while extent(small) > most and (smaller := _halved(small)):
         small = smaller
     return small if extent(small) < extent(part) else part
+
+
+def small_grid(spec: Spec, most: float = math.inf) -> Spec:
+    """The spec with its patterns' sizes written out, on a grid of at most so many cells."""
+    spec = changed(spec, lambda part: part.sized(Widths(1, 1, 1)))
+    sides = list(next((part.grid for part in grid_patterns(spec)), None) or ())
+    if math.prod(sides) <= most:
+        return spec
+    while math.prod(sides) > most:
+        longest = sides.index(max(sides))
+        sides[longest] = math.ceil(sides[longest] / 2)
+    return on_grid(changed(spec, lambda part: replace(cast(Any, part), grid=None)), sides)
 
 
 def _halved(part: Part) -> Part | None:

@@ -27,7 +27,7 @@ class StackCache:
 
 
 class Stack(nn.Module):
-    """One layer in one role, or as many as share their keys or make a hybrid.
+    """One layer in one role, or as many as share their keys or take turns.
 
     Any position embedding comes first. `dropout` goes to the layers that have weights to drop.
     """
@@ -67,7 +67,7 @@ class Stack(nn.Module):
         for depth, layer in enumerate(self.layers):
             own = cache.layers[depth] if cache else None
             out = layer(x, context, cache=own, shared=shared, **options)
-            x = x + out
+            x = x + out if out.shape == x.shape else x  # A graph layer may have another width.
         return out
 
     def _placed(

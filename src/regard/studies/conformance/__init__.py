@@ -1,25 +1,32 @@
 """The properties that every mechanism must have, measured on layers with random weights."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
 import torch
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.mechanism import Mechanism, assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
+from regard.core.parts import Arrangement, Spec
+from regard.domain.grid import grid_patterns
 from regard.errors import RegardError
 from regard.report.facts import Outcome
-from regard.studies.conformance import sizes
+from regard.studies import specimens
+from regard.studies.conformance import arrangements, graphs, sizes
+from regard.studies.conformance.arrangements import ModuleTrial
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
-from regard.studies.conformance.trial import Trial
+from regard.studies.conformance.trial import GridTrial, Trial
 
 __all__ = ["TOLERANCE", "Outcome", "check"]
 
 # Rounding can flip a near tie in a top-k or an argmax, and then two right results differ. A nudge
 # to the inputs breaks the tie, and a fault outlasts it.
 _NUDGES = 2
+T = TypeVar("T", Trial, ModuleTrial)
 
 
 def check(
@@ -28,28 +35,50 @@ def check(
     """Measures each property in every role that the spec allows: causal, full and cross.
 
     The input is long enough for the parts to prune and for their caches to drop keys. A part
-    that would need thousands of tokens gets smaller arguments, with a notice. PyTorch's random
-    state is left as it was.
+    that would need thousands of tokens gets smaller arguments, with a notice. An arrangement is
+    checked through its module. PyTorch's random state is left as it was.
     """
     check_count("check", least=0, seed=seed)
-    mechanism = assemble(as_spec(spec))
+    arranged, layers = specimens.divided(as_spec(spec))
+    mechanism = assemble(layers)
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         torch.default_generator.manual_seed(seed % 2**64)
         try:
-            mechanism, time = sizes.fitted(mechanism)
-            widths = sizes.widths(mechanism, dim, heads)
-            # A hybrid's layers are checked together, and each kind by itself.
-            subjects = dict.fromkeys([mechanism, *mechanism.kinds])
-            roles = mechanism.roles()
-            trials = [Trial(each, role, *widths, time) for each in subjects for role in roles]
+            found = {p.name: _of_module(p, layers, dim, heads) for p in arranged}
+            if layers.parts or not arranged:
+                found["layers"] = _of_layers(mechanism, dim, heads)
         except RegardError:
             raise
         except Exception as error:
             return [raised("the layer can be built", "building it", error)]
-        return [_measure(rule, trials) for rule in PROPERTIES]
+    return [
+        replace(outcome, name=f"{subject}: {outcome.name}") if len(found) > 1 else outcome
+        for subject, outcomes in found.items()
+        for outcome in outcomes
+    ]
 
 
-def _measure(rule: Property, trials: list[Trial]) -> Outcome:
+def _of_layers(mechanism: Mechanism, dim: int | None, heads: int | None) -> list[Outcome]:
+    mechanism, time = sizes.fitted(mechanism)
+    widths = sizes.widths(mechanism, dim, heads)
+    kind = GridTrial if grid_patterns(mechanism.spec) else Trial
+    # A hybrid's layers are checked together, and each kind by itself.
+    subjects = dict.fromkeys([mechanism, *mechanism.kinds])
+    trials = [kind(each, role, *widths, time) for each in subjects for role in mechanism.roles()]
+    rules = PROPERTIES + (graphs.PROPERTIES if specimens.is_for_graphs(mechanism) else ())
+    return [_measure(rule, trials) for rule in rules]
+
+
+def _of_module(
+    part: Arrangement, layers: Spec, dim: int | None, heads: int | None
+) -> list[Outcome]:
+    dim, heads = sizes.widths(assemble(layers), dim, heads)
+    specimen = specimens.specimen(part, layers, dim, heads, specimens.SMALL)
+    trial = ModuleTrial(f"regard.nn.{part.module}", specimen, dim)
+    return [_measure(rule, [trial]) for rule in arrangements.PROPERTIES]
+
+
+def _measure(rule: Property[T], trials: Sequence[T]) -> Outcome:
     gaps: list[Gap] = []
     for trial in (trial for trial in trials if rule.applies(trial)):
         try:
@@ -66,7 +95,7 @@ def _measure(rule: Property, trials: list[Trial]) -> Outcome:
     return Outcome(rule.name, True, max(gap.error for gap in gaps), f"{roles}: {compared}")
 
 
-def _outlasting(measure: Callable[[Trial], list[Gap]], trial: Trial) -> list[Gap]:
+def _outlasting(measure: Callable[[T], list[Gap]], trial: T) -> list[Gap]:
     first = gaps = measure(trial)
     for _ in range(_NUDGES):
         if gaps and gaps[-1].where:
@@ -74,7 +103,7 @@ def _outlasting(measure: Callable[[Trial], list[Gap]], trial: Trial) -> list[Gap
     return first if gaps and gaps[-1].where else gaps
 
 
-def _gaps(rule: Property, trial: Trial) -> list[Gap]:
+def _gaps(rule: Property[T], trial: T) -> list[Gap]:
     """The gap in each comparison, up to the first that is too wide."""
     gaps = []
     for comparison in rule.compare(trial):

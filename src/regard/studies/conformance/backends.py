@@ -18,26 +18,32 @@ _OUTPUT, _INPUTS = "output", ("x", "context")
 
 
 def compare(trial: Trial) -> Iterator[Comparison]:
-    pairs = (trial.time, trial.source.shape[1])
-    dense = {"mask": torch.rand(BATCH, 1, *pairs) < 0.7, "bias": torch.randn(pairs)}
-    padded = {"key_mask": trial.real}
-    if not trial.cross:
-        padded["segments"] = trial.segments
     exact, training = copy.deepcopy(trial.stack).double(), copy.deepcopy(trial.stack).train()
+    roomy = trial.with_room(padded=True, packed=True)
+    padded = {"key_mask": roomy.real}
+    if not trial.cross:
+        padded["segments"] = roomy.segments
 
-    yield from _on_each(trial, trial.stack, exact, {}, "a plain call")
-    yield from _on_each(trial, trial.stack, exact, padded, "a padded call")
+    yield from on_each(trial, trial.stack, exact, {}, "a plain call")
+    yield from on_each(roomy, trial.stack, exact, padded, "a padded call")
+    dense = _dense(trial)
     try:
         trial(trial.x, trial.source, **dense)
     except RegardError:  # A mechanism may refuse these, as long as it does not ignore them.
-        dense = {}
+        pass
     else:
-        yield from _on_each(trial, trial.stack, exact, dense, "a call with a mask and a bias")
+        yield from on_each(trial, trial.stack, exact, dense, "a call with a mask and a bias")
+        padded |= dense if roomy is trial else _dense(roomy)
     # Noise that a part draws in training would differ in float64.
-    yield from _on_each(trial, training, None, padded | dense, "a padded call with dropout")
+    yield from on_each(roomy, training, None, padded, "a padded call with dropout")
 
 
-def _on_each(
+def _dense(trial: Trial) -> dict[str, Tensor]:
+    pairs = (trial.time, trial.source.shape[1])
+    return {"mask": torch.rand(BATCH, 1, *pairs) < 0.7, "bias": torch.randn(pairs)}
+
+
+def on_each(
     trial: Trial, stack: Stack, exact: Stack | None, options: dict[str, Tensor], case: str
 ) -> Iterator[Comparison]:
     with use_backend("reference"):

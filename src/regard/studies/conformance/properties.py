@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -14,13 +15,15 @@ from regard.studies.conformance import backends, caching
 from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.trial import Trial
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Property:
+class Property(Generic[T]):
     name: str
-    compare: Callable[[Trial], Iterator[Comparison]]
+    compare: Callable[[T], Iterator[Comparison]]
     cause: str
-    applies: Callable[[Trial], bool] = lambda trial: True
+    applies: Callable[[T], bool] = lambda trial: True
     scope: str = ""  # `applies` in words.
 
 
@@ -40,6 +43,7 @@ def _causality(trial: Trial) -> Iterator[Comparison]:
 
 
 def _padding(trial: Trial) -> Iterator[Comparison]:
+    trial = trial.with_room(padded=True)
     source = torch.where(trial.real[..., None], trial.source, 100 * torch.randn_like(trial.source))
     out = trial(trial.x if trial.cross else source, source, key_mask=trial.real)
     rows = {
@@ -56,6 +60,7 @@ def _padding(trial: Trial) -> Iterator[Comparison]:
 
 
 def _packing(trial: Trial) -> Iterator[Comparison]:
+    trial = trial.with_room(packed=True)
     packed = trial.stack(trial.x, segments=trial.segments)
     lengths = trial.segments[0].bincount().tolist()
     alone = torch.cat([trial.stack(piece) for piece in trial.x.split(lengths, dim=1)], dim=1)
@@ -63,19 +68,20 @@ def _packing(trial: Trial) -> Iterator[Comparison]:
     yield Comparison("segments", what, packed, alone)
 
 
-def _recording(trial: Trial) -> Iterator[Comparison]:
+def recorded(trial: Trial, **options: Any) -> Iterator[Comparison]:
+    trial = trial.with_room(padded=True)
     for label, dropout in {"evaluation": False, "dropout": True}.items():
         stack = copy.deepcopy(trial.stack).train(dropout)
         layer = stack.layers[-1]
-        results, outputs = _listen(layer)
+        results, outputs = listen(layer)
         with record(layer) as maps:
-            stack(trial.x, trial.source if trial.cross else None, key_mask=trial.real)
+            stack(trial.x, trial.source if trial.cross else None, key_mask=trial.real, **options)
         explained = layer.projections.merge(results[0].explain(maps[""]))
         what = f"the values summed by the recorded weights, against the output, with {label}"
         yield Comparison(label, what, explained, outputs[0])
 
 
-def _listen(layer: Attention) -> tuple[list[Mixed], list[Tensor]]:
+def listen(layer: Attention) -> tuple[list[Mixed], list[Tensor]]:
     results: list[Mixed] = []
     outputs: list[Tensor] = []
     layer.observers.append(lambda mixed, cache: results.append(mixed))
@@ -84,7 +90,7 @@ def _listen(layer: Attention) -> tuple[list[Mixed], list[Tensor]]:
 
 
 _CACHED = "causal and cross-attention, which have a cache"
-PROPERTIES = (
+PROPERTIES: tuple[Property[Trial], ...] = (
     Property(
         "every backend equals the reference, gradients too",
         backends.compare,
@@ -158,7 +164,7 @@ PROPERTIES = (
     ),
     Property(
         "recorded weights reproduce the output",
-        _recording,
+        recorded,
         "Recording computes the weights again, so a part must give the same result twice: it may "
         "neither draw random numbers nor keep state. A pattern's reach() must agree with allows().",
     ),

@@ -1,13 +1,16 @@
 """Sizes at which a mechanism shows what it does."""
 
+import math
+
 import torch
 
 from regard.catalog.mechanism import Mechanism, assemble
 from regard.core.arguments import check_count
 from regard.core.parts import Part, Spec
 from regard.core.place import Place
+from regard.domain.grid import grid_patterns
 from regard.errors import RegardError, warn
-from regard.studies.miniature import extent, shrunk
+from regard.studies.miniature import extent, shrunk, small_grid
 from regard.studies.stack import Stack
 
 # The shortest input ends in a partial tile. The longest bounds the reference's memory.
@@ -27,9 +30,10 @@ def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
                 f"{limit}. Check one with more."
             )
         longest = min(longest, limit - _ROOM)
-    parts = []
-    for part in mechanism.spec.parts:
-        small = part if _needs(part) <= longest else shrunk(part, (SHORTEST - _ROOM) // 2)
+    parts, smaller = [], small_grid(mechanism.spec, (longest - _ROOM) // 2)
+    for part, small in zip(small_grid(mechanism.spec).parts, smaller.parts, strict=True):
+        if _needs(small) > longest:
+            small = shrunk(small, (SHORTEST - _ROOM) // 2)
         if extent(small) >= longest - _ROOM:
             raise RegardError(
                 f"{part} acts in full only beyond {extent(part):,} tokens, and the check has "
@@ -38,7 +42,11 @@ def fitted(mechanism: Mechanism) -> tuple[Mechanism, int]:
         if small != part:
             warn(f"{part} acts in full only on long inputs, so it is checked as {small}.")
         parts.append(small)
-    return assemble(Spec(tuple(parts))), min(max(SHORTEST, *map(_needs, parts)), longest)
+    spec, time = Spec(tuple(parts)), min(max(SHORTEST, *map(_needs, parts)), longest)
+    for pattern in grid_patterns(spec):
+        side = min(math.isqrt(time) + 1, math.isqrt(longest))
+        return assemble(spec), math.prod(pattern.grid or (side, side))
+    return assemble(spec), time
 
 
 def _needs(part: Part) -> int:

@@ -1,16 +1,33 @@
 """A mechanism in one role, with random weights and inputs."""
 
 import copy
+import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regard.catalog.mechanism import Mechanism
+from regard.domain.grid import grid_patterns
 from regard.studies.stack import Stack, StackCache
 
 BATCH, LEFT_PADDING, HOLE = 3, 9, slice(20, 23)
+M = TypeVar("M", bound=nn.Module)
+
+
+def randomise(module: M, dim: int) -> M:
+    """Zeros and identities hide mistakes."""
+    for parameter in module.parameters():
+        parameter.add_(torch.randn_like(parameter), alpha=dim**-0.5)
+    return module.eval()
+
+
+def real_tokens(time: int) -> Tensor:
+    """A row padded on the left, one with a hole and padding on the right, and a whole one."""
+    real = torch.ones(BATCH, time, dtype=torch.bool)
+    real[0, :LEFT_PADDING] = real[1, HOLE] = real[1, -11:] = False
+    return real
 
 
 class Trial:
@@ -22,20 +39,20 @@ class Trial:
         self.prefix, self.storage = mechanism.prefix, mechanism.lossy
         self.exact_for = self.storage.exact_for() if self.storage else None
 
-        self.stack = Stack(mechanism, role, dim, heads, dropout=0.25).eval()
-        for parameter in self.stack.parameters():  # Zeros and identities hide mistakes.
-            parameter.add_(torch.randn_like(parameter), alpha=dim**-0.5)
+        self.stack = randomise(Stack(mechanism, role, dim, heads, dropout=0.25), dim)
         # Larger inputs would give an unscaled score's whole weight to the query's own token.
         self.x = torch.randn(BATCH, time, dim) * dim**-0.25
         self.source = torch.randn(BATCH, time + 7, dim) * dim**-0.25 if self.cross else self.x
-        # A row padded on the left, one with a hole and padding on the right, and a whole one.
-        self.real = torch.ones(self.source.shape[:2], dtype=torch.bool)
-        self.real[0, :LEFT_PADDING] = self.real[1, HOLE] = self.real[1, -11:] = False
+        self.real = real_tokens(self.source.shape[1])
         starts = torch.tensor([5, 6, time - 20])
         self.segments = torch.bucketize(torch.arange(time), starts).repeat(BATCH, 1)
 
     def __call__(self, x: Tensor, source: Tensor, **options: Any) -> Tensor:
         return self.stack(x, source if self.cross else None, **options)
+
+    def with_room(self, padded: bool = False, packed: bool = False) -> Self:
+        """The trial whose `real` and `segments` suit a call with those that are named."""
+        return self
 
     def nudged(self) -> Self:
         other = copy.copy(self)
@@ -78,3 +95,32 @@ class Trial:
         pieces = zip(self.x.split(list(sizes), dim=1), masks, strict=True)
         outs = [self(x, self.source, key_mask=mask, cache=cache) for x, mask in pieces]
         return self.meant(torch.cat(outs, dim=1), padded)
+
+
+class GridTrial(Trial):
+    """Each sequence must fill a grid, so padding and packing get longer rows."""
+
+    def __init__(self, mechanism: Mechanism, role: str, dim: int, heads: int, time: int) -> None:
+        super().__init__(mechanism, role, dim, heads, time)
+        # Without a grid of its own, the pattern also takes a smaller square.
+        fixed = any(part.grid for part in grid_patterns(mechanism.spec))
+        self.shorter = time if fixed else (math.isqrt(time) - 2) ** 2
+
+    def with_room(self, padded: bool = False, packed: bool = False) -> Self:
+        first = self._real(self.time, self.shorter, padded)
+        pieces = [first, self._real(self.shorter, self.shorter, padded)][: 1 + packed]
+        other = copy.copy(self)
+        other.real = torch.cat(pieces, dim=1)
+        other.time = other.real.shape[1]
+        other.segments = (torch.arange(other.time) >= first.shape[1]).long().repeat(BATCH, 1)
+        other.x = other.source = self.x.std() * torch.randn(BATCH, other.time, self.x.shape[2])
+        return other
+
+    @staticmethod
+    def _real(length: int, shorter: int, padded: bool) -> Tensor:
+        """Rows padded on the left, with a hole and on the right, and on the right."""
+        at = torch.arange(length + LEFT_PADDING * padded)
+        if not padded:
+            return (at >= 0).repeat(BATCH, 1)
+        hole = (at >= shorter // 2) & (at < shorter // 2 + 3)
+        return torch.stack([at >= LEFT_PADDING, (at < shorter + 3) & ~hole, at < length])

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from regard.catalog import plugins, rules
 from regard.catalog.entries import mechanisms
-from regard.core.parts import Part, word
+from regard.core.parts import Arrangement, Part, word
 from regard.report.facts import About
 
 
@@ -32,6 +32,8 @@ def about(part: Part) -> About:
         roles=roles,
         causal="causal" in roles,
         cross="cross" in roles,
-        cached=roles != ["full"],
+        cached=roles != ["full"] and not isinstance(part, Arrangement),
+        module=f"regard.nn.{part.module}" if isinstance(part, Arrangement) else None,
+        model=part.example if isinstance(part, Arrangement) else None,
         plugin=next((stamp["file"] for stamp in plugins.stamps(part.name)), None),
     )

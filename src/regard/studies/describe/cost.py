@@ -4,6 +4,7 @@ A layer on the meta device gives the sizes. Which keys are read and kept may dep
 that is measured on a real layer with as few of the same heads as will do, and scaled up.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -13,10 +14,12 @@ from regard.backends import dispatch
 from regard.cache.growing import GrowingCache
 from regard.core.arguments import check_count
 from regard.core.call import Call
+from regard.core.edges import Edges
 from regard.core.parts import Role, Spec
 from regard.core.place import Place
 from regard.core.scan import Scan
 from regard.errors import RegardError
+from regard.heads.cross_layer import CrossLayer
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
 from regard.models.architecture import without
@@ -31,9 +34,13 @@ _ROWS = 256
 def check_length(length: int | None) -> None:
     check_count("show", least=SHORTEST, length=length)
     if length and length > LONGEST:
-        raise RegardError(
-            f"show measures a layer on {LONGEST:,} tokens at most, not {length:,}. Give fewer."
-        )
+        raise too_long(length)
+
+
+def too_long(length: int) -> RegardError:
+    return RegardError(
+        f"show measures a layer on {LONGEST:,} tokens at most, not {length:,}. Give fewer."
+    )
 
 
 def weight_flops(weights: Iterable[nn.Parameter]) -> int:
@@ -42,12 +49,24 @@ def weight_flops(weights: Iterable[nn.Parameter]) -> int:
 
 
 @torch.no_grad()
-def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
+def site(
+    name: str,
+    spec: str,
+    role: str,
+    layers: Sequence[Attention],
+    length: int,
+    edges: Edges | None = None,
+) -> Site:
     """The sums over layers that have one role: one mechanism, or those of a hybrid."""
-    kinds: dict[Spec, list[Attention]] = {}
+    kinds: dict[tuple[Spec, int], list[Attention]] = {}
+    turns: Counter[Spec] = Counter()
     for layer in layers:
-        kinds.setdefault(layer.mechanism.spec, []).append(layer)
-    sites = [_alike(name, spec, role, alike, length) for alike in kinds.values()]
+        own = layer.mechanism.spec
+        kinds.setdefault((own, turns[own] % layer.mechanism.period), []).append(layer)
+        turns[own] += 1
+    sites = [
+        _alike(name, spec, role, alike, length, depth, edges) for (_, depth), alike in kinds.items()
+    ]
     if len(sites) == 1:
         return sites[0]
     cached = role != "full"
@@ -64,18 +83,26 @@ def site(name: str, spec: str, role: str, layers: Sequence[Attention], length: i
     )
 
 
-def _alike(name: str, spec: str, role: str, layers: Sequence[Attention], length: int) -> Site:
+def _alike(
+    name: str,
+    spec: str,
+    role: str,
+    layers: Sequence[Attention],
+    length: int,
+    depth: int,
+    edges: Edges | None,
+) -> Site:
     """`layers` are alike, but that some may borrow the first one's keys."""
     wide = layers[0]
     if isinstance(wide.mechanism.mixer, Recurrent):
         return _recurrent(name, spec, role, layers, length)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        narrow = _narrowed(wide).eval()
+        narrow = _narrowed(wide, depth).eval()
         source = torch.randn(1, length, narrow.dim)
         x, context = (source[:, :_CROSS_QUERIES], source) if role == "cross" else (source, None)
         with dispatch.watch_calls() as calls:
-            narrow(x, context)
+            narrow(x, context, edges=edges)
         dispatched, held, growth = [_dispatch("a pass", calls)], None, None
         if role != "full":
             few, per_token, step = _decode(narrow, x, context)
@@ -121,11 +148,12 @@ def _recurrent(name: str, spec: str, role: str, layers: Sequence[Attention], len
     return Site(name, spec, role, len(layers), 0, flops, held, growth, dispatched)
 
 
-def _narrowed(wide: Attention) -> Attention:
-    heads = wide.projections.heads
+def _narrowed(wide: Attention, depth: int = 0) -> Attention:
+    heads, spec = wide.projections.heads, wide.mechanism.spec
+    spec = without(spec, CrossLayer) if depth else spec  # It has no layer to borrow from.
 
     def build(count: int) -> Attention:
-        return Attention(wide.mechanism.spec, wide.dim // heads * count, count, causal=wide.causal)
+        return Attention(spec, wide.dim * count // heads, count, causal=wide.causal, depth=depth)
 
     for count in (count for count in range(1, heads) if heads % count == 0):
         try:

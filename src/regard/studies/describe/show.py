@@ -1,12 +1,16 @@
 """Tells a spec from a model, and describes it."""
 
 from regard.catalog.entries import CATALOGUE
+from regard.catalog.specs import as_spec
 from regard.catalog.syntax import first_name
+from regard.core.parts import Arrangement
 from regard.errors import RegardError, unknown
-from regard.models.names import ARCHITECTURES
-from regard.report.facts import ModelFacts, SpecFacts
+from regard.models.names import ARCHITECTURES, tasks_of
+from regard.report.facts import Facts
+from regard.studies.describe.arrangement import describe_arrangement
 from regard.studies.describe.model import describe_architecture, describe_model
 from regard.studies.describe.spec import describe_spec
+from regard.studies.specimens import divided
 from regard.tasks.stored import names_run, open_model
 
 
@@ -27,21 +31,30 @@ def show(
     vocabulary: int | None = None,
     task: str | None = None,
     attention: str | None = None,
-) -> SpecFacts | ModelFacts:
+) -> Facts:
     if names_run(text):
         if (dim, heads, vocabulary, task) != (None,) * 4:
             raise RegardError(
                 f"{text} has its own sizes and task. Give only --length or --attention."
             )
         stored = open_model(text, attention)
-        size = len(stored.weights["table"] if stored.task == "recall" else stored.vocabulary)
+        size = len(stored.vocabulary) if stored.reads_text else 0
+        size = len(stored.weights["table"]) if stored.task == "recall" else size
         return describe_architecture(stored.architecture, stored.task, size, length)
     if attention is not None:
         raise RegardError("--attention is for a run or a published model. Write it in the name.")
-    if is_model(text):
+    if is_model(text) or _is_also_model(text, task):
         if dim is not None or heads is not None:
             raise RegardError("A model's sizes go in its name, as in 'gpt(dim=512, heads=8)'.")
         return describe_model(text, task, vocabulary, length)
     if vocabulary is not None or task is not None:
         raise RegardError(f"Only a model has a vocabulary and a task. Try 'gpt:{text}'.")
-    return describe_spec(text, dim, heads, length)
+    spec = as_spec(text)
+    describe = describe_arrangement if divided(spec)[0] else describe_spec
+    return describe(spec, dim, heads, length)
+
+
+def _is_also_model(text: str, task: str | None) -> bool:
+    """`linear` is a spec unless a task is named. `vit` is a model, which shows its entry too."""
+    arranges = issubclass(CATALOGUE[first_name(text)].part, Arrangement)
+    return bool(tasks := tasks_of(text)) and (arranges or task in tasks)

@@ -1,0 +1,28 @@
+"""Checks of what the modules are given."""
+
+from torch import Tensor
+
+from regard.errors import RegardError
+from regard.layers import checks
+from regard.layers.attention import Attention
+
+
+def zero_padding(x: Tensor, dim: int, key_mask: Tensor | None) -> Tensor:
+    """x, checked, with zeros for its padding. A NaN there would reach the weights' gradients."""
+    checks.check_sequence("x", x, dim)
+    checks.check_key_mask(key_mask, x, "x")
+    return x if key_mask is None else x.where(key_mask[..., None], 0)
+
+
+def check_features(owner: str, x: Tensor, channels: int, clips: bool = True) -> None:
+    if x.ndim not in ((4, 5) if clips else (4,)) or x.shape[1] != channels:
+        wanted = f"[batch, {channels}, {'(frame,) ' if clips else ''}row, column]"
+        raise RegardError(f"{owner} takes {wanted}, but the input is {list(x.shape)}.")
+
+
+def check_same_width(owner: str, layer: Attention) -> None:
+    if layer.output_dim != layer.dim:
+        raise RegardError(
+            f"{owner} adds a layer's output to its input, but '{layer.mechanism.spec}' turns a "
+            f"width of {layer.dim} into {layer.output_dim}. Leave out its head_dim."
+        )
