@@ -95,15 +95,16 @@ class Gatherer {
     };
     const Bounds* bounds = bounds_;
     for (Index first = queries_.first; first < queries_.last; first += kBlock) {
-      bool some = false, all = false;
+      Span meeting{0, 0};
+      bool all = false;
       for (Index slot = 0; slot < slots_; ++slot, ++bounds) {
-        some |= !bounds->any.within(keys).empty();
+        if (!bounds->any.within(keys).empty()) meeting = meeting.hull({slot, slot + 1});
         all |= bounds->common.covers(keys);
       }
-      if (!some) continue;
+      if (meeting.empty()) continue;
       all &= head.problem.stride <= 1;
       for (Index i = first, last = lesser(first + kBlock, queries_.last); i < last; ++i) {
-        const KeyBits visible = all ? sight.real : sight(i);
+        const KeyBits visible = all ? sight.real : sight(i, meeting);
         group.query[count] = i;
         group.visible[count] = visible;
         count += visible != 0;

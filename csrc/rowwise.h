@@ -32,7 +32,8 @@ struct RowScores {
   __attribute__((noinline)) bool compute(const Head& head, Index query, Span keys) {
     const Problem& p = head.problem;
     const Index width = whole_vectors(keys.size());
-    const KeyBits visible = has_gaps(p) ? TileSight(head, keys)(query) : ~KeyBits{0};
+    const KeyBits visible =
+        has_gaps(p) ? TileSight(head, keys)(query, {0, p.span_count}) : ~KeyBits{0};
     alignas(64) float offsets[kTile];
     if (!visible || !head.offsets(query, keys, offsets, width)) return false;
     if (has_gaps(p)) keep_only(visible, offsets, width);

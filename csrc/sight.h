@@ -45,11 +45,12 @@ class TileSight {
 
   KeyBits real;  // The keys that are not padding.
 
-  KeyBits operator()(Index query) const {
+  // Only the query's spans that are numbered within `slots` can meet the tile.
+  KeyBits operator()(Index query, Span slots) const {
     KeyBits bits = real & bits_of(head_.reach(query), keys_);
     if (bits && head_.spans) {
       KeyBits chosen = 0;
-      for (Index n = 0; n < head_.problem.span_count; ++n) {
+      for (Index n = slots.first; n < slots.last; ++n) {
         chosen |= bits_of(span_of(head_, query, n), keys_);
       }
       bits &= chosen;
