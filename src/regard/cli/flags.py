@@ -39,7 +39,7 @@ To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
 Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
 Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
 Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: generated data.")]
-Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall takes none.")]
+Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall and graph have their own.")]
 Graph = Annotated[list[str] | None, _flag("FILE", "For graph: another than the run's own.")]
 Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]
 Test = Annotated[list[str] | None, _flag("FILE", "Test data. Default: held out of --data.")]
@@ -75,9 +75,16 @@ Directed = Annotated[
 ]
 Lookback = Annotated[int | None, _flag("N", "For forecast: the steps that a model reads.")]
 Horizon = Annotated[int | None, _flag("N", "For forecast: the steps that it predicts.")]
-Dates = Annotated[str | None, _flag("ORDER", "For forecast: how to read dates such as 03/04/24.")]
-Gaps = Annotated[str | None, _flag("RULE", "For forecast: what to do about missing steps.")]
-Repeats = Annotated[str | None, _flag("RULE", "For forecast: what to do about repeated dates.")]
+Dates = Annotated[
+    str | None,
+    _flag("HOW", "For forecast: day-first, month-first, year-first, steps, a format, a time zone."),
+]
+Gaps = Annotated[
+    str | None, _flag("RULE", "For forecast: carry values over missing steps, or skip.")
+]
+Repeats = Annotated[
+    str | None, _flag("RULE", "For forecast: first, last, mean or sum of one date.")
+]
 Config = Annotated[Path | None, _flag("FILE.toml", "Settings, which these flags override.")]
 Out = Annotated[Path | None, _flag("DIR", "The folder. Default: under runs/, named by settings.")]
 Beam = Annotated[int, Option(metavar="N", help="Hypotheses kept in search; 1 is greedy.")]

@@ -33,7 +33,8 @@ def evaluate(
     `sheet`, `directed`, `dates`, `gaps` and `repeats` say how to read a file, as for `train`.
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
-    `pairs` and `length` of its training unless others are given.
+    `pairs` and `length` of its training unless others are given. A graph model with no `data` is
+    scored on the test nodes of its own graph.
     """
     stored = open_model(run, attention)
     task = task_of(stored)
@@ -42,6 +43,6 @@ def evaluate(
     given |= {"directed": directed, "dates": dates, "gaps": gaps, "repeats": repeats}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)
-    if data is None and "data" in task.own_settings:
+    if data is None and not task.keeps_test:
         raise RegardError(f"To score {stored.name}, name the files with --data.")
     return task.evaluate(stored, settings)

@@ -64,6 +64,7 @@ class Task(ABC):
     default_model: ClassVar[str]
     # The fields of Options that it reads, among those that only some tasks do.
     own_settings: ClassVar[tuple[str, ...]]
+    keeps_test: ClassVar[bool] = False  # Whether a run can be evaluated with no data.
     defaults: ClassVar[Mapping[str, Any]] = {}  # Settings that replace the defaults of Options.
 
     summary: Data

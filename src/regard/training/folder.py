@@ -16,6 +16,7 @@ SETTINGS = "settings.json"
 TOKENIZER = "tokenizer.json"
 CONVENTIONS = "conventions.json"  # Of a published model's tokenizer.
 INPUTS = "inputs.json"  # How the model reads its examples, and what it answers with.
+GRAPH = "graph.safetensors"  # A model of nodes is of no use without it.
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 SOURCES = "sources.safetensors"
@@ -32,7 +33,7 @@ _CHARTS = (
 )
 _OURS = (
     *(TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS),
-    *(CONVENTIONS, INPUTS, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+    *(CONVENTIONS, INPUTS, GRAPH, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
 )
 
 

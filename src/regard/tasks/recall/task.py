@@ -34,6 +34,7 @@ class Recall(Task):
     name = "recall"
     default_model = "scaled-dot"
     own_settings = ("pairs", "length", "keys", "rates", "trial", "easy_steps")
+    keeps_test = True
     terms: Terms
 
     def __init__(

@@ -1,7 +1,7 @@
 """A trained model that takes the user's own kind of data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
@@ -24,9 +24,13 @@ class Prediction:
     words: list[dict[str, float]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, logits: Tensor, labels: Sequence[str]) -> Self:
+    def of(cls, logits: Tensor, labels: Sequence[str], top_k: int | None = None) -> Self:
+        """With `top_k`, it keeps only so many labels, from the likeliest down."""
         p = logits.float().softmax(0)
-        return cls(labels[int(p.argmax())], dict(zip(labels, p.tolist(), strict=True)))
+        shares = list(zip(labels, p.tolist(), strict=True))
+        if top_k:
+            shares = sorted(shares, key=lambda share: -share[1])[:top_k]
+        return cls(labels[int(p.argmax())], dict(shares))
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,27 @@ class Table:
     records: Sequence[Mapping[str, Any]] | None = None  # For JSON Lines, if not header to cell.
     headed: bool = False  # Whether cells between tabs have the header too. CSV always has it.
     spec: str = ".4f"  # The format of a float.
+
+    @classmethod
+    def of_labels(
+        cls,
+        what: str,
+        found: Iterable[tuple[str, Prediction]],
+        labels: Sequence[str],
+        top_k: int | None = None,
+    ) -> Self:
+        """`what` heads the inputs' names. Each label has a column, or with `top_k` each rank."""
+        header = [what, "label", *labels]
+        if top_k:
+            ranks = ["", *(f" {n}" for n in range(2, min(top_k, len(labels)) + 1))]
+            header = [what, *(f"{word}{n}" for n in ranks for word in ("label", "probability"))]
+        rows, records = [], []
+        for name, p in found:
+            ranked: list[Cell] = [cell for pair in p.probabilities.items() for cell in pair]
+            cells = [name, *(ranked if top_k else [p.label, *p.probabilities.values()])]
+            rows.append(cells + [None] * (len(header) - len(cells)))
+            records.append({what: name, "label": p.label, "probabilities": p.probabilities})
+        return cls(header, rows, records)
 
 
 @dataclass(frozen=True)
