@@ -86,7 +86,8 @@ function drawControls(layer) {
 function lead(layer) {
   if (layer.gate) return "Each gate multiplies what passes through it by a factor from 0 to 1.";
   const { query, head } = state;
-  let asker = `“${layer.queries.named[query]}”`;
+  const name = layer.queries.named[query];
+  let asker = name === "class" ? "the class token" : name;
   if (query === "all") asker = "the average patch";
   if (Array.isArray(query)) asker = `the patch at ${placeName(query)}`;
   const what =
