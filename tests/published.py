@@ -59,7 +59,7 @@ def real(name):
     """The model as regard reads it. The test is skipped if it cannot be had."""
     try:
         published = read_published(name)
-        assert published.facts if name == VIT else published.vocabulary
+        assert published.architecture.task == "image" or published.vocabulary
     except regard.RegardError as error:
         if "Hugging Face Hub" not in str(error) and "Cannot download" not in str(error):
             raise

@@ -1,6 +1,6 @@
 """A small residual net: He et al. (2015), "Deep Residual Learning", arXiv:1512.03385."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import final
 
@@ -15,6 +15,11 @@ from regard.models.architecture import without
 from regard.models.vision.settings import find
 from regard.models.vision.views import Recorded, Units, View, VisionNetwork
 from regard.nn import CBAM, NonLocal, SqueezeExcite
+
+_BY_AXES: dict[int, tuple[Callable[..., nn.Module], Callable[[int], nn.Module]]] = {
+    2: (nn.Conv2d, nn.BatchNorm2d),
+    3: (nn.Conv3d, nn.BatchNorm3d),
+}
 
 
 @final
@@ -110,10 +115,10 @@ class _Stage(nn.Module):
 def _convolution(
     inputs: int, outputs: int, kernel: tuple[int, ...], stride: tuple[int, ...] | int
 ) -> nn.Sequential:
-    kinds = (nn.Conv2d, nn.BatchNorm2d) if len(kernel) == 2 else (nn.Conv3d, nn.BatchNorm3d)
+    convolution, norm = _BY_AXES[len(kernel)]
     padding = tuple(side // 2 for side in kernel)
     return nn.Sequential(
-        kinds[0](inputs, outputs, kernel, stride, padding, bias=False), kinds[1](outputs)
+        convolution(inputs, outputs, kernel, stride, padding, bias=False), norm(outputs)
     )
 
 

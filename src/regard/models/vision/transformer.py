@@ -1,25 +1,22 @@
 """The Vision Transformer: Dosovitskiy et al. (2020), section 3.1, arXiv:2010.11929."""
 
-import math
 from typing import TYPE_CHECKING, Any
 
-import torch
 from torch import Tensor, nn
 
 from regard.catalog.mechanism import assemble
 from regard.core.parts import Arrangement, Embedded, Spec
 from regard.domain.divided_space_time import DividedSpaceTime
-from regard.domain.grid import Grid
 from regard.domain.perceiver import Perceiver
 from regard.domain.set_pooling import SetPooling
 from regard.layers.dropout import Dropout
 from regard.models.architecture import without
 from regard.models.vision.encoders import Divided, Joint, Latent
+from regard.models.vision.positions import Positions
 from regard.models.vision.settings import find
 from regard.models.vision.views import Recorded, Units, View, VisionNetwork
 from regard.nn import sets
 from regard.nn.patches import PatchEmbedding
-from regard.position.learned import Learned
 
 if TYPE_CHECKING:
     from regard.models.vision.vit import ViTSettings
@@ -34,10 +31,8 @@ class VisionTransformer(VisionNetwork):
             s.channels, s.dim, s.size, s.sides, class_token=bool(self.first), positions=False
         )
         site = without(s.attention, Arrangement)
-        scheme, self.places = assemble(site).embedded, math.prod(s.places)
-        self.position = scheme.build(s.dim) if scheme else None
-        if isinstance(scheme, Learned) and self.position is not None:
-            self.position.get_parameter("weight").data[self.first :] = _waves(s.places, s.dim)
+        scheme = assemble(site).embedded
+        self.position = Positions(scheme, self.first, s.places, s.dim) if scheme else nn.Identity()
         self.dropout = Dropout(s.dropout or 0.0)
         self.encoder = _encoder(s, without(site, Embedded), Units(("class",) * self.first, s.grid))
         pooling = find(s.attention, SetPooling)
@@ -52,13 +47,7 @@ class VisionTransformer(VisionNetwork):
 
     def features(self, pixels: Tensor) -> Tensor:
         """[batch, token, dim]: any class token and then the patches, or a perceiver's latents."""
-        x = self.patches(pixels)
-        if self.position is not None:
-            # With no positions along time, each frame counts its patches from the start again.
-            patch = torch.arange(-self.first, x.shape[1] - self.first, device=x.device)
-            positions = self.first + patch.where(patch < 0, patch % self.places)
-            x = x + self.position(positions).to(x.dtype)
-        return self.encoder(self.dropout(x))
+        return self.encoder(self.dropout(self.position(self.patches(pixels))))
 
     def views(self, recorded: Recorded) -> list[View]:
         found = self.encoder.views(recorded)
@@ -76,19 +65,6 @@ def _encoder(s: "ViTSettings", spec: Spec, tokens: Units) -> Joint | Divided | L
     if perceiver := find(s.attention, Perceiver):
         return Latent(spec, tokens, perceiver.latents, **sizes)
     return (Divided if find(s.attention, DividedSpaceTime) else Joint)(spec, tokens, **sizes)
-
-
-def _waves(grid: Grid, dim: int) -> Tensor:
-    """First values for a table of positions, [cell, dim]: cosines along each axis in turn.
-
-    A random table would have to learn which cells are neighbours, and that takes many pictures.
-    """
-    channel = torch.arange(dim)
-    axis, harmonic = channel % len(grid), channel // len(grid)
-    sides = torch.tensor(grid)[axis]
-    cells = torch.stack(torch.unravel_index(torch.arange(math.prod(grid)), grid), dim=1)
-    turns = 1 + harmonic % (sides - 1).clamp(min=1)
-    return torch.cos(torch.pi * turns * (cells[:, axis] + 0.5) / sides)
 
 
 class _NoClasses(nn.Module):
