@@ -1,0 +1,87 @@
+"""The settings that every model of a graph's nodes has."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from torch import nn
+
+from regard.core.arguments import check_choice, check_count, check_finite, check_fraction
+from regard.errors import RegardError
+from regard.models.architecture import Architecture, Scale
+from regard.models.graphs.network import GraphNetwork
+
+_CORA = Scale(dim=64, layers=2, dropout=0.6, inputs=(1433,), outputs=7)
+_WIDEST = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class NodeSettings(Architecture, ABC):
+    """`penalty` / 2 times the squared weights is added to the summed loss of the training nodes.
+
+    So it is a Gaussian prior, which counts for less as more nodes have labels. `skip` gives each
+    layer a second map of a node's own vector, which no neighbour is mixed into.
+    """
+
+    task = "graph"
+    layers: int | None = None
+    dim: int | None = None
+    dropout: float | None = None
+    penalty: float | None = None
+    skip: bool = False
+    inputs: int | None = None  # Features.
+    outputs: int | None = None  # Classes.
+
+    def __post_init__(self) -> None:
+        check_count(self.name, layers=self.layers, dim=self.dim)
+        check_count(self.name, inputs=self.inputs, outputs=self.outputs)
+        check_fraction(self.name, dropout=self.dropout)
+        check_choice(self.name, (True, False), skip=self.skip)
+        check_finite(self.name, penalty=self.penalty or 0)
+        if (self.penalty or 0) < 0:
+            raise RegardError(f"{self.name}: penalty must be 0 or more, but is {self.penalty}.")
+
+    def filled(self, scale: Scale, **own: Any) -> Self:
+        """With the scale's sizes, and then `own`, for what is left open."""
+        if scale.inputs is None or scale.outputs is None:
+            scale = _CORA
+        else:
+            self._check_fits(inputs=scale.inputs[0], outputs=scale.outputs)
+        assert scale.inputs
+        sizes = {name: getattr(scale, name) for name in ("layers", "dim", "dropout", "outputs")}
+        sizes |= {"inputs": scale.inputs[0], **own}
+        return replace(self, **{n: x for n, x in sizes.items() if getattr(self, n) is None})
+
+    def _check_fits(self, **sizes: int) -> None:
+        for name, size in sizes.items():
+            if (given := getattr(self, name)) not in (None, size):
+                raise RegardError(
+                    f"{self.name} has {name}={given}, but these data give {size}. Leave it out."
+                )
+
+    @abstractmethod
+    def new_mixer(self, width: int, depth: int) -> nn.Module:
+        """A module from [node, width] and the edges to [node, width]."""
+
+    @property
+    def votes(self) -> int:
+        return 1
+
+    def build(self, vocabulary: int) -> GraphNetwork:
+        assert self.inputs and self.dim and self.layers and self.outputs
+        assert self.dropout is not None and self.penalty is not None
+        return GraphNetwork(
+            [self.inputs, *[self.dim] * (self.layers - 1), self.outputs],
+            self.new_mixer,
+            votes=self.votes,
+            dropout=self.dropout,
+            skip=self.skip,
+            penalty=self.penalty,
+        )
+
+    def widths(self) -> list[Self]:
+        return [replace(self, dim=dim) for dim in range(self.votes, _WIDEST + 1, self.votes)]
+
+    @property
+    def learning_rate(self) -> float:
+        return 0.02

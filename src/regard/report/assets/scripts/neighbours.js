@@ -1,0 +1,195 @@
+// The page of a node's neighbours. Its state is in the address, so Back undoes a step of a walk.
+
+import { decimal, element, hue, phrase } from "./draw.js";
+import { fanRoom, ringRoom, rings } from "./rings.js";
+
+const byId = (id) => document.getElementById(id);
+const { nodes, specs, classes, start } = JSON.parse(byId("data").textContent);
+const colours = new Map(classes);
+const heads = nodes[start.node].totals[0].length;
+const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const nameOf = ({ id, title }) => (title ? `${id} (${title})` : id);
+
+/** Layers and heads count from 1, and head 0 is their mean. */
+function state() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  const read = (key, fits) => {
+    const value = Number.parseInt(given.get(key), 10);
+    return fits(value) ? value : start[key];
+  };
+  return {
+    node: read("node", (node) => nodes[node]?.sources),
+    layer: read("layer", (layer) => layer >= 1 && layer <= specs.length),
+    head: read("head", (head) => head >= 0 && head <= heads),
+  };
+}
+
+function go(change) {
+  location.hash = new URLSearchParams({ ...state(), ...change });
+}
+
+const walkTo = (node) => (nodes[node].sources ? () => go({ node }) : undefined);
+
+/** A node's sources from the heaviest down, each with the mean weight and then every head's. */
+function sourcesOf(node, layer, head) {
+  const { sources = [], weights } = nodes[node];
+  const rows = sources.map((source, index) => {
+    const each = withMean(weights[layer - 1].map((row) => row[index]));
+    return { source, each, weight: each[head] };
+  });
+  return rows.sort((a, b) => b.weight - a.weight);
+}
+
+function withMean(values) {
+  return [sum(values) / values.length, ...values];
+}
+
+function markOf({ source, weight }) {
+  const node = nodes[source];
+  const weighs = weight === undefined ? "" : `\nWeight: ${decimal(weight)}`;
+  return {
+    name: node.id,
+    tip: `${nameOf(node)}\nPredicted: ${node.predicted}\nLabel: ${node.label ?? "none"}${weighs}`,
+    fill: colours.get(node.predicted),
+    rim: node.label === null ? undefined : (colours.get(node.label) ?? "var(--faint)"),
+    classes: [node.predicted, node.label],
+    weight,
+    walk: walkTo(source),
+  };
+}
+
+function swatch(label) {
+  const style = `background: ${colours.get(label) ?? "var(--faint)"}`;
+  return [element("i", { class: "swatch", style }), element("bdi", {}, label)];
+}
+
+function showHeading(number) {
+  const node = nodes[number];
+  const known =
+    node.label === null ? ["It has no label"] : ["Its label is ", ...swatch(node.label)];
+  byId("node").replaceChildren(...phrase`Node ${nameOf(node)}`);
+  byId("verdict").replaceChildren(
+    "Predicted ",
+    ...swatch(node.predicted),
+    ` with probability ${decimal(node.probability)}. `,
+    ...known,
+    node.split ? `, and it is in the ${node.split} part.` : ".",
+  );
+  byId("home").hidden = number === start.node;
+}
+
+function showDrawing({ node, layer }, rows) {
+  const width = byId("drawing").clientWidth;
+  const own = rows.find(({ source }) => source === node);
+  const drawn = rows.filter((row) => row !== own).slice(0, ringRoom(width));
+  const room = fanRoom(width, drawn.length);
+  const spokes = drawn.map((row) => {
+    const behind = layer > 1 ? sourcesOf(row.source, layer - 1, 0) : [];
+    const fan = behind.filter(({ source }) => source !== row.source).slice(0, room);
+    return { ...markOf(row), fan: fan.map(markOf) };
+  });
+  const centre = { ...markOf(own ?? { source: node }), walk: undefined };
+  byId("drawing").replaceChildren(rings(width, centre, spokes, "The table's nodes, in rings"));
+
+  const marks = [centre, ...spokes, ...spokes.flatMap(({ fan }) => fan)];
+  const seen = new Set(marks.flatMap((mark) => mark.classes));
+  const shown = [...colours.keys()].filter((label) => seen.has(label));
+  byId("legend").replaceChildren(...shown.map((label) => element("li", {}, ...swatch(label))));
+
+  const { count } = nodes[node];
+  const others = count - (own ? 1 : 0);
+  const sentences = [
+    "A dot's colour is the prediction, and its rim is the label.",
+    count
+      ? `Lines are as wide as the weights of layer ${layer} (${specs[layer - 1]}).`
+      : "No edge reaches this node, so it attends to nothing.",
+    count && `Equal weights would be ${decimal(1 / count)}.`,
+    drawn.length < others && `The heaviest ${drawn.length} of ${others} others are drawn.`,
+    drawn.length &&
+      (layer > 1
+        ? `The outer ring is the second hop: what each of them read in layer ${layer - 1}, up to ` +
+          `the heaviest ${room} by the mean of the heads.`
+        : "Layer 1 reads the neighbours' own features, so it has no second hop."),
+  ];
+  byId("caption").textContent = sentences.filter(Boolean).join(" ");
+}
+
+function showTable({ node, layer, head }, rows) {
+  const largest = Math.max(1e-9, ...rows.flatMap(({ each }) => each.map(Math.abs)));
+  const cells = (weights, shaded) =>
+    weights.map((weight, index) => {
+      const share = shaded ? (45 * Math.abs(weight)) / largest : 0;
+      const style = `background: color-mix(in srgb, ${hue(weight)} ${share}%, transparent)`;
+      return element(
+        "td",
+        { class: index === head ? "chosen" : undefined, style },
+        decimal(weight),
+      );
+    });
+  const text = (label) => element("td", { class: "text" }, ...(label ? swatch(label) : []));
+  const row = (name, label, predicted, weights) =>
+    element(
+      "tr",
+      {},
+      element("th", { scope: "row" }, ...name),
+      text(label),
+      text(predicted),
+      ...weights,
+    );
+
+  const body = rows.map(({ source, each }) => {
+    const other = nodes[source];
+    const onclick = source === node ? undefined : walkTo(source);
+    const name = element("bdi", {}, source === node ? "itself" : nameOf(other));
+    const link = onclick ? element("button", { type: "button", onclick }, name) : name;
+    const part = other.split ? [element("small", {}, other.split)] : [];
+    return row([link, ...part], other.label, other.predicted, cells(each, true));
+  });
+  const { count, totals } = nodes[node];
+  if (count > rows.length) {
+    const listed = (index) => sum(rows.map(({ each }) => each[index]));
+    const rest = withMean(totals[layer - 1]).map((total, index) => total - listed(index));
+    body.push(row([`${count - rows.length} more, together`], null, null, cells(rest, false)));
+  }
+  const titles = [
+    "Attends to",
+    "Label",
+    "Predicted",
+    "Mean",
+    ...upTo(heads).map((n) => `Head ${n}`),
+  ];
+  const header = titles.map((title, index) =>
+    element("th", { scope: "col", class: index < 3 ? "text" : undefined }, title),
+  );
+  byId("weights").replaceChildren(
+    element("thead", {}, element("tr", {}, ...header)),
+    element("tbody", {}, ...body),
+  );
+}
+
+function show() {
+  const now = state();
+  const rows = sourcesOf(now.node, now.layer, now.head);
+  byId("layer").value = now.layer;
+  byId("head").value = now.head;
+  showHeading(now.node);
+  showDrawing(now, rows);
+  showTable(now, rows);
+}
+
+const option = (value) => element("option", { value }, value ? String(value) : "mean");
+byId("layer").append(...upTo(specs.length).map(option));
+byId("head").append(...[0, ...upTo(heads)].map(option));
+for (const key of ["layer", "head"]) {
+  byId(key).addEventListener("change", () => go({ [key]: byId(key).value }));
+}
+byId("home").append(...phrase`Back to ${nameOf(nodes[start.node])}`);
+byId("home").addEventListener("click", walkTo(start.node));
+addEventListener("hashchange", () => {
+  show();
+  // A step removes the button that had the focus.
+  if (!document.activeElement.matches("select")) byId("node").focus();
+});
+addEventListener("resize", show);
+show();
