@@ -5,6 +5,7 @@ import zoneinfo
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta, timezone
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -31,7 +32,7 @@ class Style:
         if text is None:
             return cls()
         form, _, zone = (part.strip() for part in text.rpartition(","))
-        zones = {name.casefold(): name for name in zoneinfo.available_timezones()}
+        zones = _zones()
         if zone.casefold() not in zones:
             form, zone = text.strip(), ""
         if "%" not in form and form not in (*ORDERS, STEPS) and (form or not zone):
@@ -130,7 +131,7 @@ class DateColumn:
 
     def _sole(self, readings: dict[str, pd.DatetimeIndex]) -> pd.DatetimeIndex:
         first, *others = readings.values()
-        if not any(other.equals(first) is False for other in others):
+        if all(other.equals(first) for other in others):
             return first
         row = int(np.any([other != first for other in others], axis=0).argmax())
         meanings = {f"{dates[row]:%d %B %Y}".lstrip("0"): o for o, dates in readings.items()}
@@ -166,7 +167,7 @@ class DateColumn:
             summer = ~dates.duplicated("last" if dates[0] > dates[-1] else "first")
             local = dates.tz_localize(zone, ambiguous=summer, nonexistent="NaT")
         wall = dates if dates.tz is None else local.tz_localize(None)
-        if len(dates) > 1 and _unevenness(wall) < _unevenness(local.dropna()):
+        if _is_by_day(wall) or _unevenness(wall) < _unevenness(local.dropna()):
             return wall
         self._refuse(local.isna(), f"is a time that the clocks of {zone} skip. Check the zone.")
         return local
@@ -182,6 +183,11 @@ def looks_like_dates(cells: Sequence[str]) -> bool:
     days = [take_apart(cell).day for cell in sample if not is_number(cell)]
     formats = [*PLAIN, *(spelling for order in ORDERS.values() for spelling in order)]
     return bool(days) and 2 * days_in(days, formats).notna().sum() > len(sample)
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.casefold(): name for name in zoneinfo.available_timezones()}
 
 
 def _number(cell: str) -> float | None:
@@ -200,11 +206,13 @@ def _is_ordered(dates: pd.DatetimeIndex) -> bool:
     return bool(days.is_monotonic_increasing or days.is_monotonic_decreasing)
 
 
-def _unevenness(dates: pd.DatetimeIndex) -> int:
-    """How many of the distinct moments keep no beat: they are not a whole number of steps apart.
+def _is_by_day(wall: pd.DatetimeIndex) -> bool:
+    """Whether all rows have one time of day, so that a change of the clocks moves none."""
+    return len(wall) > 1 and (wall - wall.normalize()).nunique() == 1
 
-    Two rows at one moment count too.
-    """
+
+def _unevenness(dates: pd.DatetimeIndex) -> int:
+    """How many neighbours are at one moment, or are not a whole number of steps apart."""
     spans = pd.Series(dates.sort_values()).diff().dropna()
     if not (moving := spans[spans > pd.Timedelta(0)]).size:
         return len(spans)

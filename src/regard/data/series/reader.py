@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from regard.core.arguments import check_choice
-from regard.data.archives import File
+from regard.data.archives import File, read_files
 from regard.data.numerals import is_number
 from regard.data.series import columns
 from regard.data.series.calendar import Calendar
@@ -44,7 +44,8 @@ class Reading:
 def read_series(source: str | Path | File, reading: Reading, like: Sequence[str] = ()) -> Series:
     """`like` names another series' date and channels, to be found unless `reading` names any."""
     style, named = Style.named(reading.dates), (reading.columns or "").split(",")
-    sheet = read_sheet(source, sheet=reading.sheet, names=[*columns.NAMES, *named, *like])
+    file = source if isinstance(source, File) else read_files(source, most=1)[0]
+    sheet = read_sheet(file, sheet=reading.sheet, names=[*columns.NAMES, *named, *like])
     usual = like[0] if sheet.find(like[:1]) is not None else None
     dates = columns.find_dates(sheet, named[0] or usual)
     whole, sheet = sheet, _without_notes(sheet, dates)
@@ -135,18 +136,7 @@ class _Rows:
         moments = self.moments
         twice = moments[moments.duplicated()].unique()
         if len(twice) and repeats is None:
-            shown = [
-                f"{self._cell(date)} is on lines {self._lines(date)}" for date in twice[:_SHOWN]
-            ]
-            raise RegardError(
-                f"{self.column.place} repeats {len(twice):,} date(s): {_listed(shown, len(twice))}. "
-                f"Choose what is kept with --repeats {'|'.join(REPEATS)}."
-                + self._clock_change(twice)
-                + (
-                    " If the rows are of several series, give each a column of its own."
-                    * (2 * len(twice) > moments.nunique())
-                )
-            )
+            raise self._repeated(twice)
         dropped["repeated date"] = len(moments) - moments.nunique()
         once = moments.unique()
         if not (once.is_monotonic_increasing or once.is_monotonic_decreasing):
@@ -187,6 +177,16 @@ class _Rows:
                 "one stands in for each as input, and is never scored."
             )
         return table
+
+    def _repeated(self, dates: pd.DatetimeIndex) -> RegardError:
+        shown = [f"{self._cell(date)} is on lines {self._lines(date)}" for date in dates[:_SHOWN]]
+        hint = self._clock_change(dates)
+        if 2 * len(dates) > self.moments.nunique():
+            hint = " If the rows are of several series, give each a column of its own."
+        return RegardError(
+            f"{self.column.place} repeats {len(dates):,} date(s): {_listed(shown, len(dates))}. "
+            f"Choose what is kept with --repeats {'|'.join(REPEATS)}.{hint}"
+        )
 
     def _grid(self, dates: pd.DatetimeIndex, calendar: Calendar) -> pd.DatetimeIndex:
         place, grid = self.column.place, calendar.over(dates)
@@ -232,7 +232,7 @@ class _Rows:
 
     def _clock_change(self, dates: pd.DatetimeIndex) -> str:
         """Clocks change in the small hours of a Sunday."""
-        suspect = (dates.dayofweek == 6) & (dates.hour >= 1) & (dates.hour <= 3)
+        suspect = (dates.day_of_week == 6) & (dates.hour >= 1) & (dates.hour <= 3)
         if self.counted or not self.zoneless or not suspect.any():
             return ""
         return " If the clocks changed then, name the time zone, as in --dates Europe/Paris."

@@ -9,10 +9,11 @@ import pandas as pd
 _CLOCK = r"(\d{1,2})(?::(\d\d)(?::(\d\d(?:[.,]\d+)?))?|(?=\s*[ap]\.?m\b))\s*(?:([ap])\.?m\b\.?)?"
 _ZONE = r"\s*([a-z]{1,5})?\s*(?:([+-]\d\d?)(?::?(\d\d))?)?\s*(?:[a-z]{3,5}|\[.*\]|\(.*\))?"
 _TIME = re.compile(rf"(?:^|[\s,_]+(?:at\s+)?|(?<=\d)t){_CLOCK}{_ZONE}$")
-_COMPACT = re.compile(r"(?<=^\d{8})[t _]?(\d\d)(\d\d)?(\d\d)?(?=z?$)")
+_COMPACT = re.compile(r"(?<=^(?:19|20)\d{6})[t _]?(\d\d)(\d\d)?(\d\d)?(?=z?$)")
 _FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bof\b")
 _MONTH = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _FIELD = re.compile(r"\d+|[a-z]+")
+_DIGITS = re.compile(r"((?:1[6-9]|2[01])\d\d)(\d\d)?(\d\d)?(?:\.0)?")  # 2024 to 20240131.
 _QUARTER = re.compile(r"(\d{4})-q-([1-4])|q-([1-4])-(\d{4})|([1-4])-q-(\d{4})")
 # Hours ahead of UTC.
 _ZONES = {
@@ -68,8 +69,8 @@ def _day(text: str) -> str:
         return f"{year}-{3 * number - 2}"
     if re.fullmatch(r"\d{4}-w-\d+", day):  # An ISO week stands for its Monday.
         return f"{day}-1"
-    if re.fullmatch(r"(1[6-9]|2[01])\d\d(\d\d){0,2}", day):
-        return f"{day[:4]}-{day[4:6] or 1}-{day[6:] or 1}"
+    if digits := _DIGITS.fullmatch(text.strip()):
+        return "-".join(digits.groups("1"))
     return day
 
 

@@ -79,7 +79,7 @@ def dataset_of(options: Options, earlier: Mapping[str, Any] | None) -> Dataset:
         scale=Scale(
             dim=32,
             layers=2,
-            dropout=0.1,
+            dropout=0.2,
             inputs=(lookback, channels),
             outputs=horizon,
             season=season if season and season <= lookback else None,
