@@ -21,7 +21,11 @@ template <class Form>
 class OfQueries {
  public:
   OfQueries(const Job& job, Scratch& scratch)
-      : job_(job), dq_(scratch, job.heads, job.dim), dvector_(scratch, job.heads, job.dim) {}
+      : job_(job), tile_(job, job.by_query, job.queries), dq_(scratch, job.heads, job.dim),
+        dvector_(scratch, job.heads, job.dim) {
+    tile_.fetcher.add(job.k, job.kv_heads, job.dim);
+    tile_.fetcher.add(job.v, job.kv_heads, job.value_dim);
+  }
 
   void operator()(Index batch, Index first, Index last, Index task) {
     dvector_.clear();
@@ -34,7 +38,6 @@ class OfQueries {
  private:
   REGARD_INLINE void differentiate(Index batch, Index query) {
     const Job& job = job_;
-    const Index group = job.heads / job.kv_heads;
     for (Index head = 0; head < job.heads; ++head) {
       const float* out = job.out.at(batch, head, query);
       const auto by_dout = times(job.dout.at(batch, head, query), job.value_dim);
@@ -46,12 +49,9 @@ class OfQueries {
       *job.baseline.at(batch, head, query) = sum_lanes(sum) - dlse;
     }
     dq_.clear();
-    tile_.start(job.by_query, job.queries, query);
-    while (tile_.advance([&](Index key) { return is_real(job, batch, key); })) {
-      for (Index kv_head = 0, head = 0; kv_head < job.kv_heads; ++kv_head) {
-        for (Index n = 0; n < group; ++n) add_tile(batch, head++, kv_head, query);
-      }
-    }
+    tile_.each(
+        batch, query, [&](Index key) { return is_real(job, batch, key); },
+        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, query); });
     for (Index head = 0; head < job.heads; ++head) dq_.write(head, job.dq.at(batch, head, query));
   }
 
@@ -78,7 +78,13 @@ template <class Form>
 class OfKeys {
  public:
   OfKeys(const Job& job, Scratch& scratch)
-      : job_(job), dk_(scratch, job.kv_heads, job.dim), dv_(scratch, job.kv_heads, job.value_dim) {}
+      : job_(job), tile_(job, job.by_key, job.keys), dk_(scratch, job.kv_heads, job.dim),
+        dv_(scratch, job.kv_heads, job.value_dim) {
+    tile_.fetcher.add(job.q, job.heads, job.dim);
+    tile_.fetcher.add(job.dout, job.heads, job.value_dim);
+    tile_.fetcher.add(job.stats, job.heads, 2);
+    tile_.fetcher.add(job.baseline, job.heads, 1);
+  }
 
   void operator()(Index batch, Index first, Index last, Index /*task*/) {
     for (Index key = first; key < last; ++key) differentiate(batch, key);
@@ -87,14 +93,10 @@ class OfKeys {
  private:
   REGARD_INLINE void differentiate(Index batch, Index key) {
     const Job& job = job_;
-    const Index group = job.heads / job.kv_heads;
     dk_.clear(), dv_.clear();
-    tile_.start(job.by_key, job.keys, key);
-    while (is_real(job, batch, key) && tile_.advance([](Index) { return true; })) {
-      for (Index kv_head = 0, head = 0; kv_head < job.kv_heads; ++kv_head) {
-        for (Index n = 0; n < group; ++n) add_tile(batch, head++, kv_head, key);
-      }
-    }
+    tile_.each(
+        batch, key, [real = is_real(job, batch, key)](Index) { return real; },
+        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, key); });
     for (Index kv_head = 0; kv_head < job.kv_heads; ++kv_head) {
       dk_.write(kv_head, job.dk.at(batch, kv_head, key));
       dv_.write(kv_head, job.dv.at(batch, kv_head, key));
@@ -105,9 +107,9 @@ class OfKeys {
     const Job& job = job_;
     const Table dout(job.dout, batch, head);
     const Pairs<Form> pairs(job, tile_, head, job.k.at(batch, kv_head, key), {job.q, batch, head});
-    const Vec peaks = tile_.gather({job.stats, batch, head}, begins_line(head));
-    const Vec shares = tile_.gather({job.stats, batch, head, 1}, false);
-    const Vec baselines = tile_.gather({job.baseline, batch, head}, begins_line(head));
+    const Vec peaks = tile_.gather({job.stats, batch, head});
+    const Vec shares = tile_.gather({job.stats, batch, head, 1});
+    const Vec baselines = tile_.gather({job.baseline, batch, head});
     const Vec weights = exp(pairs.scores() - peaks) * shares;
     const Vec applied =
         drops(job) ? weights * kept(job, batch, head, tile_.nodes(), every_lane(key)) : weights;

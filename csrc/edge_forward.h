@@ -10,8 +10,11 @@ template <class Form>
 class Forward {
  public:
   Forward(const Job& job, Scratch& scratch)
-      : job_(job), context_(scratch, job.heads, job.value_dim),
-        rows_(scratch.take<Row>(job.heads)) {}
+      : job_(job), tile_(job, job.by_query, job.queries), context_(scratch, job.heads, job.value_dim),
+        rows_(scratch.take<Row>(job.heads)) {
+    tile_.fetcher.add(job.k, job.kv_heads, job.dim);
+    tile_.fetcher.add(job.v, job.kv_heads, job.value_dim);
+  }
 
   void operator()(Index batch, Index first, Index last, Index /*task*/) {
     for (Index query = first; query < last; ++query) attend(batch, query);
@@ -26,15 +29,11 @@ class Forward {
 
   REGARD_INLINE void attend(Index batch, Index query) {
     const Job& job = job_;
-    const Index group = job.heads / job.kv_heads;
     context_.clear();
     for (Index head = 0; head < job.heads; ++head) rows_[head] = {-kInfinity, 0};
-    tile_.start(job.by_query, job.queries, query);
-    while (tile_.advance([&](Index key) { return is_real(job, batch, key); })) {
-      for (Index kv_head = 0, head = 0; kv_head < job.kv_heads; ++kv_head) {
-        for (Index n = 0; n < group; ++n) add_tile(batch, head++, kv_head, query);
-      }
-    }
+    tile_.each(
+        batch, query, [&](Index key) { return is_real(job, batch, key); },
+        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, query); });
     for (Index head = 0; head < job.heads; ++head) {
       const bool empty = rows_[head].total == 0;
       float* stats = job.stats.at(batch, head, query);

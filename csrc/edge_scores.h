@@ -36,9 +36,6 @@ struct Leaky {
   }
 };
 
-// Heads of one number each share a cache line, so only some of them need ask for it.
-REGARD_INLINE bool begins_line(Index head) { return head % 8 == 0; }
-
 // One head of one node, and a tile of its neighbours.
 template <class Form>
 class Pairs {
@@ -46,7 +43,7 @@ class Pairs {
   REGARD_INLINE Pairs(const Job& job, Tile& tile, Index head, const float* own, Table others)
       : form_{float(job.factor)}, dim_(job.dim), tile_(tile), own_(own), others_(others),
         vector_(Form::kHasVector ? job.vector.at(0, head) : nullptr),
-        narrow_(dim_ == 1 ? tile.gather(others, begins_line(head)) : Vec{}) {}
+        narrow_(dim_ == 1 ? tile.gather(others) : Vec{}) {}
 
   REGARD_INLINE Vec scores() const {
     if (dim_ == 1) return term<true>(value(), splat(*own_), first_of_vector())(narrow_);

@@ -98,25 +98,64 @@ class Sums {
   Sum* const sums_;
 };
 
-// Neighbours lie anywhere in memory. So whatever reads a place in one's row also asks the cache for
-// that place in the row of a later edge, which spreads the requests evenly through the work.
-class Tile {
+// Neighbours lie anywhere in memory, so their rows are asked for ahead of time. That is done an
+// edge or two before each head's work, because a burst of requests stalls as loads would.
+class Fetcher {
  public:
-  REGARD_INLINE void start(const List& list, Index nodes, Index node) {
-    list_ = list.nodes, next_ = list.starts[node], end_ = list.starts[node + 1];
-    last_ = list.starts[nodes] - 1;
+  // At most kMost times.
+  template <class T>
+  void add(const Rows<T>& x, Index heads, Index width) {
+    const bool joined = x.strides[1] == width;
+    wanted_[count_++] = {{x.data, {x.strides[0], x.strides[1], x.strides[2]}},
+                         joined ? 1 : heads, joined ? heads * width : width};
   }
 
-  // Takes the next neighbours that are `wanted`, and says whether there were any.
-  template <class Wanted>
-  REGARD_INLINE bool advance(Wanted wanted) {
-    Index count = 0;
-    for (; next_ < end_ && count < kLanes; ++next_) {
-      nodes_[count] = list_[next_], later_[count] = list_[lesser(next_ + kAhead, last_)];
-      count += wanted(nodes_[count]);
+  REGARD_INLINE void fetch(Index batch, Index node) const {
+    for (const Wanted* w = wanted_; w < wanted_ + count_; ++w) {
+      for (Index n = 0; n < w->stretches; ++n) {
+        const float* row = w->rows.at(batch, n, node);
+        for (Index c = 0; c < w->length; c += kLine) __builtin_prefetch(row + c, 0, 2);
+      }
     }
-    count_ = count;
-    return count;
+  }
+
+ private:
+  static constexpr Index kMost = 4, kLine = 16;  // A cache line, in floats.
+
+  struct Wanted {
+    Rows<const float> rows;
+    Index stretches, length;
+  };
+
+  Wanted wanted_[kMost];
+  Index count_ = 0;
+};
+
+class Tile {
+ public:
+  Tile(const Job& job, const List& list, Index nodes)
+      : job_(job), list_(list), edges_(list.starts[nodes]), group_(job.heads / job.kv_heads) {}
+
+  Fetcher fetcher;
+
+  // Calls visit(head, kv_head) for each tile of those neighbours of a node that are `wanted`.
+  template <class Wanted, class Visit>
+  REGARD_INLINE void each(Index batch, Index node, Wanted wanted, Visit visit) {
+    for (Index next = list_.starts[node], end = list_.starts[node + 1]; next < end;) {
+      Index fetched = next + kAhead, count = 0;
+      for (; next < end && count < kLanes; ++next) {
+        nodes_[count] = list_.nodes[next];
+        count += wanted(nodes_[count]);
+      }
+      if (!(count_ = count)) break;
+      const Index last = lesser(next + kAhead, edges_), due = last - fetched;
+      for (Index kv_head = 0, head = 0, owed = 0; kv_head < job_.kv_heads; ++kv_head) {
+        for (Index n = 0; n < group_; ++n) {
+          for (owed += due; owed > 0; owed -= job_.heads) fetcher.fetch(batch, list_.nodes[fetched++]);
+          visit(head++, kv_head);
+        }
+      }
+    }
   }
 
   REGARD_INLINE IntVec nodes() const { return load<IntVec>(nodes_); }
@@ -127,19 +166,14 @@ class Tile {
   }
 
   // The first number of each neighbour's row.
-  REGARD_INLINE Vec gather(Table table, bool fetch) const {
-    if (fetch) {
-      for (Index n = 0; n < count_; ++n) __builtin_prefetch(table[later_[n]]);
-    }
-    return gather(table, EachLane{});
-  }
+  REGARD_INLINE Vec gather(Table table) const { return gather(table, EachLane{}); }
 
   // For each neighbour, the sum of the lanes of term(column)(its row's vector at that column).
   template <class Term>
   REGARD_INLINE Vec reduce(Table table, Index width, Term term) {
     for (Index c = 0; c < width; c += kLanes) {
       const auto of = term(c);
-      each(table, c, width, [&](Index n, Vec x) REGARD_INLINED {
+      read(table, c, width, [&](Index n, Vec x) REGARD_INLINED {
         partial_[n] = c ? partial_[n] + of(x) : of(x);
       });
     }
@@ -154,7 +188,7 @@ class Tile {
     for (Index c = 0; c < width; c += kLanes) {
       const auto of = term(c);
       Vec sum = {};
-      each(table, c, width, [&](Index n, Vec x) REGARD_INLINED { sum += weight[n] * of(x); });
+      read(table, c, width, [&](Index n, Vec x) REGARD_INLINED { sum += weight[n] * of(x); });
       sums.add(row, c, sum);
     }
   }
@@ -163,12 +197,9 @@ class Tile {
   static constexpr Index kAhead = 16;  // In edges.
 
   template <class Visit>
-  REGARD_INLINE void each(Table table, Index column, Index width, Visit visit) const {
+  REGARD_INLINE void read(Table table, Index column, Index width, Visit visit) const {
     const Index count = count_;
-    for (Index n = 0; n < count; ++n) {
-      __builtin_prefetch(table[later_[n]] + column);
-      visit(n, load_some(table[nodes_[n]] + column, width - column));
-    }
+    for (Index n = 0; n < count; ++n) visit(n, load_some(table[nodes_[n]] + column, width - column));
   }
 
   template <int... N>
@@ -176,10 +207,12 @@ class Tile {
     return Vec{*table[nodes_[N]]...};
   }
 
+  const Job& job_;
+  const List list_;
+  const Index edges_, group_;
+  Index count_ = 0;
+  int32_t nodes_[kLanes] = {};  // Every lane always holds some node.
   Vec partial_[kLanes] = {};
-  int32_t nodes_[kLanes] = {}, later_[kLanes] = {};  // Every lane always holds some node.
-  const int32_t* list_;
-  Index next_, end_, last_, count_;
 };
 
 // The term of a plain weighted sum.

@@ -53,6 +53,33 @@ class ScanTimed(TypedDict):
     skipped: dict[str, str]  # Peers that could not run, and why.
 
 
+class GraphCost(TypedDict):
+    forward: float  # Median seconds.
+    forward_backward: float
+    resident_bytes: int | None  # As in `Growth`.
+
+
+class GraphWay(TypedDict):
+    edges: str  # "raw": an unsorted list at each call. "prepared": sorted, with loops, beforehand.
+    regard: GraphCost
+    peer: GraphCost | None  # torch_geometric, unless it was skipped.
+
+
+class GraphTimed(TypedDict):
+    """A whole layer on a random graph."""
+
+    name: str
+    nodes: int
+    edges: int
+    dim: int
+    heads: int
+    backend: str
+    rounds: int
+    error: float | None  # As in `Timed`. None if the peer was skipped.
+    ways: list[GraphWay]
+    skipped: dict[str, str]  # Peers that could not run, and why.
+
+
 class Growth(TypedDict):
     """A forward and backward pass at two lengths."""
 
@@ -82,6 +109,7 @@ class Benchmark(TypedDict):
     machine: Machine
     instruction_set: str
     cases: list[Timed]
+    graphs: list[GraphTimed]
     scans: list[ScanTimed]
     growth: list[Growth]
     steps: list[Steps]

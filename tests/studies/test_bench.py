@@ -8,7 +8,7 @@ from regard import RegardError
 from regard.report.bench import benchmark
 from regard.studies import bench
 from regard.studies.bench import cases, resident, scans, timing
-from regard.studies.bench.cases import Case, DecodeStep
+from regard.studies.bench.cases import Case, DecodeStep, GridCase
 from regard.studies.bench.growth import Growing, GrowingScan, Stepping
 from regard.studies.bench.scans import KINDS, Inputs, Scans
 from regard.studies.bench.timing import Contest, Way, measure
@@ -46,6 +46,12 @@ def test_both_sides_compute_the_same_thing_and_ours_is_native(case):
     assert timed["error"] < 1e-4
     for times in (timed["forward"], timed["forward_backward"]):
         assert times["speedup"] == times["sdpa"] / times["regard"]
+
+
+def test_a_neighbourhood_is_timed_beside_its_mask():
+    timed = measure(GridCase(side=6, kernel=3, heads=2, dim=8).contest(), 0.0)
+    assert (timed["shape"], timed["peer"], timed["backend"]) == ([1, 2, 36, 8], "mask", "native")
+    assert timed["error"] < 1e-4
 
 
 def test_a_wrong_answer_is_not_timed(monkeypatch):

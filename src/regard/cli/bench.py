@@ -10,7 +10,7 @@ from regard.cli import flags
 from regard.cli.commands import app, print_result
 from regard.errors import RegardError
 
-_SUITES = "attention, patterns, biases, decode, scan, growth, steps, scaling or translate."
+_SUITES = "attention, patterns, biases, decode, domains, scan, growth, steps, scaling or translate."
 _MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
 _SETTINGS = {
     "scaling": ("models", "lengths", "dim", "heads", "batch_size", "timeout", "out"),

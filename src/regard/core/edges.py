@@ -38,6 +38,10 @@ class Edges:
     def __len__(self) -> int:
         return self.sources.shape[0]
 
+    def __bool__(self) -> bool:
+        """Even with no edge, it is a restriction."""
+        return True
+
     def __repr__(self) -> str:
         nodes = self.keys if self.keys == self.queries else (self.keys, self.queries)
         return f"Edges({len(self)} edges, nodes={nodes})"

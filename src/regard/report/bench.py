@@ -7,6 +7,8 @@ from rich.console import Group, RenderableType
 from regard.measurements import (
     Against,
     Benchmark,
+    GraphCost,
+    GraphTimed,
     Growth,
     ScanTimed,
     Steps,
@@ -20,11 +22,12 @@ from regard.report.table import Table
 
 def benchmark(b: Benchmark) -> RenderableType:
     parts = [_timings(b["cases"])] if b["cases"] else []
+    parts += [_graphs(b["graphs"])] if b["graphs"] else []
     parts += [_scans(b["scans"])] if b["scans"] else []
     parts += [_growth(b["growth"])] if b["growth"] else []
     parts += [_steps(b["steps"])] if b["steps"] else []
-    cases: list[Timed | ScanTimed | Growth | Steps]
-    cases = [*b["cases"], *b["scans"], *b["growth"], *b["steps"]]
+    cases: list[Timed | GraphTimed | ScanTimed | Growth | Steps]
+    cases = [*b["cases"], *b["graphs"], *b["scans"], *b["growth"], *b["steps"]]
     backends = formats.listing(sorted({case["backend"] for case in cases}))
     return paragraphs([*parts, line(f"Medians in float32. {_setting(b, backends)}", "dim")])
 
@@ -78,6 +81,33 @@ def _timings(cases: Sequence[Timed]) -> RenderableType:
     header = ["Milliseconds", "Forward", "SDPA", "Gain", "+ backward", "SDPA", "Gain"]
     note = "Shapes are [batch, head, time, dim]. Of several ways to call SDPA, the best is first."
     return Group(Table(header[: max(map(len, rows))], rows), line(note, "dim"))
+
+
+def _graphs(cases: Sequence[GraphTimed]) -> RenderableType:
+    def compared(ours: float | None, peer: float | None) -> list[str]:
+        gain = f"{peer / ours:.1f}x" if ours and peer else "–"
+        return [*("–" if x is None else f"{x:,.0f}" for x in (ours, peer)), gain]
+
+    def figures(cost: GraphCost | None) -> tuple[float | None, float | None]:
+        if cost is None:
+            return None, None
+        size = cost["resident_bytes"]
+        return cost["forward_backward"] * 1e3, None if size is None else size / 1e6
+
+    rows: list[list[str]] = []
+    for case in cases:
+        rows.append([f"{case['name']}, {case['dim']} wide, {case['heads']} heads"])
+        for way in case["ways"]:
+            time, memory = map(compared, figures(way["regard"]), figures(way["peer"]))
+            rows.append([f"  {way['edges']} edges", *time, *memory])
+    header = ["Forward and backward", "ms", "Peer", "Gain", "MB", "Peer", "Gain"]
+    note = (
+        f"Whole layers on {cases[0]['nodes']:,} nodes and {cases[0]['edges']:,} random edges. The "
+        "peer is torch_geometric. Raw edges come unsorted to each call; prepared ones are sorted, "
+        "with their loops, beforehand for both. Memory is the resident peak that the pass adds."
+    )
+    skipped = {f"Skipped {name}: {why}": None for c in cases for name, why in c["skipped"].items()}
+    return Group(Table(header, rows), line(note, "dim"), *(line(s, "yellow") for s in skipped))
 
 
 def _scans(scans: Sequence[ScanTimed]) -> RenderableType:

@@ -4,7 +4,8 @@ from regard.backends.native import library
 from regard.errors import unknown
 from regard.machine import describe_machine
 from regard.measurements import Benchmark
-from regard.studies.bench.cases import Case, DecodeStep
+from regard.studies.bench.cases import Case, DecodeStep, GridCase
+from regard.studies.bench.graphs import GraphCase
 from regard.studies.bench.growth import Growing, GrowingScan, Stepping, measure_growth
 from regard.studies.bench.scans import KINDS, Scans
 from regard.studies.bench.timing import measure
@@ -12,7 +13,9 @@ from regard.studies.bench.timing import measure
 _SHORT, _LONG = (128, 4, 32, 32), (1, 8, 4096, 64)
 _TENFOLD = (13107, 131072)
 
-SUITES: dict[str, tuple[Case | DecodeStep | Scans | Growing | GrowingScan | Stepping, ...]] = {
+_Contested = Case | DecodeStep | GridCase
+
+SUITES: dict[str, tuple[_Contested | GraphCase | Scans | Growing | GrowingScan | Stepping, ...]] = {
     "attention": (
         Case(_SHORT),
         Case(_SHORT, causal=True),
@@ -33,6 +36,14 @@ SUITES: dict[str, tuple[Case | DecodeStep | Scans | Growing | GrowingScan | Step
         Case(_LONG, bias="t5-bias"),
     ),
     "decode": (DecodeStep((1, 8, 8192, 64), kv_heads=2), DecodeStep((1, 8, 8192, 128), kv_heads=2)),
+    "domains": (
+        GridCase(side=64, kernel=7, heads=8, dim=32),
+        GridCase(side=64, kernel=7, heads=8, dim=64),
+        GraphCase("gat", dim=64, heads=8),
+        GraphCase("gat", dim=128, heads=4),
+        GraphCase("gatv2", dim=64, heads=8),
+        GraphCase("graph-transformer", dim=64, heads=8),
+    ),
     "scan": (Scans(_LONG),),
     "growth": (
         Growing("causal + sliding-window(256)", dim=512, heads=8, tokens=(6554, 65536)),
@@ -44,7 +55,7 @@ SUITES: dict[str, tuple[Case | DecodeStep | Scans | Growing | GrowingScan | Step
 
 
 def bench(suite: str = "attention", seconds: float = 3.0) -> Benchmark:
-    """Times each case for about `seconds`, and for five rounds at least."""
+    """Times each case for about `seconds`, and for a few rounds at least."""
     if suite not in SUITES:
         raise unknown("suite", suite, [*SUITES, "scaling", "translate"])
     cases = SUITES[suite]
@@ -52,7 +63,8 @@ def bench(suite: str = "attention", seconds: float = 3.0) -> Benchmark:
         suite=suite,
         machine=describe_machine(),
         instruction_set=library.instruction_set,
-        cases=[measure(c.contest(), seconds) for c in cases if isinstance(c, Case | DecodeStep)],
+        cases=[measure(c.contest(), seconds) for c in cases if isinstance(c, _Contested)],
+        graphs=[c.measure(seconds) for c in cases if isinstance(c, GraphCase)],
         scans=[timed for c in cases if isinstance(c, Scans) for timed in c.measure(seconds)],
         growth=[measure_growth(c, seconds) for c in cases if isinstance(c, Growing | GrowingScan)],
         steps=[c.measure(seconds) for c in cases if isinstance(c, Stepping)],

@@ -24,7 +24,7 @@ from regard.layers.attend import attend
 from regard.mixers.pairwise import mix
 from regard.position.alibi import ALiBi
 from regard.position.t5_bias import T5Bias
-from regard.studies.bench.timing import Contest, Way
+from regard.studies.bench.timing import Contest, Way, seeded
 
 # A key whose bias is below this has no weight that float32 could show beside the nearest keys'.
 _FADED = -50.0
@@ -74,8 +74,7 @@ class Case:
     def _learned(self, qkv: list[Tensor]) -> tuple[Way, dict[str, Tensor]]:
         """regard's time runs from the table to its gradient; SDPA's, only from the dense bias."""
         (q, k, v), (_, heads, time, dim), part = qkv, self.shape, T5Bias()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded():
             stage = part.build(
                 Site(Widths(heads * dim, heads * dim, heads), heads, heads, dim, dim)
             )
@@ -135,6 +134,28 @@ class DecodeStep:
         }
         ours = Way(lambda _: attend(q, k, v, causal=True))
         return Contest(f"one step, {self.kv_heads} KV heads", self.shape, ours, peers)
+
+
+@dataclass(frozen=True)
+class GridCase:
+    """Forward and backward of `neighbourhood` on a square grid."""
+
+    side: int
+    kernel: int
+    heads: int
+    dim: int
+
+    def contest(self) -> Contest:
+        side, kernel, shape = self.side, self.kernel, (1, self.heads, self.side**2, self.dim)
+        q, k, v = qkv = [x.requires_grad_() for x in _random(shape, shape, shape)]
+        at = torch.arange(side)
+        first = (at - kernel // 2).clamp(0, side - kernel)[:, None]
+        near = (first <= at) & (at < first + kernel)
+        mask = torch.where(torch.kron(near, near), 0.0, -torch.inf)
+        spec = f"neighbourhood({kernel}, grid=[{side}, {side}])"
+        ours = Way(lambda rate: attend(q, k, v, spec, dropout=rate), qkv)
+        peers = {"mask": Way(partial(sdpa, q, k, v, mask), qkv)}
+        return Contest(f"neighbourhood {kernel}, {side} x {side}", shape, ours, peers)
 
 
 def _random(*shapes: tuple[int, ...]) -> list[Tensor]:

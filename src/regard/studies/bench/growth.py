@@ -1,7 +1,6 @@
 """How the cost of a layer or a scan grows with the length of its input."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
@@ -14,7 +13,7 @@ from regard.studies.bench import resident
 from regard.studies.bench.apart import Apart
 from regard.studies.bench.scans import Inputs
 from regard.studies.bench.subjects import WARM_UP, Decoder, build
-from regard.studies.bench.timing import in_turns, timed
+from regard.studies.bench.timing import in_turns, seeded, timed
 from regard.training.memory import PeakMemory
 
 
@@ -34,7 +33,7 @@ class Growing(_Layer):
     """A whole layer, forward and backward."""
 
     def prepare(self, tokens: int) -> Callable[[], object]:
-        with _seeded():
+        with seeded():
             (unit,) = build(self.spec, self.dim, self.heads)
             return partial(unit.backpropagate, torch.randn(1, tokens, self.dim, requires_grad=True))
 
@@ -43,7 +42,7 @@ class Stepping(_Layer):
     """A whole layer's cached step."""
 
     def measure(self, seconds: float) -> Steps:
-        with _seeded():
+        with seeded():
             units = build(self.spec, self.dim, self.heads)
             decoders = [Decoder(units, 1, tokens, self.dim) for tokens in self.tokens]
         with watch_backends() as backends:
@@ -97,10 +96,3 @@ def measure_growth(case: Growing | GrowingScan, seconds: float) -> Growth:
 def _rise(case: Growing | GrowingScan, tokens: int) -> int:
     case.prepare(min(tokens, WARM_UP))()
     return resident.added_resident(case.prepare(tokens))
-
-
-@contextmanager
-def _seeded() -> Iterator[None]:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        yield

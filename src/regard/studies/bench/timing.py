@@ -1,7 +1,8 @@
 """Checks that several ways to one result agree, and times them in turns."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
@@ -88,6 +89,13 @@ def in_turns(
         for side, times in zip(sides, rounds, strict=True):
             times.append(once(side))
     return rounds
+
+
+@contextmanager
+def seeded() -> Iterator[None]:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def _check(contest: Contest) -> tuple[Tensor, str, float]:
