@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from matplotlib.cbook import get_sample_data
 from PIL import Image
 
 import regard
@@ -90,6 +91,18 @@ def test_its_facts_give_the_pixels_that_transformers_does(folder, change):
     pixels = (np.array(resized) / 255 - facts["mean"]) / facts["deviation"]
     expected = processor(photo, return_tensors="pt").pixel_values[0]
     close(torch.tensor(pixels).float().movedim(2, 0), expected)
+
+
+@pytest.mark.parametrize("resample", [2, 3])
+@torch.no_grad()
+def test_a_photo_gets_the_probabilities_that_transformers_gives(folder, resample):
+    model = rewritten(folder, "preprocessor_config.json", {"resample": resample})
+    path = get_sample_data("grace_hopper.jpg", asfileobj=False)
+    with Image.open(path) as photo:
+        given = transformers.ViTImageProcessorPil.from_pretrained(model)(photo, return_tensors="pt")
+    (found,) = regard.load(model).predict([path])
+    expected = theirs(model)(**given).logits[0].log_softmax(0)
+    close(torch.tensor([*found.probabilities.values()]).log(), expected)
 
 
 def test_without_its_preprocessing_it_takes_the_first_vits_and_says_so(folder):

@@ -19,7 +19,7 @@ from regard.heads.streaming_llm import StreamingLLM
 from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.position.counting import count_positions
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
@@ -91,11 +91,7 @@ class GPTSettings(LanguageSettings):
         return GPT(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 4097, 2 * self.heads)
-        ]
+        return stack_widths(self, step=2)
 
     @property
     def learning_rate(self) -> float:

@@ -1,6 +1,7 @@
 """A stack of Transformer blocks: an encoder, a translator's decoder, or all of a GPT."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
@@ -13,11 +14,13 @@ from regard.layers.attention import Attention
 from regard.layers.block import Block
 from regard.layers.embedding import Embedding
 from regard.layers.make import Make
-from regard.models.architecture import without
+from regard.models.architecture import Architecture, without
 from regard.models.translator import State
 from regard.scoring.parameter_free import ParameterFree
 from regard.scoring.pointer import Pointer
 from regard.subquadratic.hybrid import in_stack
+
+A = TypeVar("A", bound=Architecture)
 
 
 def site_spec(named: Spec, default: Spec, role: Role, layers: int) -> Spec:
@@ -33,6 +36,16 @@ def check_heads(dim: int, heads: int, *sites: Spec) -> None:
     kinds = (kind for site in sites for kind in assemble(site).kinds)
     if not all(kind.heads.named_head_dim() for kind in kinds):
         head_width(dim, heads)
+
+
+def stack_widths(settings: A, step: int = 1) -> list[A]:
+    """Resolved settings with heads wider by `step` each time, and feed-forward nets to match."""
+    dim, heads, hidden = (vars(settings)[name] for name in ("dim", "heads", "hidden"))
+    sizes: list[dict[str, Any]] = [
+        {"dim": width, "hidden": hidden and max(1, round(hidden * width / dim))}
+        for width in range(2 * heads, 4097, step * heads)
+    ]
+    return [replace(settings, **each) for each in sizes]
 
 
 class Stack(nn.Module):

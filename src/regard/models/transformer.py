@@ -17,7 +17,7 @@ from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation, Make, Norm, NormKind
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.pointer import Pointer
@@ -81,11 +81,7 @@ class TransformerSettings(Architecture):
         return Transformer(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 4097, self.heads)
-        ]
+        return stack_widths(self)
 
     @property
     def learning_rate(self) -> float:

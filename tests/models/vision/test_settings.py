@@ -82,6 +82,7 @@ def test_without_data_a_model_has_the_shapes_of_its_paper():
         ("vit:kimi-delta", PICTURE, "vit is not causal"),
         ("vit(attention=rope):alibi", PICTURE, "two specs"),
         ("cnn:sparsemax", PICTURE, "Write cnn:non-local + sparsemax"),
+        ("cnn(layers=5)", PICTURE, "down to one cell"),
         ("cnn(heads=2)", PICTURE, "heads only in its non-local block"),
         ("cnn:non-local + learned", PICTURE, "no embeddings"),
         ("linear:rope", PICTURE, "linear attention is vit:linear"),

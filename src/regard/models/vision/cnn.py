@@ -10,7 +10,7 @@ from regard.connectivity.roles import Full
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Embedded, Role, Spec
 from regard.domain.cbam import CBAM
-from regard.domain.grid import on_grid
+from regard.domain.grid import on_grid, spell_grid
 from regard.domain.non_local import NonLocal
 from regard.domain.squeeze_excite import SqueezeExcite
 from regard.errors import RegardError
@@ -70,6 +70,11 @@ class CNNSettings(VisionSettings):
             dim=self.dim or scale.dim,
             dropout=scale.dropout if self.dropout is None else self.dropout,
         )
+        if math.prod(sized.layouts[-1].grid) == 1:
+            raise RegardError(
+                f"cnn(layers={sized.layers}) halves an input of {spell_grid(sized.size)} down to "
+                "one cell, which batch norm cannot take. Use fewer layers, or a larger --size."
+            )
         return replace(sized, attention=sized._site(spec or self.attention or Spec()))
 
     def build(self, vocabulary: int) -> ResidualNet:

@@ -17,7 +17,7 @@ from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation, Make
 from regard.models.architecture import Scale, without
-from regard.models.stack import check_heads, site_spec
+from regard.models.stack import check_heads, site_spec, stack_widths
 from regard.models.vision.patches import check_patch, usual_patch
 from regard.models.vision.settings import VisionSettings, find
 from regard.models.vision.transformer import VisionTransformer
@@ -99,11 +99,7 @@ class ViTSettings(VisionSettings):
         return VisionTransformer(self)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 4097, self.heads)
-        ]
+        return stack_widths(self)
 
     @property
     def learning_rate(self) -> float:
