@@ -76,6 +76,10 @@ class Part:
         """For a part with weights for each position: the longest sequence that it takes."""
         return None
 
+    def period(self) -> int:
+        """For a part whose pattern changes with depth: after how many layers it repeats."""
+        return 1
+
     def sized(self, widths: Widths) -> Self:
         """The part with the arguments that follow from a layer's sizes written out."""
         return self
@@ -291,6 +295,21 @@ class Storage(Part, ABC):
     def tolerance(self) -> float:
         """If the cache rounds: its step, for numbers from -1 to 1. By default, that of two bits."""
         return 2 / 3
+
+
+class Arrangement(Part):
+    """What a model builds around its layers: how its units are cut, gated or pooled."""
+
+    axis = "domain"
+    uses: ClassVar[Uses] = "encoder"
+    does: ClassVar[str]  # What it does, to follow its name in a sentence.
+    model: ClassVar[str]  # An architecture that has a place for it.
+    module: ClassVar[str]  # Its class in `regard.nn`.
+
+    @property
+    def example(self) -> str:
+        """The name of a model that has it."""
+        return self.name if self.model == self.name else f"{self.model}:{self.name}"
 
 
 class Position(Part):

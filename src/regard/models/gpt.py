@@ -4,7 +4,7 @@ Radford et al. (2019), "Language Models are Unsupervised Multitask Learners", se
 al. (2020), "Language Models are Few-Shot Learners", table 2.1, arXiv:2005.14165.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self, final
 
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ from regard.heads.streaming_llm import StreamingLLM
 from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
 from regard.models.language_model import LanguageModel, LanguageSettings, Past
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.position.counting import count_positions
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
@@ -77,7 +77,8 @@ class GPTSettings(LanguageSettings):
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         if spec and self.attention:
             raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
-        values = asdict(scale) | {"heads": 4, "context": self.context_at(scale)}
+        values = {name: getattr(scale, name) for name in ("dim", "layers", "dropout", "deviation")}
+        values |= {"heads": 4, "context": self.context_at(scale)}
         values |= PRESETS.get(self.preset or "", {})
         sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
         sizes.setdefault("hidden", 4 * sizes["dim"])
@@ -90,11 +91,7 @@ class GPTSettings(LanguageSettings):
         return GPT(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 4097, 2 * self.heads)
-        ]
+        return stack_widths(self, step=2)
 
     @property
     def learning_rate(self) -> float:

@@ -11,12 +11,13 @@ from regard.catalog.mechanism import assemble, refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Role, Spec
+from regard.domain.grid import check_no_grid
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation, Make, Norm, NormKind
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.models.translator import State, Translator
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.pointer import Pointer
@@ -80,11 +81,7 @@ class TransformerSettings(Architecture):
         return Transformer(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 4097, self.heads)
-        ]
+        return stack_widths(self)
 
     @property
     def learning_rate(self) -> float:
@@ -106,6 +103,7 @@ class TransformerSettings(Architecture):
         for site, role in _ROLES.items():
             takes_spec = site in reasons and not reasons[site]
             named = (spec if takes_spec else getattr(self, site)) or Spec()
+            check_no_grid(named, "a sentence's words")
             if site == "cross":
                 assemble(named).check_cross()
                 assemble(named).check_no_embedding()
