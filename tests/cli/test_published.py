@@ -54,7 +54,6 @@ def test_show_counts_a_published_model_with_another_mechanism(hub, name):
         ("translate", GPT2, "regard generate"),
         ("generate", BERT, "regard predict"),
         ("predict", T5, "regard translate"),
-        ("evaluate", SST2, "no task yet"),
     ],
 )
 def test_a_command_that_a_model_cannot_serve_names_one_that_it_can(hub, verb, name, advice):

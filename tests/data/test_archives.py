@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from regard.data.archives import read_file, read_files
+from regard.data.text import read_lines
 from regard.errors import RegardError
 
 DATA = b"one\ntwo\nthree\n" * 5
@@ -45,12 +46,18 @@ def test_clutter_in_a_zip_is_skipped(read):
     [
         (["a.txt", "b.txt"], r"2 files \(a.txt, b.txt\)"),
         (["README"], "no data file"),
-        (["[Content_Types].xml", "xl/workbook.xml"], "spreadsheet.*CSV"),
     ],
 )
 def test_a_zip_without_one_data_file_is_refused(read, members, message):
     with pytest.raises(RegardError, match=message):
         read(zipped(dict.fromkeys(members, DATA)))
+
+
+def test_a_workbook_stays_whole_and_is_no_text(read, tmp_path):
+    book = zipped(dict.fromkeys(["[Content_Types].xml", "xl/workbook.xml"], DATA))
+    assert read(zipped({"book.xlsx": book})) == book
+    with pytest.raises(RegardError, match=r"spreadsheet.*CSV"):
+        read_lines(tmp_path / "data.txt")
 
 
 @pytest.mark.parametrize("packed", [gzip.compress(DATA), zipped({"a": DATA})], ids=["gzip", "zip"])

@@ -111,3 +111,17 @@ def test_a_part_cannot_be_both_sized_and_given(part):
 def test_one_source_is_too_little_to_split(pairs):
     with pytest.raises(RegardError, match="Too little data"):
         split(pairs)
+
+
+def test_labelled_texts_are_split_in_proportion_and_keep_their_twins():
+    rows = [Pair(f"text {n}", "rare" if n % 10 == 0 else "usual") for n in range(200)]
+    parts = split(rows, labelled=True)
+    for part, size in ((parts.train, 140), (parts.valid, 20), (parts.test, 40)):
+        assert (len(part), sum(row.target == "rare" for row in part)) == (size, size // 10)
+    parts = split(rows + [Pair(row.source.upper(), row.target) for row in rows], labelled=True)
+    assert not {r.source.lower() for r in parts.test} & {r.source.lower() for r in parts.train}
+
+
+def test_no_label_is_held_out_altogether():
+    rows = [Pair(f"text {n}", "usual" if n else "alone") for n in range(10)]
+    assert Pair("text 0", "alone") in split(rows, "2,4,4", labelled=True).train

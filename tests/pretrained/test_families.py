@@ -5,7 +5,7 @@ import torch
 
 import regard
 from regard.backends.dispatch import watch_backends
-from regard.models.encoder import Encoder
+from regard.models.text.encoder import Encoder
 from regard.models.names import resolve
 from regard.models.translator import Translator
 from regard.pretrained.published import read_published
@@ -97,7 +97,7 @@ def as_encoder(network, oracle, vocabulary):
     given = {} if network.types is None else {"token_type_ids": types}
     expected = oracle(tokens, attention_mask=mask.long(), output_attentions=True, **given)
     with regard.record(network) as maps:
-        found = network.logits(network(tokens, mask, types))
+        found = network(tokens, mask, types)
     kept = mask if network.head == "words" else ...
     close(found[kept], expected.logits[kept])
     same_maps(maps, "encoder", "attention", expected.attentions, mask)
@@ -122,5 +122,5 @@ def test_a_real_model_equals_transformers(name):
 def test_each_supported_setting_equals_transformers(tmp_path, kind, settings):
     published = read_published(str(tiny(tmp_path, kind, **settings)))
     equals_transformers(published)
-    if (architecture := published.architecture).task != "encoding":  # A run saves this name.
-        assert resolve(str(architecture), task=architecture.task).sized() == architecture
+    architecture = published.architecture  # A run saves its name.
+    assert resolve(str(architecture), task=architecture.task).sized() == architecture

@@ -156,7 +156,7 @@ def test_what_cannot_be_fair_or_would_do_nothing_is_refused(hub, language_run, s
         (regard.train, {"from_": gpt2, "tokens": "characters"}, "keeps its vocabulary"),
         (regard.train, {"from_": gpt2, "model": "gpt"}, "both name"),
         (regard.train, {"from_": gpt2, "task": "translation"}, "for the language task"),
-        (regard.train, {"from_": hub / BERT}, "no task yet"),
+        (regard.train, {"from_": hub / BERT, "task": "language"}, "for the sentiment task"),
         (regard.train, {"attention": "paged"}, "needs --from"),
         (regard.train, {"to": "de"}, "for a published model"),
     ]:

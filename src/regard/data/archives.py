@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import os
 import re
 import sys
 import zipfile
@@ -14,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from regard.errors import RegardError
 
 # What travels beside the data: hidden files, an operating system's records, notes for readers.
-_CLUTTER = re.compile(
+CLUTTER = re.compile(
     r"[.~].*|__macosx|thumbs\.db|desktop\.ini"
     r"|_*(read_?me|about|licen[cs]e|copying|citation)(\.(txt|md|rst|html|pdf|cff))?",
     re.IGNORECASE,
@@ -52,18 +53,22 @@ def read_file(path: str | Path) -> File:
 
 def read_files(path: str | Path, most: int) -> list[File]:
     """The data files, at least one and up to `most`, in a file, an archive or a folder."""
-    try:
-        is_folder = str(path) != "-" and Path(path).is_dir()
-        entries = sorted(Path(path).iterdir()) if is_folder else []
-        names = [e.name for e in entries if e.is_file() and not _CLUTTER.fullmatch(e.name)]
-    except OSError as error:
-        raise _unreadable(path, error) from error
-    if not is_folder:
+    if str(path) == "-" or not os.path.isdir(path):  # noqa: PTH112 (which never raises)
         return _unpack(_load(path), most)
+    names = data_names(path)
     _check_count(str(path), names, most, "Give the path of the file to read")
     if len(names) == 1:
         return _unpack(_load(Path(path, names[0])), most)
     return [read_file(Path(path, name)) for name in names]
+
+
+def data_names(folder: str | Path) -> list[str]:
+    """The names of the files in a folder that are not clutter, in order."""
+    try:
+        entries = sorted(Path(folder).iterdir())
+        return [e.name for e in entries if e.is_file() and not CLUTTER.fullmatch(e.name)]
+    except OSError as error:
+        raise unreadable(folder, error) from error
 
 
 def _load(path: str | Path) -> File:
@@ -72,10 +77,10 @@ def _load(path: str | Path) -> File:
             return File("standard input", sys.stdin.buffer.read())
         return File(str(path), Path(path).read_bytes())
     except OSError as error:
-        raise _unreadable(path, error) from error
+        raise unreadable(path, error) from error
 
 
-def _unreadable(path: str | Path, error: OSError) -> RegardError:
+def unreadable(path: str | Path, error: OSError) -> RegardError:
     if isinstance(error, FileNotFoundError):
         return RegardError(f"{path} does not exist. Check the spelling and the current folder.")
     if isinstance(error, IsADirectoryError):
@@ -111,8 +116,7 @@ def _unzip(file: File, most: int) -> list[File]:
         names = sorted(
             name
             for name in archive.namelist()
-            if not name.endswith("/")
-            and not any(map(_CLUTTER.fullmatch, PurePosixPath(name).parts))
+            if not name.endswith("/") and not any(map(CLUTTER.fullmatch, PurePosixPath(name).parts))
         )
         _check_count(file.place, names, most, "Unpack it and give the path of the file to read")
         return [File(f"{file.place}/{name}", archive.read(name)) for name in names]
@@ -123,5 +127,5 @@ def _check_count(place: str, names: Sequence[str], most: int, fix: str) -> None:
         raise RegardError(f"{place} holds no data file. Give the path of the file to read.")
     if len(names) > most:
         listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-        twice = ", or give --data twice for two aligned files, source first" if most > 1 else ""
+        twice = ", or give --data twice for two aligned files, source first" if most == 2 else ""
         raise RegardError(f"{place} holds {len(names)} files ({listed}). {fix}{twice}.")

@@ -5,20 +5,8 @@ import re
 from collections.abc import Iterable
 
 _MISSING = {
-    "",
-    "na",
-    "n/a",
-    "n.a.",
-    "#n/a",
-    "<na>",
-    "nan",
-    "null",
-    "none",
-    "?",
-    "-",
-    "--",
-    "–",
-    "—",
+    *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"),
+    *("?", "-", "--", "–", "—", ".", "..", ":"),
 }
 _UNIT = re.compile(r"\s*[$€£¥%]\s*")
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")

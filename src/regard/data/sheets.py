@@ -164,6 +164,8 @@ def read_sheet(
     if not filled:
         raise RegardError(f"{file.place} is empty. Check that the export is complete.")
     start, has_header = find_start(filled, names)
+    if keep_blank and not has_header:  # A row with one cell may be a title, or may be data.
+        start = 0
     header = filled[start] if has_header else None
     first = filled[start].line + has_header if start or has_header else 0
     dropped = Counter("above the table" for _ in filled[:start])
@@ -200,10 +202,11 @@ def _separator(text: str, names: Collection[str], surely_table: bool) -> str | N
     if usual is None or usual == "\t":
         return usual
     rows = sample_rows(text, usual)
-    rows, width = rows[len(rows) // 2 :], usual_width(rows)
-    # Prose in one column is cut unevenly, and always before a space.
-    is_even = all(len(row.cells) == width for row in rows)
-    return usual if is_even or find_separator(text, surely_table=False) else None
+    # Prose in one column is cut before a space, and unevenly or under a header of one name.
+    is_headed = len(rows[0].cells) == 1 and name_key(rows[0].cell(0)) in keys
+    is_even = {len(row.cells) for row in rows[len(rows) // 2 :]} == {usual_width(rows)}
+    is_table = (is_even and not is_headed) or find_separator(text, surely_table=False)
+    return usual if is_table else None
 
 
 def _tidy(

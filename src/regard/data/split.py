@@ -4,7 +4,7 @@ import hashlib
 import math
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -39,19 +39,25 @@ def split(
     *,
     valid: list[Pair] | None = None,
     test: list[Pair] | None = None,
+    labelled: bool = False,
 ) -> Splits:
     """Hold the parts not given out of `pairs`, keeping all pairs of one source together.
 
     `sizes` is TRAIN,VALID,TEST, as row counts or fractions. Sources are taken in the order of
     their hashes, so the parts depend on no seed and not on the order of `pairs`, which only
     `train` keeps. Pairs whose source is in a given part stay in `train`.
+
+    If the pairs are `labelled` texts, each part gets each label in proportion, and no label is
+    held out altogether. The parts are larger too, since a label says less than a translation.
     """
-    total = len(pairs)
-    if sizes is None:
-        train_size = None
-        valid_size, test_size = min(500, total // 20), min(1000, max(1, total // 10))
+    total, train_size = len(pairs), None
+    unit, source = ("row", "text") if labelled else ("pair", "source")
+    if sizes is not None:
+        train_size, valid_size, test_size = part_sizes(sizes, total, bool(valid), bool(test), unit)
+    elif labelled:
+        valid_size, test_size = min(1000, total // 10), min(2000, max(1, total // 5))
     else:
-        train_size, valid_size, test_size = part_sizes(sizes, total, bool(valid), bool(test))
+        valid_size, test_size = min(500, total // 20), min(1000, max(1, total // 10))
 
     by_source = defaultdict(list)
     for index, pair in enumerate(pairs):
@@ -61,13 +67,17 @@ def split(
         for key in sorted(by_source, key=lambda key: hashlib.sha256(key.encode()).digest())
     }
     given = {source_key(pair.source) for pair in (valid or []) + (test or [])}
+    if labelled:
+        labels = {key: pairs[group[0]].target for key, group in groups.items()}
+        groups = {key: groups[key] for key in _interleaved(labels)}
+        given |= set({label: key for key, label in labels.items()}.values())
 
     def hold_out(part: str, size: int) -> list[Pair]:
         held = [pairs[index] for index in _take(groups, size, given)]
         if sizes is not None and len(held) != size:
             warn(
-                f"The {part} part has {len(held):,} pairs, not {size:,}, because no source "
-                "sentence may be in two parts."
+                f"The {part} part has {len(held):,} {unit}s, not {size:,}, because no "
+                f"{source if labelled else 'source sentence'} may be in two parts."
             )
         return held
 
@@ -75,13 +85,23 @@ def split(
         test = hold_out("test", test_size)
     if not test or not groups:
         raise RegardError(
-            f"Too little data: {total:,} pair(s) with {len(by_source):,} different source(s) do "
-            "not give both a training pair and a test pair. Add pairs, or give a --test file."
+            f"Too little data: {total:,} {unit}(s) with {len(by_source):,} different {source}(s) "
+            f"do not give both a training {unit} and a test {unit}. Add {unit}s, or give a --test "
+            "file."
         )
     if valid is None:
         valid = hold_out("validation", valid_size)
     kept = islice((index for group in groups.values() for index in group), train_size)
     return Splits([pairs[index] for index in sorted(kept)], valid, test)
+
+
+def _interleaved(labels: dict[str, str]) -> list[str]:
+    """The keys, in an order in which any stretch has each label in its overall proportion."""
+    counts, seen, places = Counter(labels.values()), Counter[str](), {}
+    for key, label in labels.items():
+        places[key] = (seen[label] + 0.5) / counts[label]
+        seen[label] += 1
+    return sorted(places, key=places.__getitem__)
 
 
 def _take(groups: dict[str, list[int]], size: int, barred: set[str]) -> list[int]:

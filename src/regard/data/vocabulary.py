@@ -48,16 +48,19 @@ class Vocabulary:
         self._tokenizer = Tokenizer.from_str(serialised)
 
     @classmethod
-    def learn(cls, texts: Iterable[str], size: int, sentences: bool = True) -> "Vocabulary":
+    def learn(
+        cls, texts: Iterable[str], size: int, sentences: bool = True, lower: bool = False
+    ) -> "Vocabulary":
         """At most `size` entries; fewer if the text has no more pairs that occur twice.
 
-        `sentences` get a space in front, so that their first word is spelt like any other.
+        `sentences` get a space in front, so that their first word is spelt like any other. With
+        `lower` they are read in lower case, and so do not come back as they were.
         """
         tokenizer = Tokenizer(models.BPE())
         tokenizer.decoder = decoders.ByteLevel()
         if sentences:
             opening = [normalizers.NFC(), normalizers.Prepend(" ")]
-            tokenizer.normalizer = normalizers.Sequence(opening)
+            tokenizer.normalizer = normalizers.Sequence(opening + [normalizers.Lowercase()] * lower)
             tokenizer.decoder = decoders.Sequence([decoders.ByteLevel(), decoders.Strip(" ", 1, 0)])
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
             [

@@ -31,6 +31,11 @@ def workbook_rows(file: File, sheet: str | None) -> list[Row]:
     return sheets[title]
 
 
+def sheet_names(file: File) -> list[str]:
+    """Of the sheets that are not empty."""
+    return [title for title, rows in _sheets(file).items() if rows]
+
+
 def _sheets(file: File) -> dict[str, list[Row]]:
     import openpyxl
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from regard.core.parts import Spec
-from regard.models.encoder import EncoderSettings
+from regard.models.text.encoder import EncoderSettings
 from regard.position.learned import Learned
 from regard.pretrained.family import ACTIVATIONS, Config, Family, Names, attention
 
@@ -17,25 +17,14 @@ _EMBEDDINGS = {
 }
 
 
-def labels(config: Config) -> list[str]:
-    names = config.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})
-    return [str(names.get(str(n), f"LABEL_{n}")) for n in range(len(names))]
-
-
-def _common(config: Config, tensors: Collection[str], names: Names, pooling: str) -> dict[str, Any]:
+def _common(config: Config, tensors: Collection[str], names: Names, dense: str) -> dict[str, Any]:
     """The head is the one that the checkpoint has."""
     config.only(is_decoder=False, position_embedding_type="absolute", tie_word_embeddings=True)
     attention = Spec((Learned(config.count("max_position_embeddings")),))
+    common = {"attention": attention, "norm": "post", "pooling": "first", "dense": dense}
     if "classifier.weight" not in tensors:
-        return {
-            "attention": attention,
-            "head": "words" if names["word_bias"] in tensors else "none",
-        }
-    config.only(problem_type="single_label_classification")
-    if len(labels(config)) < 2:
-        raise config.unsupported("id2label", "two labels or more")
-    head = {"head": "labels", "labels": len(labels(config)), "pooling": pooling}
-    return {"attention": attention, **head}
+        return common | {"head": "words" if names["word_bias"] in tensors else "none"}
+    return common | {"labels": len(config.classes())}
 
 
 def _bert(config: Config, tensors: Collection[str]) -> EncoderSettings:
@@ -61,7 +50,6 @@ def _distilbert(config: Config, tensors: Collection[str]) -> EncoderSettings:
         dropout=config.get("dropout", 0.1),
         norm_eps=1e-12,
         activation=config.choice("activation", ACTIVATIONS, "gelu"),
-        types=0,
         **_common(config, tensors, _DISTILBERT, "relu"),
     )
 

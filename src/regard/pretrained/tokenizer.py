@@ -28,7 +28,7 @@ def read_vocabulary(repository: Repository, config: Config, task: str) -> Publis
 def _read(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
     settings = repository.json("tokenizer_config.json") or {}
     serialised = repository.text(_TOKENIZER)
-    if serialised is None and task == "encoding":
+    if serialised is None and task == "sentiment":
         serialised = _from_word_list(repository, settings)
     if serialised is None:
         absent = RegardError(
@@ -50,7 +50,7 @@ def _read(repository: Repository, config: Config, task: str) -> PublishedVocabul
     tidy = bool(settings.get("clean_up_tokenization_spaces")) and not isinstance(
         tokenizer.model, BPE
     )
-    if task == "encoding":
+    if task == "sentiment":
         usual = {"pad": "[PAD]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
         pad, start, end, mask = (
             tokenizer.token_to_id(names.get(f"{key}_token", name)) for key, name in usual.items()

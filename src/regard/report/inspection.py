@@ -21,7 +21,7 @@ class Map:
     """One attention layer's work."""
 
     name: str  # Of the module.
-    site: str  # "encoder", "decoder" or "cross"; "self" in a model with one stack.
+    site: str  # "encoder", "decoder" or "cross"; "self" in one stack; "pooling"; and so on.
     depth: int
     spec: str
     queries: str  # The names of two sequences in `Reading.tokens`.
@@ -55,6 +55,16 @@ class Embedded:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """The weight that a classifier gave each word."""
+
+    words: list[str]
+    weights: Tensor  # [word]
+    meaning: str  # What these weights are, in a sentence or two.
+    shares: bool  # Whether they are shares of a whole, rather than terms of either sign.
+
+
+@dataclass(frozen=True)
 class Reading:
     """What a model made of one input."""
 
@@ -63,6 +73,7 @@ class Reading:
     # "text"; or "source", "target" (what each step wrote) and "decoder input" (what it was fed).
     tokens: dict[str, Tokens]
     maps: list[Map]
+    decision: Decision | None = None
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,8 @@ def _reading(reading: Reading) -> dict[str, Any]:
         for name, own in reading.tokens.items()
     }
     maps = [_map(layer) for layer in reading.maps]
-    return {"text": reading.text, "result": reading.result, "tokens": tokens, "maps": maps}
+    found = {"text": reading.text, "result": reading.result, "tokens": tokens, "maps": maps}
+    return found | ({"decision": vars(reading.decision)} if reading.decision else {})
 
 
 def _map(layer: Map) -> dict[str, Any]:

@@ -36,14 +36,14 @@ def shades(rows: Sequence[str], columns: Sequence[str], weights: Tensor, width: 
 
 
 def _numbers(rows: list[str], columns: list[str], weights: Tensor, widths: list[int]) -> Text:
-    peak, unit = _peak(weights), _unit(weights)
+    peak, unit = peak_of(weights), _unit(weights)
     text = Text(" " * cell_len(rows[0]))
     for label, width in zip(columns, widths, strict=True):
         text.append(f" {_right(label, width)}", "bold")
     for label, row in zip(rows, weights.tolist(), strict=True):
         text.append(f"\n{label}", "bold")
         for weight, width in zip(row, widths, strict=True):
-            text.append(f" {_number(weight, unit):>{width}}", _colour(weight / peak))
+            text.append(f" {_number(weight, unit):>{width}}", colour(weight / peak))
     units = "per cent" if unit == 0.01 else f"units of {unit:g}"
     zero = "; · is exactly 0" if (weights == 0).any() else ""
     return text.append(f"\nEach row reads the columns. Weights are in {units}{zero}.")
@@ -65,7 +65,7 @@ def _blocks(
     high, wide = math.ceil(len(rows) / _MOST_ROWS), math.ceil(len(columns) / room)
     pooled = _farthest_from_zero(_farthest_from_zero(weights, wide).T, high).T
     columns = dict(list(columns.items())[::wide])
-    peak, cell = _peak(pooled), min(room // len(columns), _NUMBER)
+    peak, cell = peak_of(pooled), min(room // len(columns), _NUMBER)
     text, seen = Text(), set()
     for line in _ruler(list(columns), cell):
         text.append(f"{' ' * cell_len(rows[0])} {line}\n", "bold")
@@ -111,17 +111,17 @@ def _farthest_from_zero(x: Tensor, size: int) -> Tensor:
     return groups.gather(2, groups.abs().argmax(2, keepdim=True))[..., 0]
 
 
-def _peak(weights: Tensor) -> float:
+def peak_of(weights: Tensor) -> float:
     return float(weights.nan_to_num(0, 0, 0).abs().max()) or 1.0
 
 
 def _unit(weights: Tensor) -> float:
     """Hundredths, or another power of ten for implied weights, which may have any size."""
-    peak = _peak(weights)
+    peak = peak_of(weights)
     return 0.01 if 0.05 <= peak < 9.99 else 10.0 ** (math.floor(math.log10(peak)) - 1)
 
 
-def _colour(share: float) -> str:
+def colour(share: float) -> str:
     """The cell has its own paper and ink, so that it reads on a light or a dark terminal."""
     if not math.isfinite(share) or abs(share) < 0.05:
         return ""

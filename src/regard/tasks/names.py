@@ -28,11 +28,6 @@ def task_named(name: str) -> type[Task]:
 
 
 def task_of(stored: Stored) -> type[Task]:
-    if stored.task not in TASKS:
-        raise RegardError(
-            f"{stored.name} is an encoder, and regard has no task yet on which to train or score "
-            "one. Use it with `regard predict` or `regard inspect`."
-        )
     return task_named(stored.task)
 
 
@@ -68,8 +63,6 @@ def load(
             )
         model: Any = translation.load(stored, to, prefix)
     else:
-        from regard.tasks.encoding import trained as encoding
-
-        model = encoding.load(stored) if stored.task == "encoding" else task_of(stored).load(stored)
+        model = task_of(stored).load(stored)
     model.name = stored.name
     return model

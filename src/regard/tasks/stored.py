@@ -36,7 +36,6 @@ _SLASHED = re.compile(r"[^()]*/")
 _USES = {
     "translation": "a translation model, for `regard translate`",
     "language": "a language model, for `regard generate`",
-    "encoding": "an encoder, for `regard predict`",
     "sentiment": "a model of texts' labels, for `regard predict`",
     "image": "an image model, for `regard predict`",
     "video": "a video model, for `regard predict`",
@@ -44,7 +43,7 @@ _USES = {
     "forecast": "a forecaster, for `regard predict`",
     "recall": "a recall model, for `regard evaluate`",
 }
-_OF_TEXT = ("translation", "language", "encoding", "sentiment")  # These have a vocabulary.
+_OF_TEXT = ("translation", "language", "sentiment")  # These have a vocabulary.
 _OF_SEQUENCES = ("translation", "language", "recall")
 
 
@@ -218,9 +217,7 @@ class StoredPublished(Stored):
 
     @property
     def facts(self) -> Mapping[str, Any]:
-        return {"labels": self.published.labels, "prefixes": self.published.prefixes} | dict(
-            getattr(self.published, "facts", {})
-        )
+        return self.published.facts
 
     def trained_on(self) -> None:
         return None

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from regard.report import templates
 from regard.report.inspection import Findings
+from regard.report.shaded_words import shaded
 from regard.report.viewer import blocks, precision
 from regard.report.viewer.outline import Outline, Stack, outline, stacks
 from regard.report.viewer.recipe import find_recipe
@@ -36,6 +37,7 @@ def render(findings: Findings, view: str = "") -> str:
     return templates.fill(
         "viewer.html",
         findings=findings,
+        shaded=shaded,
         outline=Markup(text),
         blocks=store.markup(),
         statement=precision.statement(chosen, kinds, errors, maps),

@@ -13,6 +13,8 @@ def obstacle(layers: list[Map]) -> str | None:
             "Cross-attention reads the same source in every layer, not the layer below, "
             "so its maps cannot be chained."
         )
+    if any(layer.queries != layer.keys for layer in layers):
+        return "Here learned vectors read another sequence once, so there is nothing to chain."
     if any(layer.implied for layer in layers):
         return (
             "Some of these weights are implied by a recurrence or a compression. "

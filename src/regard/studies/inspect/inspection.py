@@ -71,6 +71,15 @@ class Inspection:
             return Weights(merged(values, queries, keys), queries.words, keys.words)
         return Weights(values, queries.labels, keys.labels)
 
+    def word_weights(self, input: int = 1) -> list[tuple[str, float]]:
+        """Each word, with the weight that a classifier's decision gave it."""
+        if (decision := self._reading(input).decision) is None:
+            raise RegardError(
+                "This model gives no label by weighing words. Inspect an encoder that classifies, "
+                "or bag-of-words."
+            )
+        return list(zip(decision.words, decision.weights.tolist(), strict=True))
+
     def rank(
         self, query: Word, key: Word, *, site: str | None = None, input: int = 1
     ) -> list[Link]:

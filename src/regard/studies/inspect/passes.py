@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +34,11 @@ class Pass:
     site_of: Callable[[str], Site]  # From an attention layer's name.
     run: Callable[[], str]  # Feeds the tokens, and says what came out.
     warnings: Sequence[str] = ()
+    # The labels of each sequence that is no tokens but learned vectors, such as a pool's query.
+    learned: Mapping[str, list[str]] = field(default_factory=dict)
+
+    def length(self, sequence: str) -> int:
+        return len(self.learned.get(sequence) or self.tokens[sequence])
 
 
 @torch.no_grad()
@@ -56,7 +61,7 @@ def check_memory(network: nn.Module, passes: Sequence[Pass]) -> None:
         for name, layer in network.named_modules():
             if isinstance(layer, Attention):
                 site = fed.site_of(name)
-                pairs = len(fed.tokens[site.queries]) * len(fed.tokens[site.keys])
+                pairs = fed.length(site.queries) * fed.length(site.keys)
                 weights += layer.projections.heads * pairs
     needed, memory = _BYTES_PER_WEIGHT * weights, physical_memory()
     if memory is not None and needed > memory / 2:

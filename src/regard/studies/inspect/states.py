@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from regard.models.cells import BidirectionalEncoder, Cells
 from regard.models.convolutional import Convolutional
 from regard.models.stack import Stack
+from regard.models.text.bodies import Bare
 
 
 @contextmanager
@@ -36,6 +37,8 @@ def _stages(stack: nn.Module) -> tuple[list[nn.Module], list[nn.Module]]:
     """The modules whose inputs are the first stages, and those whose outputs are the rest."""
     if isinstance(stack, Stack):
         return [stack.blocks[0]], list(stack.blocks)
+    if isinstance(stack, Bare):
+        return [stack.layers[0]], list(stack.layers)
     if isinstance(stack, Cells):
         return [stack], list(stack.layers)
     if isinstance(stack, BidirectionalEncoder):

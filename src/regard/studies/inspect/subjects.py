@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -11,18 +11,26 @@ from torch import Tensor, nn
 from regard.data.recall import BLANK
 from regard.errors import RegardError
 from regard.layers.attention import Attention
+from regard.models.cells import BidirectionalEncoder
 from regard.models.gpt import GPT
 from regard.models.language_model import LanguageModel
 from regard.models.recurrent_language import RecurrentLanguageModel
+from regard.models.stack import Stack
+from regard.models.text.bodies import Bare, Latents
+from regard.models.text.classifier import Classifier
+from regard.models.text.encoder import Encoder
+from regard.report.inspection import Reading, Tokens
+from regard.studies.inspect.decision import POOLING, READING, decision
 from regard.studies.inspect.labels import Names, Numbers, Spelt
-from regard.studies.inspect.passes import Pass, Site
-from regard.tasks.encoding.trained import EncoderModel
+from regard.studies.inspect.passes import Pass, Site, watch
 from regard.tasks.language.objective import in_use
 from regard.tasks.language.trained import TextModel
 from regard.tasks.recall.trained import RecallModel
+from regard.tasks.sentiment.trained import TextClassifier
 from regard.tasks.translation.trained import TranslationModel
 
 _TEXT, _SOURCE, _TARGET, _FED = "text", "source", "target", "decoder input"
+_LATENTS, _QUERIES = "latents", "queries"
 _LIKELIEST = 5
 
 
@@ -45,6 +53,17 @@ class Subject(ABC):
 
     @abstractmethod
     def prepare(self, given: Input) -> Pass: ...
+
+    def read(self, text: str, fed: Pass) -> Reading:
+        result, maps, states = watch(self.network, fed)
+        tokens = {
+            name: self.names.tokens(ids, states.get(name)) for name, ids in fed.tokens.items()
+        }
+        for name, labels in fed.learned.items():
+            tokens[name] = Tokens(
+                labels, list(range(len(labels))), labels, [True] * len(labels), None
+            )
+        return Reading(text, result, tokens, maps)
 
     def _batch(self, tokens: Sequence[int]) -> Tensor:
         return torch.tensor([tokens], device=self.network.get_parameter("table").device)
@@ -191,29 +210,56 @@ class _Recaller(_Causal):
         return ", ".join(f"{key} gives {answer}" for key, answer in asked)
 
 
-class _Encoder(Subject):
+class _Classifier(Subject):
     names: Spelt
+    network: Classifier
 
-    def __init__(self, model: EncoderModel) -> None:
+    def __init__(self, model: TextClassifier) -> None:
         super().__init__(model.network, Spelt(model.vocabulary))
         self.model = model
 
     def prepare(self, given: Input) -> Pass:
-        fed, network = self.model.tokenize(given.text), self.model.network
-        _check_length("input", fed.tokens, network.limit)
+        fed, network = self.model.tokenize(given.text), self.network
+        _check_length("input", fed.tokens, self.model.longest)
         run, losses = partial(self._run, fed.tokens), self.names.losses(fed)
-        return Pass({_TEXT: fed.tokens}, {_TEXT: network.encoder}, _own, run, losses)
+        body, learned = getattr(network, "encoder", None), {}
+        if isinstance(body, Latents):
+            learned[_LATENTS] = _numbered("latent", len(body.perceiver.latents))
+        if isinstance(network, Encoder) and network.queries:
+            learned[_QUERIES] = _numbered("query", network.queries)
+        has_stages = isinstance(body, Stack | BidirectionalEncoder) or (
+            isinstance(body, Bare) and body.layers
+        )
+        stacks = {_TEXT: body} if body and has_stages else {}
+        site_of = partial(self._site_of, _LATENTS if _LATENTS in learned else _TEXT)
+        return Pass({_TEXT: fed.tokens}, stacks, site_of, run, losses, learned)
+
+    def read(self, text: str, fed: Pass) -> Reading:
+        reading, labels = super().read(text, fed), self.model.labels
+        if not labels:
+            return reading
+        ids, tokens = self._batch(fed.tokens[_TEXT])[0], reading.tokens[_TEXT]
+        return replace(reading, decision=decision(self.network, labels, ids, tokens, reading.maps))
 
     def _run(self, tokens: list[int]) -> str:
-        model, network = self.model, self.model.network
-        features = network(self._batch(tokens))
-        if network.head == "labels":
-            shares = zip(model.labels, network.logits(features)[0].softmax(0).tolist(), strict=True)
-            return _listed(sorted(shares, key=lambda pair: -pair[1])[:_LIKELIEST])
-        hidden = [n for n, token in enumerate(tokens) if token == model.vocabulary.conventions.mask]
+        model, network = self.model, self.network
+        if model.labels:
+            p = network(self._batch(tokens))[0].softmax(0).tolist()
+            shares = sorted(zip(model.labels, p, strict=True), key=lambda pair: -pair[1])
+            return _listed(shares[:_LIKELIEST])
+        assert isinstance(network, Encoder)
+        features = network.features(self._batch(tokens))
+        hidden = [n for n, token in enumerate(tokens) if token == model.mask]
         if network.head == "none" or not hidden:
             return ""
         return "; ".join(map(self._likeliest, network.logits(features[0, hidden])))
+
+    @staticmethod
+    def _site_of(units: str, layer: str) -> Site:
+        """`units` are what the blocks run on."""
+        if layer.startswith("pool."):
+            return Site(POOLING, _QUERIES, units)
+        return Site(READING, _LATENTS, _TEXT) if ".read." in layer else Site("self", units, units)
 
 
 def subject_of(model: object) -> Subject:
@@ -224,8 +270,8 @@ def subject_of(model: object) -> Subject:
             return _Writer(model)
         case RecallModel():
             return _Recaller(model)
-        case EncoderModel():
-            return _Encoder(model)
+        case TextClassifier():
+            return _Classifier(model)
     raise RegardError(
         f"inspect takes a model's name or what regard.load gives, not a {type(model).__name__}. "
         "For a module of your own, regard.record gives the weights."
@@ -234,6 +280,10 @@ def subject_of(model: object) -> Subject:
 
 def _own(layer: str) -> Site:
     return Site("self", _TEXT, _TEXT)
+
+
+def _numbered(noun: str, count: int) -> list[str]:
+    return [f"{noun} {n + 1}" for n in range(count)] if count > 1 else [noun]
 
 
 def _listed(shares: Iterable[tuple[str, float]]) -> str:

@@ -5,7 +5,14 @@ import { axisOf, isBlank } from "./axis.js";
 import { range } from "./matrix.js";
 import { findings } from "./store.js";
 
-const SITES = { self: "Self", encoder: "Encoder", decoder: "Decoder", cross: "Cross" };
+const SITES = {
+  self: "Self",
+  encoder: "Encoder",
+  decoder: "Decoder",
+  cross: "Cross",
+  pooling: "Pooling",
+  reading: "Reading",
+};
 const SWITCHES = {
   words: "Whole words",
   plain: "Hide special tokens",

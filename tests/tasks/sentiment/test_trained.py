@@ -25,6 +25,12 @@ def test_a_padded_batch_gets_the_labels_that_transformers_gives_each_text(hub):
         assert found.label == ("good" if good > bad else "bad")
 
 
+def test_top_k_keeps_the_likeliest_labels(hub):
+    model = regard.load(hub / SST2)
+    (whole,), (top,) = model.predict(["cat"]), model.predict(["cat"], top_k=1)
+    assert top.probabilities == {whole.label: whole.probabilities[whole.label]}
+
+
 def test_each_mask_gets_the_words_that_transformers_finds_likeliest(hub):
     model = regard.load(hub / BERT)
     found = model.predict(TEXTS, top_k=3)[1]
@@ -55,7 +61,5 @@ def test_a_text_with_no_mask_is_named_and_only_such_texts_are_refused(hub):
 def test_what_a_model_cannot_predict_is_refused(hub, tmp_path):
     with pytest.raises(RegardError, match="no head"):
         regard.load(tiny(tmp_path, "BertModel")).predict(["cat"])
-    with pytest.raises(RegardError, match="gives labels"):
-        regard.load(hub / SST2).predict(["cat"], top_k=2)
     with pytest.raises(RegardError, match="a list"):
         regard.load(hub / SST2).predict("cat")

@@ -1,0 +1,172 @@
+"""Texts with labels, from a table or from a folder of them; and texts that are to be labelled."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from regard.data.archives import File, read_file, read_files
+from regard.data.corpus import Pair
+from regard.data.numerals import is_missing, is_number
+from regard.data.records import looks_like_json
+from regard.data.sheets import Sheet, read_sheet
+from regard.data.tables import find_separator
+from regard.data.text import decode, split_lines
+from regard.data.text_columns import (
+    HEADER_WORDS,
+    label_column,
+    numbers_rows,
+    text_column,
+    wanted_columns,
+)
+from regard.errors import RegardError, warn
+
+_PARTS = {"train": r"train(ing)?", "valid": r"dev|val|valid(ation)?", "test": r"test(ing)?"}
+_MOST_FILES = 64
+# Other marks for a missing value, such as "none" and "NA", can be labels among words.
+_NO_LABEL = {"", "nan", "n/a", "#n/a", "<na>", "null"}
+_FEW_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A pair's source is a text, and its target is the label."""
+
+    name: str
+    rows: list[Pair]
+    dropped: dict[str, int] = field(default_factory=dict)
+    columns: tuple[str, str] | None = None  # The names of the text's and the label's.
+
+
+class _Unlabelled(RegardError):
+    """The table has texts and no labels, as a contest's test file has."""
+
+
+def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict[str, Labelled]:
+    """One table as "train"; or, from a folder or a zip, those named for train, valid and test."""
+    files = read_files(path, _MOST_FILES)
+    if len(files) == 1:
+        return {"train": read_labelled(files[0], columns, sheet)}
+    named = {part: [file for file in files if _part_of(file) == part] for part in _PARTS}
+    if not named["train"] or any(len(found) > 1 for found in named.values()):
+        listed = ", ".join(file.name for file in files[:8]) + ", ..." * (len(files) > 8)
+        raise RegardError(
+            f"{path} holds {len(files)} files ({listed}), and their names do not show one each to "
+            "train, validate and test on. Give the files to --data, --valid and --test."
+        )
+    if others := [file.name for file in files if _part_of(file) is None]:
+        warn(f"Only files named train, dev or test are read from {path}: not {', '.join(others)}.")
+    parts = {"train": read_labelled(named.pop("train")[0], columns, sheet)}
+    for part, found in named.items():
+        for file in found:
+            try:
+                parts[part] = read_labelled(file, columns, sheet)
+            except _Unlabelled:
+                warn(f"{file.place} has no labels, so it is left out. `regard predict` reads it.")
+    return parts
+
+
+def read_labelled(source: str | Path | File, columns: str | None, sheet: str | None) -> Labelled:
+    """`columns` is "TEXT,LABEL": two of the header's names, or numbers from 1."""
+    wanted = wanted_columns(columns)
+    table = read_sheet(source, sheet=sheet, names=_header_words(wanted))
+    text, label = _columns(table, wanted)
+    labels = _labels(table.cells(label))
+    rows, dropped = [], Counter(table.dropped)
+    for own, given in zip(table.cells(text), labels, strict=True):
+        if own and given:
+            rows.append(Pair(own, given))
+        else:
+            dropped["no label" if own else "blank text"] += 1
+    if not rows:
+        raise _Unlabelled(
+            f"No row of {table.place} has both a text in {table.name(text)} and a label in "
+            f"{table.name(label)}. Check the export, or give --columns TEXT,LABEL."
+        )
+    kinds = len({row.target for row in rows})
+    if len(rows) >= _FEW_ROWS and kinds > 0.8 * len(rows):
+        raise RegardError(
+            f"{table.name(label)} of {table.place} has {kinds:,} different values in {len(rows):,} "
+            f"rows, such as {rows[0].target[:40]!r}, so they are not labels. Give --columns "
+            "TEXT,LABEL, with a column in which a few values repeat."
+        )
+    names = table.name(text), table.name(label)
+    return Labelled(Path(table.place).name, rows, dict(dropped), names)
+
+
+def read_texts(
+    source: str | Path, columns: str | None, sheet: str | None, known: str | None = None
+) -> list[str]:
+    """A text for each line or row, blank ones included. `known` names the column of training."""
+    file, wanted = read_file(source), wanted_columns(columns, least=1)
+    if not file.is_office:
+        content = decode(file)
+        if not content.strip() or not (wanted or _is_table(file, content)):
+            return split_lines(content)
+    usual = [known] if known else []
+    table = read_sheet(file, sheet=sheet, names=_header_words([*wanted, *usual]), keep_blank=True)
+    if wanted:
+        return table.cells(table.column(wanted[0]))
+    column = 0 if table.width == 1 else table.find(usual)
+    if column is None and (column := text_column(table)) is None:
+        raise RegardError(
+            f"Cannot tell which column of {table.place} holds the texts: {table.outline}. Give "
+            "--columns TEXT, as a header name or a number from 1."
+        )
+    return table.cells(column)
+
+
+def label_key(label: str) -> str:
+    """A key that is equal for two spellings of one label: `Good` and `good`, or 1 and 1.0."""
+    whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2})?", label)
+    return whole[1] if whole else " ".join(label.casefold().split())
+
+
+def _is_table(file: File, text: str) -> bool:
+    """Prose has commas, so without a table's name or a tab, only a header shows one."""
+    if file.name.endswith((".csv", ".tsv")) or looks_like_json(text):
+        return True
+    first = re.split("[,;]", text.lstrip().partition("\n")[0].replace('"', "").casefold())
+    is_headed = len(first) > 1 and any(word in HEADER_WORDS for word in first)
+    separator = find_separator(text, surely_table=False)
+    return separator == "\t" or (separator is not None and is_headed)
+
+
+def _part_of(file: File) -> str | None:
+    words = re.split(r"[\W\d_]+", file.name)
+    found = [part for part, name in _PARTS.items() if any(re.fullmatch(name, w) for w in words)]
+    return found[0] if len(found) == 1 else None
+
+
+def _header_words(wanted: Sequence[str]) -> list[str]:
+    return [*HEADER_WORDS, *(name for name in wanted if not name.isdecimal())]
+
+
+def _columns(table: Sheet, wanted: Sequence[str]) -> tuple[int, int]:
+    if wanted:
+        first, second = map(table.column, wanted)
+        if first == second:
+            raise RegardError(f"--columns names {table.name(first)} twice. Give TEXT,LABEL.")
+        return first, second
+    text = text_column(table)
+    if text is not None and (label := label_column(table, text)) is not None:
+        return text, label
+    if text is not None and all(numbers_rows(table, i) for i in table.columns if i != text):
+        raise _Unlabelled(
+            f"{table.place} has texts but no column of labels: {table.outline}. Give a table with "
+            "a label beside each text."
+        )
+    raise RegardError(
+        f"Cannot tell which column of {table.place} holds the "
+        f"{'texts' if text is None else 'labels'}: {table.outline}. Give --columns TEXT,LABEL, as "
+        "header names or numbers from 1."
+    )
+
+
+def _labels(cells: list[str]) -> list[str]:
+    """Blank where a cell only marks a missing label."""
+    kinds = set(cells)
+    numeric = any(map(is_number, kinds)) and all(is_number(c) or is_missing(c) for c in kinds)
+    absent = {c for c in kinds if (is_missing(c) if numeric else c.casefold() in _NO_LABEL)}
+    return ["" if cell in absent else str(cell) for cell in cells]

@@ -1,1 +1,0 @@
-"""Published encoders, which label texts or fill in their hidden words."""

@@ -1,0 +1,1 @@
+"""Labelling texts: by sentiment, topic or any other set of labels."""

@@ -1,0 +1,143 @@
+"""A model of texts with its vocabulary: texts in, labels or hidden words out."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import torch
+from torch import Tensor
+
+from regard.core.arguments import check_count
+from regard.data.batches import padded
+from regard.data.labelled import read_texts
+from regard.data.published import PublishedVocabulary
+from regard.errors import RegardError, warn
+from regard.models.text.classifier import Classifier, ClassifierSettings
+from regard.models.text.encoder import Encoder
+from regard.tasks.fed import Fed, are_texts, check_text, is_blank
+from regard.tasks.notices import numbers
+from regard.tasks.sentiment.texts import tokens_of
+from regard.tasks.stored import Stored, StoredPublished
+from regard.tasks.supervised.predictor import Prediction, Predictor, Request, Table
+
+_WORDS, _BATCH = 5, 32
+
+
+class TextClassifier(Predictor):
+    """A published encoder may have no labels, and fill in hidden words instead."""
+
+    task = "sentiment"
+    takes = ("top_k", "columns", "sheet")
+    network: Classifier
+
+    def __init__(self, stored: Stored) -> None:
+        super().__init__()
+        stored.expect(self.task)
+        network, vocabulary = stored.network(), stored.vocabulary
+        assert isinstance(network, Classifier)
+        self.network, self.vocabulary, self.name = network, vocabulary, stored.name
+        self.labels, self.numbered = labels_of(stored), isinstance(stored, StoredPublished)
+        self.longest: int | None = stored.facts.get("longest") or network.limit
+        self.mask = (
+            vocabulary.conventions.mask if isinstance(vocabulary, PublishedVocabulary) else None
+        )
+        self._column: str | None = stored.facts.get("column")
+        # The last rows of a table may be no word.
+        self._named = next(n for n in range(len(vocabulary), 0, -1) if vocabulary.name_of(n - 1))
+        self.eval()
+
+    @torch.no_grad()
+    def predict(
+        self, texts: Sequence[str], batch_size: int = _BATCH, *, top_k: int | None = None
+    ) -> list[Prediction]:
+        """A classifier gives each text's label, and a model of words its likeliest for each [MASK].
+
+        `top_k` is how many labels or words to keep.
+        """
+        self._check(texts, batch_size, top_k)
+        rows, found = self._rows(texts), [Prediction() for _ in texts]
+        order = sorted(rows, key=lambda index: len(rows[index]))
+        for first in range(0, len(order), batch_size):
+            batch = order[first : first + batch_size]
+            tokens, mask = padded([rows[index] for index in batch], self.vocabulary.pad)
+            tokens, mask = (x.to(self.network.table.device) for x in (tokens, mask))
+            if self.labels:
+                own = [Prediction.of(row, self.labels, top_k) for row in self.network(tokens, mask)]
+            else:
+                own = self._fill(tokens, mask, top_k or _WORDS)
+            for index, prediction in zip(batch, own, strict=True):
+                found[index] = prediction
+        return found
+
+    def table(self, source: str, request: Request) -> Table:
+        options, size = request.options, request.options.batch_size or _BATCH
+        self._check([], size, request.top_k)  # A mistake is found before any line is typed.
+        texts = read_texts(source, options.columns, options.sheet, self._column)
+        found = list(zip(texts, self.predict(texts, size, top_k=request.top_k), strict=True))
+        if self.labels:
+            return Table.of_labels("text", found, self.labels, request.top_k)
+        rows = [[text, *_cells(prediction.words)] for text, prediction in found]
+        records = [{"text": text, "words": prediction.words} for text, prediction in found]
+        return Table(["text", "words", "likeliest"], rows, records)
+
+    def tokenize(self, text: str) -> Fed:
+        """The whole text, however long; for a published model, between [CLS] and [SEP]."""
+        check_text(text, "the text")
+        if isinstance(self.vocabulary, PublishedVocabulary):
+            return Fed.of(text, self.vocabulary.framed(text))
+        return Fed.of(text, self.vocabulary.located(text))
+
+    def forward(self, text: str) -> Tensor:
+        """The logits of the label, or [time, word]; with no head, the features, [time, dim]."""
+        network = self.network
+        tokens = torch.tensor([self.tokenize(text).tokens], device=network.table.device)
+        is_headless = isinstance(network, Encoder) and network.head == "none"
+        return (network.features(tokens) if is_headless else network(tokens))[0]
+
+    def _fill(self, tokens: Tensor, mask: Tensor, top_k: int) -> list[Prediction]:
+        assert isinstance(self.network, Encoder)
+        hidden = tokens == self.mask
+        p = self.network.logits(self.network.features(tokens, mask)[hidden]).softmax(1)
+        shares, words = (x.tolist() for x in p[:, : self._named].topk(min(top_k, self._named)))
+        names = [map(self.vocabulary.name_of, row) for row in words]
+        each = (dict(zip(*pair, strict=True)) for pair in zip(names, shares, strict=True))
+        return [Prediction(words=list(islice(each, count))) for count in hidden.sum(1).tolist()]
+
+    def _rows(self, texts: Sequence[str]) -> dict[int, list[int]]:
+        """The tokens of each text that has something to predict, cut to fit, by its index."""
+        for text in texts:
+            check_text(text, "the text")
+        tokens, long = tokens_of(texts, self.vocabulary, self.longest)
+        rows = {n: row for n, row in enumerate(tokens) if not is_blank(texts[n])}
+        if long := [n for n in long if n in rows]:
+            cut = numbers("text", long)
+            warn(f"The model reads up to {self.longest} tokens, so it cut {cut} short.")
+        if self.labels:
+            return rows
+        mask = self.mask
+        name = "[MASK]" if mask is None else self.vocabulary.name_of(mask)
+        if bare := [n for n, row in rows.items() if mask not in row]:
+            if len(bare) == len(rows):
+                raise RegardError(
+                    f"This model fills in hidden words, and it read no {name}. Write one, as in "
+                    f"'The cat sat on the {name}.', or choose a model that was trained to classify."
+                )
+            warn(f"The model read no {name} in {numbers('text', bare)}, and so filled in nothing.")
+        return {n: row for n, row in rows.items() if mask in row}
+
+    def _check(self, texts: object, batch_size: int, top_k: int | None) -> None:
+        if not are_texts(texts):
+            raise RegardError("predict takes a list of texts, as in predict(['Not too terrible']).")
+        check_count("predict", batch_size=batch_size, top_k=top_k)
+        if isinstance(self.network, Encoder) and self.network.head == "none":
+            self.network.logits(torch.empty(0))  # Which says why it has none.
+
+
+def labels_of(stored: Stored) -> list[str]:
+    settings = stored.architecture
+    assert isinstance(settings, ClassifierSettings)
+    return list(stored.facts["labels"]) if settings.labels else []
+
+
+def _cells(masks: list[dict[str, float]]) -> list[str]:
+    listed = (", ".join(f"{w} {p:.3f}" for w, p in words.items()) for words in masks)
+    return [" ".join(next(iter(words)) for words in masks), " | ".join(listed)]
