@@ -1,11 +1,14 @@
 """Every entry of the catalogue as a small layer, at sizes that really prune."""
 
+from unittest import mock
+
 import pytest
 import torch
 
 import regard
 from regard.catalog.mechanism import assemble
 from regard.catalog.specs import as_spec
+from regard.domain.grid import OnGrid
 from regard.mixers.recurrent import Recurrent
 from tests.harness import LAYER_NAMES, randomised
 
@@ -26,16 +29,19 @@ SMALL = {
     "lsh": "lsh(3, 4)",
     "moba": "moba(3, 2)",
     "native-sparse": "native-sparse(2, 4, 5)",
+    "neighbourhood": "neighbourhood(3)",
     "nystrom": "nystrom(4)",
     "paged": "paged(4)",
     "performer": "performer(24)",
     "prefix-lm": f"prefix-lm({PREFIX})",
+    "probsparse": "probsparse(1)",
     "quantized-kv": "quantized-kv(8, 2)",
     "shaw": "shaw(3)",
     "sigmoid": "sigmoid(4)",
     "sliding-window": "sliding-window(4)",
     "soft-cap": "soft-cap(2)",
     "streaming-llm": "streaming-llm(4, 2)",
+    "swin": "swin(2)",
     "t5-bias": "t5-bias(8, 12)",
     "top-k": "top-k(4)",
 }
@@ -45,10 +51,23 @@ UNPAIRED = {"linformer", "nystrom"}
 # A bare layer of these keeps a state. It refuses dropout too, and a mask of any shape.
 STATEFUL = {n for n in ENTRIES if isinstance(assemble(as_spec(n)).mixer, Recurrent)}
 UNPAIRED |= STATEFUL
+ON_GRID = {name for name, entry in ENTRIES.items() if issubclass(entry.part, OnGrid)}
 DIM, HEADS = 32, 4
 
 each_entry = pytest.mark.parametrize("name", ENTRIES)
 each_cached_entry = pytest.mark.parametrize("name", [n for n, e in ENTRIES.items() if e.cached])
+
+
+@pytest.fixture(scope="module")
+def any_grid():
+    """Gives any number of tokens the squarest grid that they fill, so every entry takes them."""
+
+    def shape(part, tokens):
+        rows = max([n for n in range(1, tokens + 1) if n * n <= tokens and tokens % n == 0])
+        return rows, tokens // rows
+
+    with mock.patch.object(OnGrid, "shape", shape):
+        yield
 
 
 def small(name):

@@ -8,12 +8,16 @@ import torch
 
 import regard
 from regard.backends.native import library
+from regard.core.parts import Arrangement, Embedded
 
 KERNELS = list(library.KERNELS)
 each_kernel = pytest.mark.parametrize("backend", KERNELS)
 each_dropping_backend = pytest.mark.parametrize("backend", [*KERNELS, "reference"])
 each_backend = pytest.mark.parametrize("backend", [*KERNELS, "sdpa", "reference"])
-LAYER_NAMES = [e.name for e in regard.mechanisms() if e.name not in ("sinusoidal", "learned")]
+ARRANGEMENTS = [e.name for e in regard.mechanisms() if issubclass(e.part, Arrangement)]
+LAYER_NAMES = [
+    e.name for e in regard.mechanisms() if not issubclass(e.part, Arrangement | Embedded)
+]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 import torch
 from hypothesis import HealthCheck, given, reject, settings
 from hypothesis import strategies as st
@@ -12,8 +13,18 @@ from regard.catalog.mechanism import assemble, refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
 from regard.studies.stack import Stack
-from tests.catalogue import ENTRIES, PREFIX, UNPAIRED, rate, small, working_layer
+from tests.catalogue import (
+    ENTRIES,
+    PREFIX,
+    UNPAIRED,
+    any_grid,  # noqa: F401
+    rate,
+    small,
+    working_layer,
+)
 from tests.harness import KERNELS, equal, on, randomised
+
+pytestmark = pytest.mark.usefixtures("any_grid")
 
 ROLES = [Causal(), Full(), Cross()]
 HEADS = st.sampled_from([1, 2, 3, 4, 6, 8])

@@ -14,12 +14,15 @@ from tests.catalogue import (
     PREFIX,
     STATEFUL,
     Subject,
+    any_grid,  # noqa: F401
     each_entry,
     small,
     tokens,
     working_layer,
 )
 from tests.harness import equal, on, qkv, with_gradients
+
+pytestmark = pytest.mark.usefixtures("any_grid")
 
 CAUSAL = [name for name, entry in ENTRIES.items() if entry.causal]
 CROSS = [name for name, entry in ENTRIES.items() if entry.cross]

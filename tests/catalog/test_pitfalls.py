@@ -15,6 +15,7 @@ from tests.catalogue import (
     STATEFUL,
     UNPAIRED,
     Subject,
+    any_grid,  # noqa: F401
     each_cached_entry,
     each_entry,
     rate,
@@ -22,10 +23,13 @@ from tests.catalogue import (
 )
 from tests.harness import equal, on, threads, weights_of, with_gradients
 
+pytestmark = pytest.mark.usefixtures("any_grid")
+
 # These need whole rows of scores.
 TILED = {"entmax", "sparsemax", "stick-breaking", "talking-heads", "top-k"}
 STEPPING = {"coverage", "location-sensitive", "monotonic"}
 TILED |= {"local-p", *STEPPING}
+TILED |= {"gat", "gatv2"}  # Their kernel follows edges, and these calls have none.
 
 
 def equals_float64(subject, *inputs, tolerance=1e-4, **options):
@@ -53,6 +57,8 @@ def test_a_row_with_no_key_gives_what_zeros_give_and_no_nan(name):
     out, dx = equals_float64(subject, x, **options)
     projections = subject.layer.projections
     nothing = projections.merge(torch.zeros(2, projections.heads, 1, projections.value_dim))
+    if name == "graph-transformer":
+        nothing = nothing + subject.layer.stages[name].skip(x[:, 2:3])
     equal(out[:, 2:3], nothing, 1e-6)
     assert dx.isfinite().all()
     assert not weights_of(subject.layer, x, x if subject.cross else None, **options)[:, :, 2].any()

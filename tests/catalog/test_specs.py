@@ -76,7 +76,7 @@ def test_a_typed_twin_acts_as_its_text():
     ("spec", "message"),
     [
         ("bahdanua", "Did you mean bahdanau"),
-        ("xyz", "Choose from: alibi, bahdanau"),
+        ("xyz", "Choose from: alibi, axial, bahdanau"),
         ("rope(bass=2)", "Did you mean base"),
         ("causal(1)", "takes no arguments"),
         ("sliding-window(1, 2)", "too many arguments"),

@@ -43,6 +43,25 @@ def test_show_gives_a_models_sites_and_sizes():
     assert "Site cross" in out
 
 
+@pytest.mark.parametrize("name", [e.name for e in regard.mechanisms() if e.axis == "domain"])
+def test_show_gives_the_paper_and_a_cost_for_each_entry_of_the_domain_axis(name):
+    out = succeeds("show", name).out
+    assert "[domain]" in out and "Source" in out and re.search(r"FLOPs +\d", out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heading"),
+    [
+        (["vit"], "vit, for the image task"),
+        (["vit:divided-space-time"], "vit, for the video task"),
+        (["linear"], "linear"),
+        (["linear", "--task", "forecast"], "linear, for the forecast task"),
+    ],
+)
+def test_a_name_with_several_meanings_is_shown_in_the_first_that_fits(arguments, heading):
+    assert re.match(rf"{heading}(\n|\(| \+)", succeeds("show", *arguments).out)
+
+
 def test_show_prints_json_on_request():
     facts = json.loads(succeeds("show", "lstm", "--task", "language", "--json").out)
     assert (facts["task"], facts["sites"], facts["cache_bytes"]) == ("language", [], 0)
@@ -62,6 +81,11 @@ def test_show_prints_json_on_request():
         (["show", "gpt", "--dim", 8], "go in its name"),
         (["show", "gpt", "--task", "poetry"], "Unknown task"),
         (["show", "gpt(preset=gpt2)", "--length", 2000], "1,024 positions"),
+        (["show", "swin", "--length", 50], "do not fill"),
+        (["show", "cbam", "--length", 50], "takes a grid"),
+        (["show", "cbam + rope"], "Only a model joins"),
+        (["show", "vit", "--length", 50], "vit(inputs=[3, 224, 224])"),
+        (["show", "cnn", "--vocabulary", 9], "has no vocabulary"),
         (["check", "gpt:rope"], "not a model"),
         (["check", "rope", "--dim", 7, "--heads", 2], "7"),
     ],

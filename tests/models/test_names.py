@@ -7,14 +7,17 @@ from regard.core.parts import Spec
 from regard.models.architecture import Scale
 from regard.models.names import count_parameters, match_parameters, resolve
 from regard.tasks.translation.objective import TranslationObjective
+from tests.catalogue import ON_GRID
+from tests.harness import ARRANGEMENTS
 from tests.workbench import BYTES, MODELS, TINY, VOCABULARY, sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is its position scheme")
 
 NAMES = [entry.name for entry in regard.mechanisms()]
-CROSS = [entry.name for entry in regard.mechanisms() if entry.cross]
+CROSS = [e.name for e in regard.mechanisms() if e.cross and e.name not in ARRANGEMENTS]
 EMBEDDED = ["sinusoidal", "learned"]
 NO_SITE = ["prefix-lm", *(e.name for e in regard.mechanisms() if e.part.uses == "cross")]
+NO_SITE = sorted({*NO_SITE, *ARRANGEMENTS, *ON_GRID})
 ACCEPTED = [
     *(f"{cell}:{name}" for cell in ("rnn", "gru", "lstm") for name in CROSS),
     *(f"transformer:{name}" for name in NAMES if name not in NO_SITE),

@@ -16,11 +16,13 @@ from regard.core.parts import Embedded, Pattern, Storage, Transform
 from regard.parts import Causal, Cross, CrossLayer, Full, PrefixLM
 from regard.studies.conformance import TOLERANCE, check, sizes
 from regard.studies.miniature import extent
+from regard.studies.specimens import is_for_graphs
 from regard.studies.stack import Stack
 from tests.catalogue import STATEFUL, small
+from tests.harness import ARRANGEMENTS
 
 BACKENDS, FUTURE, PADDING, PACKING, CACHE, REORDER, DROPS, ROUNDS, BOUND, RECORD = range(10)
-ENTRIES = {entry.name: entry for entry in regard.mechanisms()}
+ENTRIES = {entry.name: entry for entry in regard.mechanisms() if entry.name not in ARRANGEMENTS}
 COMBINATIONS = [
     "sliding-window(1)",
     "sliding-window(5) + sliding-window(9) + rope(layout=interleaved, channels=8)",
@@ -36,6 +38,10 @@ COMBINATIONS = [
     "kimi-delta(5, 7, convolution=2) + rope(channels=4) + chunkwise(16)",
     "hybrid(mamba2(groups=2), cross-layer + sliding-window(9), ratio=1) + sinusoidal",
     "hybrid(sliding-window(5), rope, ratio=2)",
+    "swin(3, [3, 5, 7]) + rope-nd + grouped-query + differential",
+    "axial([6, 12]) + alibi + split-kv",
+    "probsparse + bahdanau + multi-query + talking-heads",
+    "gat(head_dim=5) + sparsemax",
 ]
 
 
@@ -60,10 +66,10 @@ def test_every_entry_has_the_properties_that_it_declares(name):
         BOUND: not (entry.causal and (storage.drops_keys if storage else rolls)),
     }
 
-    outcomes = check(part)
+    outcomes, count = check(part), 13 if is_for_graphs(part) else 10
 
     assert [o for o in outcomes if o.passed is False] == []
-    assert [o.passed is None for o in outcomes] == [absent.get(n, False) for n in range(10)]
+    assert [o.passed is None for o in outcomes] == [absent.get(n, False) for n in range(count)]
     assert ("cross" in outcomes[PADDING].detail) == entry.cross
 
 

@@ -7,6 +7,7 @@ from itertools import compress
 from typing import TypeVar, cast
 
 from regard.catalog import rules
+from regard.catalog.defaults import inherited
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.parts import (
     Conditioning,
@@ -15,7 +16,6 @@ from regard.core.parts import (
     Lending,
     Part,
     Pattern,
-    Position,
     Role,
     Scoring,
     Spec,
@@ -32,7 +32,6 @@ from regard.heads.multi_head import MultiHead
 from regard.implementation.chunkwise import Chunkwise
 from regard.mixers.pairwise import Pairwise
 from regard.mixers.recurrent import Recurrent
-from regard.position.rope import RoPE
 from regard.scoring.scaled_dot import ScaledDot
 from regard.subquadratic.gated_deltanet import GatedDeltaNet
 from regard.subquadratic.gla import GLA
@@ -79,11 +78,11 @@ class Mechanism:
 
     @property
     def period(self) -> int:
-        """After this many layers, a stack's mechanisms and their patterns repeat."""
+        """After this many layers, a hybrid's mechanisms repeat, or one mechanism's pattern does."""
         if (turns := self.turns) is None:
             return math.lcm(*(part.period() for part in self.spec.parts))
-        firsts = turns.first.period // math.gcd(turns.first.period, turns.every - 1)
-        return turns.every * math.lcm(firsts, turns.second.period)
+        first, second = (m.period if m.turns else 1 for m in (turns.first, turns.second))
+        return turns.every * math.lcm(first // math.gcd(first, turns.every - 1), second)
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -182,7 +181,7 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
     if not _of_kind(parts, Recurrence):
         parts += [host for kind, host in _HOSTS.items() if _of_kind(parts, kind)][:1]
     if default is not None:
-        parts += _inherited(parts, default.parts)
+        parts += inherited(parts, default.parts)
     for named in parts:  # The list grows, so an implied part brings its own.
         for part in named.implies():
             if not any(rules.conflict(part, other) for other in parts):
@@ -290,25 +289,6 @@ def refusal(spec: Spec, role: Role) -> str | None:
         if part != role and (reason := rules.conflict(part, role)):
             return f"{part.name} and {role.name} cannot combine: {reason}."
     return None
-
-
-def _inherited(named: list[Part], defaults: tuple[Part, ...]) -> list[Part]:
-    """A default gives way to a named part of its kind, and to one that it cannot combine with."""
-    kinds = {_kind(part) for part in named}
-    if any(part.knows_order for part in named):
-        kinds.add(Position.axis)
-    kept: list[Part] = []
-    for part in defaults:
-        if _kind(part) in kinds:
-            continue
-        choices = [part, RoPE()] if isinstance(part, Embedded) else [part]
-        fitting = [c for c in choices if not any(rules.conflict(c, other) for other in named)]
-        kept += [part] if isinstance(part, Role) else fitting[:1]
-    return kept
-
-
-def _kind(part: Part) -> str:
-    return part.axis if isinstance(part, Position | Pattern) else part.slot or part.name
 
 
 def _first(items: Sequence[P]) -> P | None:

@@ -1,5 +1,6 @@
 """The stage of the patterns on a grid."""
 
+import operator
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import lru_cache
@@ -56,7 +57,8 @@ class Boxed(Stage, ABC):
 
     def _layout(self, tokens: int, moves: bool, call: Call) -> Layout:
         keeps = not (is_traced(call.q) or call.needs_plain_autograd())
-        return (_kept_layout if keeps else layout)(self.boxes(tokens), moves, call.q.device)
+        boxes = self.boxes(operator.index(tokens))  # So that each length is compiled by itself.
+        return (_kept_layout if keeps else layout)(boxes, moves, call.q.device)
 
     def _of_each_sequence(self, call: Call, moves: bool) -> tuple[Tensor, Tensor, Tensor]:
         """A layout for each row, by index. Padding stays where it is, and sees nothing."""

@@ -119,7 +119,7 @@ def check_grid(spec: Spec, grid: Grid) -> None:
 
 
 def as_grid(owner: str, sides: object, name: str = "grid") -> Grid:
-    if not isinstance(sides, Sequence) or len(sides) not in (2, 3) or None in sides:
+    if not isinstance(sides, tuple | list) or len(sides) not in (2, 3) or None in sides:
         raise RegardError(
             f"{owner}: {name} must be [rows, columns] or [frames, rows, columns], but is {sides!r}."
         )

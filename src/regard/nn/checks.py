@@ -24,5 +24,5 @@ def check_same_width(owner: str, layer: Attention) -> None:
     if layer.output_dim != layer.dim:
         raise RegardError(
             f"{owner} adds a layer's output to its input, but '{layer.mechanism.spec}' turns a "
-            f"width of {layer.dim} into {layer.output_dim}. Leave out its head_dim."
+            f"width of {layer.dim} into {layer.output_dim}. Choose a spec that keeps the width."
         )

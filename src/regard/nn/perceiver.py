@@ -9,7 +9,7 @@ from regard.core.memory import Shared
 from regard.layers.attention import Attention
 from regard.layers.block import Block
 from regard.layers.make import Make
-from regard.nn.checks import zero_padding
+from regard.nn.checks import check_same_width, zero_padding
 
 
 class Perceiver(nn.Module):
@@ -38,14 +38,14 @@ class Perceiver(nn.Module):
         check_fraction("perceiver", dropout=dropout)
         reading = Attention(cross, dim, heads, context_dim=input_dim)
         reading.mechanism.check_cross()
+        among = [Attention(spec, dim, heads, depth=depth) for depth in range(layers)]
+        for layer in (reading, *among):
+            check_same_width("perceiver", layer)
         make, hidden = Make(activation="gelu"), hidden or 4 * dim
         self.latents = nn.Parameter(0.02 * torch.randn(latents, dim))
         self.input_norm = make.new_norm(reading.context_dim)
         self.read = Block(reading, None, hidden, make, dropout)
-        self.blocks = nn.ModuleList(
-            Block(Attention(spec, dim, heads, depth=depth), None, hidden, make, dropout)
-            for depth in range(layers)
-        )
+        self.blocks = nn.ModuleList(Block(layer, None, hidden, make, dropout) for layer in among)
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, time], is True for the real tokens."""

@@ -41,7 +41,8 @@ class _Table(nn.Module):
         self.weight = nn.Parameter(torch.randn(positions, dim) * 0.5**0.5)  # As large as a sine.
 
     def forward(self, positions: Tensor) -> Tensor:
-        if positions.numel() and (last := int(positions.max())) >= len(self.weight):
+        known = positions.numel() and not positions.is_meta
+        if known and (last := int(positions.max())) >= len(self.weight):
             raise RegardError(
                 f"Position {last} is past the learned table of {len(self.weight)} positions. Use "
                 f"learned(positions={last + 1}) or more, or a computed scheme such as rope."

@@ -1,6 +1,7 @@
 """The length at which a part shows what it does, and the same part for a shorter length."""
 
 import math
+from contextlib import suppress
 from dataclasses import fields, replace
 from typing import Any, cast
 
@@ -45,7 +46,7 @@ def shrunk(part: Part, most: int) -> Part:
 def small_grid(spec: Spec, most: float = math.inf) -> Spec:
     """The spec with its patterns' sizes written out, on a grid of at most so many cells."""
     spec = changed(spec, lambda part: part.sized(Widths(1, 1, 1)))
-    sides = list(next((part.grid for part in grid_patterns(spec)), None) or ())
+    sides = [side for part in grid_patterns(spec)[:1] for side in part.grid or ()]
     if math.prod(sides) <= most:
         return spec
     while math.prod(sides) > most:
@@ -57,11 +58,9 @@ def small_grid(spec: Spec, most: float = math.inf) -> Spec:
 def _halved(part: Part) -> Part | None:
     given = [(getattr(part, field.name), field.name) for field in fields(part)]
     for value, name in sorted((pair for pair in given if type(pair[0]) is int), reverse=True):
-        if value >= 4:
-            try:
-                return replace(part, **{name: value // 2})
-            except RegardError:
-                continue
+        for half in (value // 2, value // 2 | 1) if value >= 4 else ():  # Some must stay odd.
+            with suppress(RegardError):
+                return replace(part, **{name: half})
     return None
 
 

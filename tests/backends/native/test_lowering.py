@@ -17,8 +17,16 @@ from regard.core.sight import Sight
 from regard.core.terms import ByOffset, Difference, Product, Slopes
 from regard.parts import Dilated
 from tests.catalog.test_pitfalls import TILED
-from tests.catalogue import Subject, each_entry, rate, tokens
+from tests.catalogue import (
+    Subject,
+    any_grid,  # noqa: F401
+    each_entry,
+    rate,
+    tokens,
+)
 from tests.harness import each_kernel, equal, layer_of, on, threads, with_gradients
+
+pytestmark = pytest.mark.usefixtures("any_grid")
 
 BATCH, HEADS, DIM = 2, 4, 7
 TERMS = ["slopes", "per-head", "per-query", "per-key", "difference"]

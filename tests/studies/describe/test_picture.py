@@ -8,6 +8,7 @@ import regard
 from regard.cache.rolling import RollingCache
 from regard.catalog.specs import as_spec
 from regard.core.parts import Storage
+from regard.report.catalogue import drawing
 from regard.studies.describe.picture import CELLS, draw
 
 BEHIND = torch.arange(CELLS)[:, None] - torch.arange(CELLS)
@@ -50,6 +51,11 @@ def test_a_cache_that_drops_keys_is_drawn_by_the_tokens_that_it_holds():
 
     seen = drawn(Forgetful()) > 0
     assert seen[(BEHIND >= 0) & (BEHIND <= 2)].all() and not seen[(BEHIND < 0) | (BEHIND > 4)].any()
+
+
+def test_a_grid_is_drawn_as_one_querys_keys_in_each_layer():
+    lines = drawing(draw(as_spec("axial([2, 3])"), "full"))
+    assert lines == [" ·<> ·    ██<>██", " ·██ ·     · · ·"]
 
 
 def test_the_manuals_catalogue_is_current():

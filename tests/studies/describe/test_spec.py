@@ -9,15 +9,18 @@ from regard.report.description import description
 from regard.studies.describe.spec import describe_spec
 from regard.studies.stack import Stack
 from tests.catalogue import STATEFUL, small
+from tests.harness import ARRANGEMENTS
 
 
-@pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms()])
+@pytest.mark.parametrize(
+    "name", [e.name for e in regard.mechanisms() if e.name not in ARRANGEMENTS]
+)
 @torch.no_grad()
 def test_the_sizes_of_every_entry_are_those_of_the_real_layers(name):
-    facts = describe_spec(small(name), dim=128, heads=4, length=48)
+    facts = describe_spec(small(name), dim=128, heads=4, length=49)
     stack, x = (
         Stack(assemble(as_spec(small(name))), facts.site.role, 128, 4),
-        torch.randn(1, 48, 128),
+        torch.randn(1, 49, 128),
     )
     assert facts.parameters == sum(weight.numel() for weight in stack.parameters())
     assert (facts.site.keys_read == 0) == (name in STATEFUL - {"hybrid"}) and description(facts)
@@ -61,3 +64,21 @@ def test_the_default_length_lets_a_wide_part_prune_and_the_random_state_is_kept(
     facts = describe_spec("sliding-window(1000)", dim=8, heads=1)
     assert facts.length == 2048 and facts.site.keys_read < 1000
     assert torch.equal(torch.get_rng_state(), state)
+
+
+@pytest.mark.parametrize(
+    ("spec", "length", "layers", "keys"),
+    [
+        ("neighbourhood", 1024, 1, 49),
+        ("axial([2, 3, 7])", 42, 3, (2 + 3 + 7) / 3),
+        ("swin(2, [4, 4])", 16, 2, (4 + 1.5**2) / 2),
+    ],
+)
+def test_a_pattern_is_measured_on_its_grid_at_each_depth(spec, length, layers, keys):
+    facts = describe_spec(spec, dim=8, heads=1)
+    assert (facts.length, facts.site.layers, facts.site.keys_read) == (length, layers, keys)
+
+
+def test_a_graph_layer_is_measured_on_a_sparse_graph():
+    facts = describe_spec("graph-transformer", dim=8, heads=1, length=100)
+    assert facts.site.keys_read == facts.edges / 100 < 9

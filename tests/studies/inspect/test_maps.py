@@ -10,7 +10,13 @@ from regard.studies.inspect.maps import listening
 from regard.tasks.language.objective import in_use
 from regard.tasks.language.trained import TextModel
 from regard.tasks.translation.trained import TranslationModel
-from tests.catalogue import STATEFUL, Subject, each_entry, tokens
+from tests.catalogue import (
+    STATEFUL,
+    Subject,
+    any_grid,  # noqa: F401
+    each_entry,
+    tokens,
+)
 from tests.workbench import each_language_model, each_model, language_model, network_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::regard.RegardWarning")
@@ -30,6 +36,7 @@ def translator(name):
 
 
 @each_entry
+@pytest.mark.usefixtures("any_grid")
 @torch.no_grad()
 def test_every_mechanism_gives_the_weights_that_record_does_and_is_not_disturbed(name):
     subject, x = Subject(name), tokens(13, batch=1)

@@ -10,7 +10,7 @@ from regard.models.architecture import Scale
 from regard.models.names import count_parameters, resolve
 from regard.tasks.language.objective import LanguageObjective, token_losses
 from tests.catalogue import small
-from tests.harness import equal
+from tests.harness import ARRANGEMENTS, equal
 from tests.workbench import language_model
 
 BYTES = Vocabulary.of_characters([])
@@ -43,7 +43,8 @@ def test_a_step_with_any_catalogue_name_reaches_every_weight_and_lowers_the_loss
 
 @pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms() if not entry.causal])
 def test_a_name_that_cannot_be_causal_is_refused_by_name(name):
-    with pytest.raises(RegardError, match=f"gpt is causal.*{name}"):
+    reason = f"{name} .* no attention layer" if name in ARRANGEMENTS else f"gpt is causal.*{name}"
+    with pytest.raises(RegardError, match=reason):
         resolve(f"gpt:{name}", task="language")
 
 

@@ -33,7 +33,7 @@ def describe_arrangement(
     if others or (layers.parts and all(site.role == "cross" for site in costs.sites)):
         raise RegardError(
             f"Only a model joins {part.name} to '{Spec(tuple(others)) + layers}'. "
-            f"Show {part.model}:{spec}, or each of them alone."
+            f"Show each alone, or name them in a model such as {part.example}."
         )
     return ArrangementFacts(
         named=[about(each) for each in (part, *layers.parts)],

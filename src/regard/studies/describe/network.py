@@ -51,7 +51,7 @@ def traced(module: nn.Module, x: Tensor) -> Costs:
     for name, layer in _layers(module).items():
         layer.forward = partial(note, name, layer)  # type: ignore[method-assign]
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        out = output(module.eval(), x)
+        out = output(module.eval().requires_grad_(False), x)
     sites = [_site(use, layers) for use, layers in uses.items()]
     flops = sum(map(_flops, uses, uses.values(), sites))
     return Costs(counter.get_total_flops() + flops, sites, tuple(out.shape[1:]))

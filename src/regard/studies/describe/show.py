@@ -18,7 +18,7 @@ def is_model(text: str) -> bool:
     architectures = {name for kinds in ARCHITECTURES.values() for name in kinds}
     name = first_name(text)
     if name not in architectures and name not in CATALOGUE:
-        raise unknown("mechanism or architecture", name, [*architectures, *CATALOGUE])
+        raise unknown("mechanism or architecture", name, {*architectures, *CATALOGUE})
     return name not in CATALOGUE or ":" in text
 
 
