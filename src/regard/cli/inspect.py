@@ -42,7 +42,7 @@ def inspect(
         Path | None, Option(metavar="FILE", help="Gets the tokens and weights. - prints them.")
     ] = None,
     site: Annotated[
-        str | None, Option(metavar="NAME", help="In a translator: cross, encoder or decoder.")
+        str | None, Option(metavar="NAME", help="Such as cross, encoder, decoder or pooling.")
     ] = None,
     layer: Annotated[
         int | None, Option(metavar="N", help="From 1. Default: the last, or a translator's own.")

@@ -3,19 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from regard.report import formats
-from regard.training.trainer import Status
+from regard.report.wording import WORDINGS
+from regard.training.trainer import Display, Status
 
 _RECENT_STEPS = 50
 
 
 @contextmanager
-def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
-    """A bar in a terminal; elsewhere, one line at each validation."""
+def show_progress(name: str, unit: str = "tokens") -> Iterator[Callable[[Status], None]]:
+    """A bar in a terminal; elsewhere, one line at each validation. `unit` is what a loss counts."""
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     live = console.is_terminal or console.is_jupyter
     columns = TextColumn("{task.description}", markup=False), BarColumn(bar_width=None)
@@ -35,7 +37,7 @@ def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
         speed = (status.tokens - then.tokens) / seconds
         figures = (
             f"step {status.step:,}: loss {loss:.2f}{valid}, "
-            f"{speed:,.0f} tokens/s, {formats.duration(left)} left"
+            f"{formats.rate(speed)} {unit}/s, {formats.duration(left)} left"
         )
         bar.update(task, completed=status.progress, description=figures)
         if status.point and not live:
@@ -50,3 +52,8 @@ def show_progress(name: str) -> Iterator[Callable[[Status], None]]:
 @contextmanager
 def hide_progress(name: str) -> Iterator[Callable[[Status], None]]:
     yield lambda status: None
+
+
+def display_for(task: str, shown: bool) -> Display:
+    unit = "values" if task == "forecast" else WORDINGS[task].fed
+    return partial(show_progress, unit=unit) if shown else hide_progress

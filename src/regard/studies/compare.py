@@ -11,7 +11,7 @@ from regard.core.arguments import check_choice, check_count
 from regard.errors import RegardError, warn
 from regard.models import names
 from regard.report import formats, page
-from regard.report.progress import hide_progress, show_progress
+from regard.report.progress import display_for
 from regard.results import METRICS, Run
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.studies.significance import differences, summarise
@@ -89,8 +89,7 @@ def compare(
             label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
             label = job.name.rpartition("/")[2][-36:] if origins else label
             place = folder_name(f"{label} seed {job.seed}", job.settings)
-            display = show_progress if progress else hide_progress
-            single, scored = job.complete(out / place, display)
+            single, scored = job.complete(out / place, display_for(task, progress))
             runs.append(single["runs"][0])
             runs[-1]["folder"] = place
             scores[job.name].append(scored)

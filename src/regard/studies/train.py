@@ -9,7 +9,7 @@ from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, RegardWarning, warn
 from regard.models.architecture import Scale
 from regard.models.names import check_name, resolve
-from regard.report.progress import hide_progress, show_progress
+from regard.report.progress import display_for
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings, task_named, task_of
@@ -54,7 +54,7 @@ def train(
         warn(notice)
     out = Path(options.out or Path("runs", folder_name(name, job.settings)))
     tell(f"Run folder: {out}", progress)
-    results, _ = job.complete(out, show_progress if progress else hide_progress)
+    results, _ = job.complete(out, display_for(kind.name, progress))
     return Outcome(results, out)
 
 

@@ -15,7 +15,8 @@ _SCORED_CONTEXT, _TRAINED_CONTEXT = 512, 256
 _PUBLISHED_RATES = {"translation": 3e-4, "language": 5e-5, "sentiment": 3e-5, "image": 5e-5}
 _GENTLY = {"optimizer": "adamw", "weight_decay": 0.01, "validations": 4, "average": 1}
 _STEPS, _BATCH_TOKENS = 200, 512
-_BATCH_EXAMPLES = {"sentiment": 16, "image": 8}  # For a published model.
+# For a published model: steps, and examples in a batch.
+_OF_EXAMPLES = {"sentiment": (200, 16), "image": (40, 8)}
 _FOR_SCORING = (
     *("data", "split", "columns", "out", "beam", "to", "prefix", "context", "documents"),
     *("sheet", "directed", "dates", "gaps", "repeats"),
@@ -78,7 +79,8 @@ class Origins:
                 defaults |= {"easy_steps": 0, "batch_size": _BATCH_TOKENS}
             elif self.task != "language":
                 if any(map(_is_published, self.models)):
-                    defaults["batch_size"] = _BATCH_EXAMPLES[self.task]
+                    steps, defaults["batch_size"] = _OF_EXAMPLES[self.task]
+                    defaults |= {} if "minutes" in given else {"steps": steps}
             elif (
                 isinstance(context := given.get("context", defaults["context"]), int)
                 and context > 0

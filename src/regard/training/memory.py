@@ -35,4 +35,8 @@ class PeakMemory(TorchDispatchMode):
 
 
 def _storages(tree: Any) -> list[torch.UntypedStorage]:
-    return [x.untyped_storage() for x in tree_leaves(tree) if isinstance(x, torch.Tensor)]
+    tensors = (x for x in tree_leaves(tree) if isinstance(x, torch.Tensor))
+    parts = (
+        part for x in tensors for part in ((x._indices(), x._values()) if x.is_sparse else [x])
+    )
+    return [part.untyped_storage() for part in parts]

@@ -69,11 +69,11 @@ def inspect(
     with _evaluating(subject.network):
         passes = [subject.prepare(each) for each in inputs]
         check_memory(subject.network, passes)
-        readings = [_reading(subject, *pair) for pair in zip(texts, passes, strict=True)]
+        readings = [subject.read(*pair) for pair in zip(texts, passes, strict=True)]
 
     warnings = list(dict.fromkeys(notice for fed in passes for notice in fed.warnings))
     if not readings[0].maps:
-        warnings.append(f"{subject.without_attention} So there are vectors to see, but no maps.")
+        warnings.append(f"{subject.without_attention} So there are no maps.")
     for warning in warnings:
         warn(warning)
     used = (token for fed in passes for tokens in fed.tokens.values() for token in tokens)
@@ -109,12 +109,6 @@ def _check_taken(subject: Subject, given: Input) -> None:
     for name, taker in _TAKERS.items():
         if getattr(given, name) is not None and name not in subject.takes:
             raise RegardError(f"{name} is for {taker}, and would do nothing here. Leave it out.")
-
-
-def _reading(subject: Subject, text: str, fed: Pass) -> Reading:
-    result, maps, states = watch(subject.network, fed)
-    tokens = {name: subject.names.tokens(ids, states.get(name)) for name, ids in fed.tokens.items()}
-    return Reading(text, result, tokens, maps)
 
 
 def _targets(target: str | Sequence[str] | None, texts: int) -> Sequence[str | None]:

@@ -11,6 +11,7 @@ from rich.text import Text
 from regard.data.text import read_lines
 from regard.errors import RegardError
 from regard.report.escapes import escaped
+from regard.report.shaded_words import shaded_text
 from regard.studies.inspect import Inspection, inspect, reads_text
 from regard.studies.outcome import folder_name
 from regard.tasks.names import load
@@ -97,6 +98,8 @@ def _for_terminal(found: Inspection, chosen: bool, **choice: Any) -> list[Text]:
         lines = [Text(escaped(text), "bold")]
         if reading.result:
             lines.append(Text(f"→ {escaped(reading.result)}"))
+        if reading.decision:
+            lines += [Text(), shaded_text(reading.decision, choice["width"])]
         if reading.maps or chosen:
             lines += [Text(), found.heat_map(input=number, **choice)]
         paragraphs.append(Text("\n").join([*lines, Text()]))
