@@ -10,11 +10,11 @@ from torch import nn
 
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, warn
-from regard.report.inspection import Findings, Reading
+from regard.report.inspection import Findings
 from regard.studies.inspect.embeddings import embedding_map
 from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection
-from regard.studies.inspect.passes import Pass, check_memory, watch
+from regard.studies.inspect.passes import check_memory
 from regard.studies.inspect.subjects import Input, Subject, subject_of
 from regard.tasks.fed import check_text
 from regard.tasks.names import load
