@@ -56,7 +56,11 @@ class Timeline:
 
 
 def page(shown: Timeline) -> str:
-    start = {"channel": shown.channel, "layer": shown.layer - 1, "head": (shown.head or 0) - 1}
+    start = {
+        "channel": shown.channel,
+        "layer": shown.layer - 1,
+        "head": shown.head and shown.head - 1,
+    }
     data = shown.facts() | {"start": start}
     return templates.fill("timeline.html", shown=shown, data=data, digits=_DIGITS)
 
@@ -76,14 +80,14 @@ def summary(shown: Timeline) -> RenderableType:
 
 def _forecast(shown: Timeline) -> RenderableType:
     forecast, truth = shown.forecast[:, shown.channel], shown.truth[:, shown.channel]
-    steps = np.unique(np.linspace(0, len(forecast) - 1, _ROWS).round().astype(int))
+    steps = np.unique(np.linspace(0, len(forecast) - 1, _ROWS).round().astype(int)).tolist()
     known = ~np.isnan(truth)
     columns = {"Forecast": forecast} | ({"Truth": truth} if known.any() else {})
     rows = [
         [
             shown.dates[len(shown.history) + n],
             str(n + 1),
-            *(_number(c[n]) for c in columns.values()),
+            *(_number(float(c[n])) for c in columns.values()),
         ]
         for n in steps
     ]

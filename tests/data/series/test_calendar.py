@@ -37,6 +37,11 @@ def test_a_few_weekdays_do_not_show_that_weekends_are_left_out():
     assert str(Calendar.of(pd.date_range("2024-01-01", periods=5))) == "1 day"
 
 
+def test_the_month_after_an_early_close_is_the_next_one():
+    closes = pd.DatetimeIndex(["2023-12-29", "2024-01-31", "2024-02-29", "2024-03-28"])
+    assert Calendar.of(closes).after(closes[-1], 1)[0] == pd.Timestamp("2024-04-30")
+
+
 def test_hours_keep_their_time_at_midnight():
     calendar = Calendar.of(pd.date_range("2024-01-01", periods=5, freq="h"))
     assert calendar.spell(pd.DatetimeIndex(["2024-01-02"])) == ["2024-01-02 00:00:00"]

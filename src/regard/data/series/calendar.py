@@ -53,10 +53,12 @@ class Calendar:
 
     def later(self, dates: Any, steps: int) -> Any:
         """A date, or each of some dates, so many steps on."""
+        if isinstance(self.offset, offsets.MonthEnd | offsets.BMonthEnd):
+            dates = dates + 0 * self.offset  # A month's last trading day stands for its end.
         return dates + steps * self.offset
 
     def after(self, date: pd.Timestamp, steps: int) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex([self.later(date, n + 1) for n in range(steps)])
+        return pd.DatetimeIndex([self.later(date, n + 1) for n in range(steps)], tz=date.tz)
 
     @property
     def season(self) -> int | None:

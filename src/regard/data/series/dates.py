@@ -10,14 +10,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from regard.data.numerals import is_number, parse_number
 from regard.data.series.spellings import ORDERS, PLAIN, Written, days_in, take_apart
 from regard.errors import RegardError, warn
 
 STEPS = "steps"
-_SERIAL_DAYS, _SERIAL_ORIGIN = (10_000, 80_000), "1899-12-30"  # From 1927 to 2119.
-_UNIX_UNITS = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8}  # The least of each is in 1973.
+_SERIAL_DAYS, _SERIAL_ORIGIN = (10_000, 80_000), pd.Timestamp("1899-12-30")  # 1927 to 2119.
+_UNIX_1973 = (1e17, 1e14, 1e11, 1e8)  # One moment, in nanoseconds and so on down to seconds.
 
 
 @dataclass(frozen=True)
@@ -65,30 +66,27 @@ class DateColumn:
         if style.form == STEPS or self._holds_numbers():
             return self._from_numbers(style)
         written = [take_apart(cell) for cell in self.cells]
-        return self._in_zone(
-            self._with_offsets(self._wall(written, style), written), style.zone
-        ), False
+        dates = self._with_offsets(self._wall(written, style), written)
+        return self._in_zone(dates, style.zone), False
 
     def _holds_numbers(self) -> bool:
         """Some numbers spell a date, as 2024 and 20240131 do. They are then read as text."""
         if 2 * sum(map(is_number, self.cells)) <= len(self.cells):
             return False
         days = days_in({take_apart(cell).day for cell in self.cells}, PLAIN)
-        return bool(days.isna().mean() > 0.2)
+        return bool(np.mean(days.isna()) > 0.2)
 
     def _from_numbers(self, style: Style) -> tuple[pd.DatetimeIndex, bool]:
         numbers = np.array([_number(cell) for cell in self.cells], dtype=float)
         self._refuse(np.isnan(numbers), "is not a number like the others. Correct it.")
         low, high = numbers.min(), numbers.max()
-        unit = next((unit for unit, least in _UNIX_UNITS.items() if low >= least), None)
+        unit = next((unit for unit in _UNIX_1973 if low >= unit), None)
         if style.form != STEPS and _SERIAL_DAYS[0] <= low <= high <= _SERIAL_DAYS[1]:
             days = pd.to_timedelta(np.round(numbers * 86_400), unit="s")
-            dates, kind = (
-                _tidied(pd.Timestamp(_SERIAL_ORIGIN) + days),
-                "a spreadsheet's serial date",
-            )
-        elif style.form != STEPS and unit and high < 40 * _UNIX_UNITS[unit]:
-            dates, kind = pd.to_datetime(numbers, unit=unit, utc=True).round("ms"), "Unix time"
+            dates, kind = _tidied(_SERIAL_ORIGIN + days), "a spreadsheet's serial date"
+        elif style.form != STEPS and unit and high < 40 * unit:
+            milliseconds = np.round(numbers / unit * 1e11).astype(int).astype("datetime64[ms]")
+            dates, kind = pd.DatetimeIndex(milliseconds, tz="UTC"), "Unix time"
         else:
             self._refuse(
                 (numbers % 1 != 0) | (np.abs(numbers) > 1e11),
@@ -100,7 +98,7 @@ class DateColumn:
 
     def _in_format(self, form: str) -> pd.DatetimeIndex:
         try:
-            dates = pd.to_datetime(self.cells, format=form, errors="coerce", utc="%z" in form)
+            dates = pd.to_datetime(list(self.cells), format=form, errors="coerce", utc="%z" in form)
         except (ValueError, re.error) as error:
             raise RegardError(f"--dates {form!r} is no format of strptime's: {error}.") from None
         self._refuse(dates.isna(), f"does not fit --dates {form!r}. Correct one or the other.")
@@ -114,7 +112,7 @@ class DateColumn:
         readings = {o: days_in(days, ORDERS[o] + PLAIN)[codes] + times for o in orders}
         fitting = {order: dates for order, dates in readings.items() if not dates.hasnans}
         if not fitting:
-            order = min(readings, key=lambda order: readings[order].isna().sum())
+            order = min(readings, key=lambda order: np.sum(readings[order].isna()))
             elsewhere = any(not d.equals(readings[order]) for d in readings.values()) or style.form
             how = f" when the dates are read {order}" if elsewhere else ""
             self._refuse(
@@ -172,9 +170,9 @@ class DateColumn:
         self._refuse(local.isna(), f"is a time that the clocks of {zone} skip. Check the zone.")
         return local
 
-    def _refuse(self, wrong: np.ndarray, fault: str) -> None:
-        if wrong.any():
-            raise RegardError(f"{self.at(int(wrong.argmax()))} {fault}")
+    def _refuse(self, wrong: ArrayLike, fault: str) -> None:
+        if np.any(wrong):
+            raise RegardError(f"{self.at(int(np.argmax(wrong)))} {fault}")
 
 
 def looks_like_dates(cells: Sequence[str]) -> bool:
@@ -182,7 +180,7 @@ def looks_like_dates(cells: Sequence[str]) -> bool:
     sample = [cell for cell in cells[:: 1 + len(cells) // 50] if cell]
     days = [take_apart(cell).day for cell in sample if not is_number(cell)]
     formats = [*PLAIN, *(spelling for order in ORDERS.values() for spelling in order)]
-    return bool(days) and 2 * days_in(days, formats).notna().sum() > len(sample)
+    return bool(days) and 2 * len(days_in(days, formats).dropna()) > len(sample)
 
 
 @cache
@@ -198,7 +196,7 @@ def _number(cell: str) -> float | None:
 def _tidied(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
     """A fraction of a day that was cut to four decimals is up to five seconds off its minute."""
     minutes = dates.round("min")
-    return minutes if abs(minutes - dates).max() <= pd.Timedelta(seconds=5) else dates
+    return minutes if np.abs((minutes - dates).total_seconds()).max() <= 5 else dates
 
 
 def _is_ordered(dates: pd.DatetimeIndex) -> bool:
@@ -213,8 +211,8 @@ def _is_by_day(wall: pd.DatetimeIndex) -> bool:
 
 def _unevenness(dates: pd.DatetimeIndex) -> int:
     """How many neighbours are at one moment, or are not a whole number of steps apart."""
-    spans = pd.Series(dates.sort_values()).diff().dropna()
-    if not (moving := spans[spans > pd.Timedelta(0)]).size:
+    spans = pd.Series(dates.sort_values()).diff().dropna().dt.total_seconds().mul(1000).round()
+    if (moving := spans[spans > 0]).empty:
         return len(spans)
-    step = min(moving.mode().iloc[0], pd.Timedelta(days=1))
-    return int((moving % step != pd.Timedelta(0)).sum()) + len(spans) - len(moving)
+    step = min(moving.mode().iloc[0], 86_400_000)
+    return len(spans) - int((moving % step == 0).sum())

@@ -60,14 +60,15 @@ def read_series(source: str | Path | File, reading: Reading, like: Sequence[str]
     dropped = Counter(sheet.dropped)
     table = rows.merged(table, reading.repeats, dropped)
     table = rows.trimmed(table, reading.gaps, dropped)
-    calendar = Calendar.of(table.index, counted)
+    calendar = Calendar.of(pd.DatetimeIndex(table.index), counted)
     table = rows.complete(table, calendar, reading.gaps)
 
-    steps = dict(zip(column.lines, table.index.get_indexer(moments).tolist(), strict=True))
+    index = pd.DatetimeIndex(table.index)
+    steps = dict(zip(column.lines, index.get_indexer(moments).tolist(), strict=True))
     of_rows = [step if (step := steps.get(row.line, -1)) >= 0 else None for row in whole.rows]
     date_name = column.name if len(dates) == 1 and sheet.header else "date"
     numbers = table.to_numpy(dtype=float, copy=True)
-    return Series(sheet.place, date_name, names, calendar, table.index, numbers, of_rows, +dropped)
+    return Series(sheet.place, date_name, names, calendar, index, numbers, of_rows, +dropped)
 
 
 def _without_notes(sheet: Sheet, dates: Sequence[int]) -> Sheet:
@@ -166,9 +167,10 @@ class _Rows:
     def complete(self, table: pd.DataFrame, calendar: Calendar, gaps: str | None) -> pd.DataFrame:
         """With a row for every step, unless the steps that have none are to be skipped."""
         if gaps != "skip":
-            grid = self._grid(table.index, calendar)
+            dates = pd.DatetimeIndex(table.index)
+            grid = self._grid(dates, calendar)
             if gaps is None:
-                self._check_no_gap(table.index, grid, calendar)
+                self._check_no_gap(dates, grid, calendar)
                 self._check_no_blank(table)
             table = table.reindex(grid)
         if blank := int(table.isna().sum().sum()):
@@ -241,7 +243,9 @@ class _Rows:
         return repr(self.column.cells[int((self.moments == date).argmax())])
 
     def _lines(self, date: pd.Timestamp) -> str:
-        lines = [str(self.column.lines[row]) for row in (self.moments == date).nonzero()[0]]
+        lines = [
+            str(self.column.lines[row]) for row in np.flatnonzero(self.moments == date).tolist()
+        ]
         return ", ".join(lines[:_SHOWN]) + ", ..." * (len(lines) > _SHOWN)
 
     def _at(self, date: pd.Timestamp) -> str:

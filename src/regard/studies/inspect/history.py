@@ -32,7 +32,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
     known = series.values[stop : stop + model.horizon]
     truth = np.pad(known, ((0, model.horizon - len(known)), (0, 0)), constant_values=np.nan)
     dates = series.dates[start : stop + model.horizon]
-    dates = dates.append(series.calendar.after(dates[-1], model.horizon - len(known)))
+    dates = dates.union(series.calendar.after(dates[-1], model.horizon - len(known)))
     shown = timeline.Timeline(
         model=model.name,
         source=series.place,

@@ -22,7 +22,7 @@ Part = tuple[Series, range]
 _REMEMBERED = ("dates", "gaps", "repeats")
 _LONGEST_HORIZON, _LONGEST_LOOKBACK = 96, 512
 _SEQUENCES, _LARGEST_BATCH = 128, 16  # In a batch, of which each channel of a window is one.
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 3, 200, 2000
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 2, 200, 2000
 
 
 def reading_of(options: Options, facts: Mapping[str, Any] | None = None) -> Reading:
@@ -60,9 +60,14 @@ def dataset_of(options: Options, earlier: Mapping[str, Any] | None) -> Dataset:
     parts = _parts(options, series, reading, horizon)
     scaling = Scaling.of(series.values[: parts[0][1].stop])
     train, valid, test = (Windows.over(*part, scaling, lookback, horizon) for part in parts)
-    facts = {"names": series.names, "step": str(series.calendar), "scaling": asdict(scaling)}
-    facts |= {"lookback": lookback, "horizon": horizon}
-    facts["reading"] = {name: value for name in _REMEMBERED if (value := getattr(reading, name))}
+    facts = {
+        "names": series.names,
+        "step": str(series.calendar),
+        "scaling": asdict(scaling),
+        "lookback": lookback,
+        "horizon": horizon,
+        "reading": {name: value for name in _REMEMBERED if (value := getattr(reading, name))},
+    }
 
     channels, season = len(series.channels), series.calendar.season
     batch_size = min(max(_SEQUENCES // channels, 1), _LARGEST_BATCH)
@@ -154,7 +159,8 @@ def _after(before: Series, series: Series) -> Part:
     if before.calendar.later(before.dates[-1], 1) != series.dates[0]:
         return series, range(len(series))
     values = np.concatenate([before.values, series.values])
-    joined = replace(series, dates=before.dates.append(series.dates), values=values)
+    dates = series.dates.tz_convert(before.dates.tz) if before.dates.tz else series.dates
+    joined = replace(series, dates=before.dates.union(dates), values=values)
     return joined, range(len(before), len(joined))
 
 

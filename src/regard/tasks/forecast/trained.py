@@ -73,6 +73,9 @@ class ForecastModel(Predictor):
                 f"A series with dates is a file or a DataFrame, not a {type(source).__name__}."
             )
         series = read_series(source, reading_of(options, self.facts), self.facts["names"])
+        if series.dropped:
+            counts = ", ".join(f"{count:,} ({why})" for why, count in series.dropped.items())
+            warn(f"Rows of {series.place} were left out: {counts}.")
         if str(series.calendar) != self.facts["step"]:
             warn(
                 f"{series.place} has steps of {series.calendar}, but the model learned from steps "

@@ -120,7 +120,7 @@ export function plot(view, width) {
 
   heads.forEach((weights, head) => {
     const top = HEIGHT + AXIS + STRIP * head;
-    const peak = strip(svg, view, weights, top, x, unit, view.head < 0 || view.head === head);
+    const peak = strip(svg, view, weights, top, x, unit, (view.head ?? head) === head);
     box(svg, left, top + STRIP - 4, end - left, 1, RULE);
     write(svg, `Head ${head + 1}`, left - 6, top + STRIP / 2, { ...small, anchor: "end" });
     write(svg, amount(peak, 2), end + 5, top + 9, small);

@@ -1,10 +1,9 @@
 // The page of a forecast: its menus, the line under the pointer, and the table.
 
 import { clamp, element } from "./draw.js";
+import { byId, data, headMenu, menu, numbered } from "./menu.js";
 import { amount, plot } from "./plot.js";
 
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const QUERIES = { last: "the last patch", mean: "all patches, on average" };
 const choice = { ...data.start, query: 0 };
 let view, drawn, pointed;
@@ -15,30 +14,22 @@ function viewOf({ channel, layer, head, query }) {
   const mean = (_, patch) => heads.reduce((sum, row) => sum + row[patch], 0) / heads.length;
   const [history, forecast, truth] = ["history", "forecast", "truth"].map((k) => data[k][channel]);
   const weights = heads[head] ?? data.patches.map(mean);
-  return { ...data, history, forecast, truth, heads, weights, head: heads[head] ? head : -1 };
-}
-
-function menu(key, title, labels, first = 0) {
-  const onchange = () => {
-    choice[key] = Number(select.value);
-    show();
-    document.querySelector(`[name=${key}]`).focus();
-  };
-  const options = labels.map((label, n) => element("option", { value: first + n }, label));
-  const select = element("select", { name: key, onchange }, ...options);
-  select.value = key === "head" ? view.head : choice[key];
-  return element("label", {}, title, select);
+  return { ...data, history, forecast, truth, heads, weights, head: heads[head] ? head : null };
 }
 
 function menus() {
-  const numbered = (items) => items.map((_, n) => String(n + 1));
-  const channel = menu("channel", "Channel", data.channels);
+  const set = (key) => (value) => {
+    choice[key] = value;
+    show();
+  };
+  const one = (key, title, labels) => menu(key, title, labels, choice[key], set(key));
+  const channel = one("channel", "Channel", data.channels);
   if (!data.layers.length) return [channel];
   return [
     channel,
-    menu("layer", "Layer", numbered(data.layers)),
-    menu("head", "Head", ["mean", ...numbered(view.heads)], -1),
-    menu("query", "Attention from", Object.values(QUERIES)),
+    one("layer", "Layer", numbered(data.layers.length)),
+    headMenu(view.heads.length, view.head, set("head")),
+    one("query", "Attention from", Object.values(QUERIES)),
   ];
 }
 
