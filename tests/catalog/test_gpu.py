@@ -7,12 +7,20 @@ import torch
 
 import regard
 from regard.studies.conformance import check
-from tests.catalogue import Subject, each_cached_entry, each_entry, rate, small
+from tests.catalogue import (
+    ON_GRID,
+    Subject,
+    any_grid,  # noqa: F401
+    each_cached_entry,
+    each_entry,
+    rate,
+    small,
+)
 from tests.gpu import distance, never_waiting
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.usefixtures("any_grid")]
 each_precision = pytest.mark.parametrize("autocast", [False, True], ids=["float32", "bfloat16"])
-DIM, TIME, PROMPT = 64, 48, 32
+DIM, TIME, PROMPT = 64, 64, 48
 
 
 class Run:
@@ -95,7 +103,8 @@ def test_a_prompt_a_reorder_and_steps(name, autocast):
 
 @each_entry
 def test_training_never_waits_for_the_gpu(name):
-    for padded in (False, True):
+    """A padded grid does, as its shape follows from the number of real tokens."""
+    for padded in (False, name not in ON_GRID):
         subject = Subject(name, dim=DIM, dropout=rate(small(name), 0.2 * padded))
         run = Run(subject, padded, "cuda", autocast=True)
         run.train()  # Compiling and tuning a kernel may wait.
@@ -105,7 +114,8 @@ def test_training_never_waits_for_the_gpu(name):
 
 @each_cached_entry
 def test_a_cached_step_never_waits_for_the_gpu(name):
-    for padded in (False, True):
+    """A padded prefix-lm does, to refuse a row whose prefix came in pieces."""
+    for padded in (False, name != "prefix-lm"):
         run = Run(Subject(name, dim=DIM), padded, "cuda", autocast=True)
         run.steps(run.prompt()[1])
         _, cache = run.prompt()

@@ -7,12 +7,12 @@ from torch.nn.attention.flex_attention import flex_attention
 from regard.backends import blocks, dispatch, flex, reference
 from regard.backends.flex import mods
 from regard.core.parts import Pattern
-from tests.catalogue import ENTRIES, STATEFUL, Subject
+from tests.catalogue import ENTRIES, STATEFUL, Subject, any_grid  # noqa: F401
 from tests.forms import Checkers, call_with, close, equals_reference
 
 # Their scores, normalisers or biases are not among the plain forms.
 NO_FORM = {"bahdanau", "luong-concat", "coverage", "location-sensitive", "monotonic", "local-p"}
-NO_FORM |= {"pointer"}
+NO_FORM |= {"pointer", "gat", "gatv2"}
 NO_FORM |= {"sparsemax", "entmax", "sigmoid", "stick-breaking", "top-k", "talking-heads"}
 
 
@@ -49,13 +49,13 @@ def small_blocks(monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in STATEFUL])
-@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.usefixtures("small_blocks", "any_grid")
 @torch.no_grad()
 def test_every_entry_that_lowers_equals_the_reference(name):
-    subject, x = Subject(name, dim=64), torch.randn(2, 41, 64) / 3
+    subject, x = Subject(name, dim=64), torch.randn(2, 49, 64) / 3
     with dispatch.watch_calls() as calls:
         subject(x)
-        subject(x, key_mask=torch.arange(41) >= torch.tensor([[6], [0]]))
+        subject(x, key_mask=torch.arange(49) >= torch.tensor([[6], [0]]))
     lowered = [call for call in calls if not flex.obstacle(call)]
     assert bool(lowered) == (name not in NO_FORM), {flex.obstacle(call) for call in calls}
     for call in lowered:

@@ -1,0 +1,113 @@
+"""Dispatch on CUDA, with tensors that have a device and a shape but no values."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+import regard
+from regard.backends import cuda, dispatch
+from regard.backends.scans import fla
+from regard.core.scan import Scan
+from tests.forms import call_with
+from tests.harness import layer_of
+
+BFLOAT16, FLOAT32 = torch.bfloat16, torch.float32
+
+
+@pytest.fixture(autouse=True)
+def machine(monkeypatch):
+    monkeypatch.setattr(cuda, "HAS_TRITON", True)
+    monkeypatch.setattr(fla, "INSTALLED", True)
+    monkeypatch.setattr(cuda, "card", lambda device: cuda.Card(9, 132, 232_448))
+
+
+def fake(x, dtype=None):
+    with FakeTensorMode():
+        return torch.empty(x.shape, dtype=dtype or x.dtype, device="cuda")
+
+
+def on_cuda(call):
+    return replace(call, q=fake(call.q), keys=fake(call.k), values=fake(call.v))
+
+
+def chosen(forms, *lengths, dtype=BFLOAT16, **widths):
+    return dispatch.choose(on_cuda(call_with(forms, *lengths or (130,), dtype=dtype, **widths)[0]))
+
+
+def scan_of(dtype=BFLOAT16, dim=16, **options):
+    return Scan(*[fake(torch.empty(2, 4, 9, dim), dtype)] * 3, **options)
+
+
+@pytest.mark.parametrize("forms", ["", "causal", "causal grouped"])
+@pytest.mark.parametrize("lengths", [(130, 130), (30, 130), (1, 130)])
+def test_plain_calls_go_to_sdpa(forms, lengths):
+    assert chosen(forms, *lengths) == "sdpa"
+
+
+def test_what_sdpa_would_need_a_copy_or_the_whole_matrix_for_goes_to_triton():
+    assert chosen("causal", dtype=FLOAT32) == "sdpa"
+    assert chosen("causal grouped", dtype=FLOAT32) == "triton"
+    assert chosen("causal", 30, 130, dtype=FLOAT32) == chosen("causal", 130, 30) == "triton"
+    assert chosen("causal", dim=7) == "triton"
+
+
+@pytest.mark.parametrize(
+    "forms",
+    ["padding", "segments", "window", "mask", "bias", "slopes", "cap", "spans", "lse", "logistic"],
+)
+def test_each_form_goes_to_triton(forms):
+    assert chosen(forms) == chosen(f"{forms} longformer table dropout") == "triton"
+
+
+def test_a_pattern_with_only_a_definition_goes_to_flex_if_that_has_the_rest():
+    assert chosen("checkers") == chosen("checkers table padding") == "flex"
+    assert chosen("checkers dropout") == chosen("checkers bias") == "tiled"
+    assert chosen("checkers", 20) == chosen("checkers", dim=8) == "tiled"
+
+
+def test_what_no_kernel_takes():
+    assert chosen("slopes", dim=300) == "tiled"
+    assert chosen("", dtype=torch.float64) == "reference"
+    for spec, options in [("bahdanau", {}), ("sparsemax", {}), ("scaled-dot", {"edges": torch.eye(2).long()})]:
+        with dispatch.watch_calls() as calls:
+            layer_of(spec, dim=32)(torch.randn(1, 130, 32), **options)
+        assert dispatch.choose(on_cuda(calls[0])) == "tiled"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("HAS_TRITON", False), ("card", lambda device: cuda.Card(7, 80, 98_304))]
+)
+def test_without_triton_or_on_an_old_card(name, value, monkeypatch):
+    monkeypatch.setattr(cuda, name, value)
+    assert chosen("causal") == chosen("padding") == "sdpa"
+    assert chosen("slopes") == chosen("checkers") == dispatch.choose(scan_of()) == "tiled"
+
+
+def test_a_learned_bias_is_not_summed_at_random_when_pytorch_is_deterministic(monkeypatch):
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    assert (chosen("table"), chosen("slopes dropout")) == ("tiled", "triton")
+
+
+def test_scans_in_bfloat16_go_to_fla(monkeypatch):
+    assert dispatch.choose(scan_of()) == "fla"
+    others = scan_of(FLOAT32), scan_of(dim=300), scan_of(chunk=8), scan_of(write=lambda *x: x[0])
+    assert {dispatch.choose(scan) for scan in others} == {"tiled"}
+    monkeypatch.setattr(fla, "INSTALLED", False)
+    assert "regard[gpu]" in dispatch.declines("fla", scan_of())
+
+
+@pytest.mark.parametrize(
+    ("backend", "reason"), [("triton", "runs on CUDA"), ("flex", "runs on CUDA"), ("fla", "only recurrences")]
+)
+def test_a_forced_backend_says_why_it_cannot_serve(backend, reason):
+    x = torch.randn(1, 1, 5, 16)
+    with regard.use_backend(backend), pytest.raises(regard.RegardError, match=reason):
+        regard.attend(x, x, x)
+
+
+def test_flash_is_refused_with_the_reason_of_the_kernel_for_cuda():
+    call = on_cuda(call_with("slopes", 5, dim=300, dtype=BFLOAT16)[0])
+    with pytest.raises(regard.RegardError, match="up to 256 channels"):
+        dispatch.choose(replace(call, fused=True))
