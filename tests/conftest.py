@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -22,9 +23,15 @@ def shared_data():
     return folder
 
 
+def pytest_configure(config):
+    """Commands take a GPU if they find one, so only `pytest -m gpu` may."""
+    if config.option.markexpr != "gpu":
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("there is no CUDA device")
+        pytest.skip("it runs under `pytest -m gpu`, on a CUDA device")
 
 
 @pytest.fixture(scope="session")

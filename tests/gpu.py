@@ -1,18 +1,29 @@
 """What the tests on a GPU share."""
 
+import warnings
 from contextlib import contextmanager
 
 import torch
 
 
 @contextmanager
+def waits():
+    """Collects the line of each call that makes Python wait for the GPU."""
+    lines = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        torch.cuda.set_sync_debug_mode("warn")
+        try:
+            yield lines
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+    lines += [f"{w.filename}:{w.lineno}" for w in caught if "a synchronizing" in str(w.message)]
+
+
+@contextmanager
 def never_waiting():
-    """Raises at whatever makes Python wait for the GPU."""
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    with waits() as lines:
         yield
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+    assert not lines, sorted(set(lines))
 
 
 def distance(found, expected):

@@ -19,13 +19,20 @@ def physical_memory() -> int | None:
         return None
 
 
-def describe_machine() -> Machine:
+def memory_of(device: torch.device) -> int | None:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return physical_memory()
+
+
+def describe_machine(device: torch.device | None = None) -> Machine:
+    on_gpu = device is not None and device.type == "cuda"
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
     return Machine(
         processor=named[1] if named else platform.processor() or platform.machine(),
         threads=torch.get_num_threads(),
-        device="cpu",
+        device=f"{device} ({torch.cuda.get_device_name(device)})" if on_gpu else "cpu",
         torch=str(torch.__version__),
         regard=importlib.metadata.version("regard"),
     )

@@ -30,6 +30,10 @@ def test_what_follows_from_counted_positions_is_made_once_for_each_length():
 
     assert kept("longformer", 40) is kept("longformer table", 40)
     others = [("longformer", 41), ("causal longformer", 40), ("window", 40)]
-    others += [("longformer padding", 40), ("longformer segments", 40), ("longformer spans", 40)] * 2
+    others += [
+        ("longformer padding", 40),
+        ("longformer segments", 40),
+        ("longformer spans", 40),
+    ] * 2
     found = [kept(*other) for other in [("longformer", 40), *others]]
     assert len(set(found)) == len(found)

@@ -70,7 +70,11 @@ def test_a_pattern_with_only_a_definition_goes_to_flex_if_that_has_the_rest():
 def test_what_no_kernel_takes():
     assert chosen("slopes", dim=300) == "tiled"
     assert chosen("", dtype=torch.float64) == "reference"
-    for spec, options in [("bahdanau", {}), ("sparsemax", {}), ("scaled-dot", {"edges": torch.eye(2).long()})]:
+    for spec, options in [
+        ("bahdanau", {}),
+        ("sparsemax", {}),
+        ("scaled-dot", {"edges": torch.eye(2).long()}),
+    ]:
         with dispatch.watch_calls() as calls:
             layer_of(spec, dim=32)(torch.randn(1, 130, 32), **options)
         assert dispatch.choose(on_cuda(calls[0])) == "tiled"
@@ -99,7 +103,8 @@ def test_scans_in_bfloat16_go_to_fla(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("backend", "reason"), [("triton", "runs on CUDA"), ("flex", "runs on CUDA"), ("fla", "only recurrences")]
+    ("backend", "reason"),
+    [("triton", "runs on CUDA"), ("flex", "runs on CUDA"), ("fla", "only recurrences")],
 )
 def test_a_forced_backend_says_why_it_cannot_serve(backend, reason):
     x = torch.randn(1, 1, 5, 16)

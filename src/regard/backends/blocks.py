@@ -8,7 +8,6 @@ import functools
 import math
 import weakref
 from collections.abc import Callable, Hashable
-from dataclasses import fields
 from typing import Any, TypeVar
 
 import torch
@@ -27,19 +26,8 @@ from regard.core.terms import ByOffset, Difference, Product, Slopes
 
 T = TypeVar("T")
 UNSEEN, PARTLY, WHOLLY = range(3)
-_LOWERED = {"causal", "key_mask", "mask", "patterns", "segments", "selections"}
-_LOWERED |= {"query_positions", "key_positions"}
-_OTHER_RESTRICTIONS = [field.name for field in fields(Sight) if field.name not in _LOWERED]
 # What follows from ranges that are kept lives as long as their storage does.
 _derived: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyDictionary()
-
-
-def other_restriction(sight: Sight) -> str | None:
-    """A restriction that is neither a mask nor a set of ranges, if there is one."""
-    for name in _OTHER_RESTRICTIONS:
-        if getattr(sight, name) is not None:
-            return f"it takes no {name}"
-    return None
 
 
 def obstacle(call: Call) -> str | None:
@@ -55,7 +43,7 @@ def obstacle(call: Call) -> str | None:
         return "the call is empty"
     if call.needs_plain_autograd():
         return "torch.func and forward-mode derivatives take the reference"
-    return other_restriction(call.sight)
+    return None if call.sight.edges is None else "it takes no edges"
 
 
 def widths(call: Call) -> tuple[int, int]:

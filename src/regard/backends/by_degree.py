@@ -79,8 +79,8 @@ def _blocks(call: Call) -> Iterator[_Block]:
     assert edges is not None
     width = max(call.q.shape[3], call.values.shape[3], 1)
     pairs = max(_NUMBERS // (batch * heads * width), keys)
-    degrees, order = edges.degrees.sort(stable=True)
-    bounds = torch.tensor([0, *(2**n for n in range(32))], device=order.device)
+    degrees, order = _sorted(edges)
+    bounds = torch.tensor([0, *(2**n for n in range(32))], device="cpu")
     first = 0
     for last in torch.searchsorted(degrees, bounds, right=True).tolist():
         if last > first:
@@ -88,6 +88,17 @@ def _blocks(call: Call) -> Iterator[_Block]:
             for queries in order[first:last].split(max(pairs // max(slots, 1), 1)):
                 yield _Block.of(edges, queries, slots)
         first = last
+
+
+def _sorted(edges: Edges) -> tuple[Tensor, Tensor]:
+    """The degrees in rising order, on the CPU, and their queries. A GPU waits for them once."""
+    if edges.starts.is_cpu:
+        return edges.degrees.sort(stable=True)
+    if "by degree" not in edges.kept:
+        with torch.inference_mode(False):
+            degrees, edges.kept["by degree"] = edges.degrees.sort(stable=True)
+            edges.kept["rising degrees"] = degrees.cpu()
+    return edges.kept["rising degrees"], edges.kept["by degree"]
 
 
 def _recomputed(call: Call, work: Callable[[], Result]) -> Result:

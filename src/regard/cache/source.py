@@ -53,8 +53,9 @@ class SourceCache(Cache):
         if before is None:
             before = torch.arange(held.k.shape[0], device=rows.device)
         origins = before[rows]
-        # The beams of one sentence share their source, so swapping them changes nothing.
-        if not torch.equal(before, origins):
+        # The beams of one sentence share their source, so swapping them changes nothing. To find
+        # that out would make a GPU wait.
+        if not rows.is_cpu or not torch.equal(before, origins):
             if self._store is None:
                 self._memory = _rows_of(held, rows)
             else:

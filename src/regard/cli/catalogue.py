@@ -78,6 +78,7 @@ def check(
     dim: Annotated[int | None, _size("The width. Default: 12 for each head.")] = None,
     heads: Annotated[int | None, _size("The heads. Default: as few as suit the spec.")] = None,
     seed: Annotated[int, Option(metavar="S", help="Seeds the weights and the inputs.")] = 0,
+    device: flags.Device = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
@@ -91,7 +92,7 @@ def check(
 
     if is_model(spec):
         raise RegardError("check takes a spec, not a model. regard show gives each site's spec.")
-    outcomes = check(spec, dim=dim, heads=heads, seed=seed)
+    outcomes = check(spec, dim=dim, heads=heads, seed=seed, device=device)
     print_result(_plain(outcomes) if as_json else None, verdicts(spec, outcomes))
     if any(outcome.passed is False for outcome in outcomes):
         raise Exit(1)

@@ -98,6 +98,8 @@ def evaluate(
     ] = None,
     pairs: flags.Pairs = None,
     length: flags.Length = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
     **reading: Any,
@@ -130,14 +132,15 @@ def translate(
     to: flags.To = None,
     prefix: flags.Prefix = None,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Translate a file, or standard input, line for line."""
     from regard.studies.translate import translate_file
 
-    translate_file(
-        run, source, output, align, beam, batch_size, length_penalty, attention, to, prefix
-    )
+    model = attention, to, prefix, flags.placement(device, precision)
+    translate_file(run, source, output, align, beam, batch_size, length_penalty, *model)
 
 
 @app.command()
@@ -149,12 +152,16 @@ def align(
     to: flags.To = None,
     prefix: flags.Prefix = None,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Link the words of given translations to their sources', as translate --align does."""
     from regard.studies.align import align_files
 
-    align_files(run, source, target, output, attention, to, prefix)
+    align_files(
+        run, source, target, output, attention, to, prefix, flags.placement(device, precision)
+    )
 
 
 @app.command()
@@ -176,14 +183,16 @@ def generate(
     ] = None,
     system: Annotated[str | None, Option(metavar="TEXT", help="A chat's system message.")] = None,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Continue a prompt with a language model, printing the text as it comes."""
     settings = dict(locals())
-    del settings["plugin"]
+    del settings["plugin"], settings["device"], settings["precision"]
     from regard.studies.generate import print_continuation
 
-    print_continuation(**settings)
+    print_continuation(placement=flags.placement(device, precision), **settings)
 
 
 @app.command()
@@ -203,6 +212,8 @@ def predict(
     ] = False,
     batch_size: Annotated[int | None, Option(metavar="N", help="Inputs read at once.")] = None,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
     **reading: Any,
 ) -> None:
@@ -210,7 +221,9 @@ def predict(
     from regard.studies.predict import predict_file
 
     given = {"top_k": top_k, "data": data or None, "rolling": rolling, "batch_size": batch_size}
-    predict_file(run, source, output, attention, **given, **reading)
+    predict_file(
+        run, source, output, attention, flags.placement(device, precision), **given, **reading
+    )
 
 
 @app.command()

@@ -3,9 +3,12 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from regard.training.placement import Placement
 
 
 def _flag(metavar: str, text: str) -> Any:
@@ -93,6 +96,10 @@ Plugin = Annotated[
     list[str] | None,
     Option(metavar="FILE", help=_PLUGIN, show_default=False, callback=_load_plugins),
 ]
+Device = Annotated[str | None, _flag("DEVICE", "cpu, cuda or cuda:N. Default: auto, a GPU if any.")]
+Precision = Annotated[
+    str | None, _flag("FORMAT", "Of products: float32 or bfloat16. Default: auto, by the device.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 # How files are read.
@@ -111,9 +118,16 @@ TRAINING = {
     **{"minutes": Minutes, "seed": Seed, "lr": Rate, "batch_size": Batch, "config": Config},
     **{"out": Out, "context": Context, "tokens": Tokens, "to": To, "prefix": Prefix},
     **{"lookback": Lookback, "horizon": Horizon, "shift": Shift, "flip": Flip},
+    **{"device": Device, "precision": Precision},
     **SHAPING,
     **READING,
 }
+
+
+def placement(device: str | None, precision: Any) -> "Placement":
+    from regard.training.placement import Placement
+
+    return Placement.for_use(device, precision)
 
 
 def also(group: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -56,6 +56,8 @@ def inspect(
     channel: Annotated[
         str | None, Option(metavar="NAME", help="For forecast: the column to show.")
     ] = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
     **reading: Any,
 ) -> None:
@@ -64,7 +66,7 @@ def inspect(
     --site, --layer, --head and --words choose the map that is printed, and at which the page opens.
     """
     settings: dict[str, Any] = dict(locals(), data=data or None, **reading)
-    del settings["plugin"], settings["reading"]
+    del settings["plugin"], settings["reading"], settings["device"], settings["precision"]
     from regard.studies.inspect.command import inspect_to_files
 
-    inspect_to_files(**settings)
+    inspect_to_files(placement=flags.placement(device, precision), **settings)

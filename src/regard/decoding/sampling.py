@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regard.core.arguments import check_count, check_finite, check_fraction, check_positive
+from regard.core.host import sent
 from regard.errors import RegardError
 
 
@@ -49,4 +50,5 @@ class Sampling:
                 ranked[sums - ranked >= self.top_p * sums[:, -1:]] = 0
             p = p.scatter(1, order, ranked)
         sums = p.cumsum(1)
-        return torch.searchsorted(sums, (1 - sums.new_tensor(draws)[:, None]) * sums[:, -1:])[:, 0]
+        quantiles = 1 - sent(draws, sums.dtype, sums.device)[:, None]
+        return torch.searchsorted(sums, quantiles * sums[:, -1:])[:, 0]

@@ -108,13 +108,14 @@ def check_context(context: Tensor, x: Tensor, dim: int, key_mask: Tensor | None)
         )
 
 
-def check_per_token(name: str, values: Tensor, x: Tensor, of: str) -> None:
+def check_per_token(name: str, values: Tensor, x: Tensor, of: str, or_on_cpu: bool = False) -> None:
     if values.shape != x.shape[:2]:
         raise RegardError(
             f"{name} must be [batch, time] of the {of} in this call, {list(x.shape[:2])}, "
             f"but is {list(values.shape)}."
         )
-    check_device(name, values, x)
+    if not (or_on_cpu and values.is_cpu):
+        check_device(name, values, x)
 
 
 def check_key_mask(key_mask: Tensor | None, x: Tensor, of: str) -> None:

@@ -1,8 +1,8 @@
 """From tokens to vectors."""
 
-import torch
 from torch import Tensor, nn
 
+from regard.core.counted import count
 from regard.core.parts import Embedded
 from regard.layers.dropout import Dropout
 
@@ -28,7 +28,7 @@ class Embedding(nn.Module):
 
     def forward(self, table: Tensor, tokens: Tensor, seen: int = 0) -> Tensor:
         """`tokens` is [batch, time], padded on the right, and follows `seen` earlier ones."""
-        positions = torch.arange(seen, seen + tokens.shape[1], device=tokens.device)
+        positions = count(seen, seen + tokens.shape[1], tokens.device)
         return self.place(nn.functional.embedding(tokens, table), positions)
 
     def place(self, vectors: Tensor, positions: Tensor) -> Tensor:

@@ -1,8 +1,11 @@
 """Stacks of RNN, GRU or LSTM cells."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from regard.core.precision import widened, without_autocast
 from regard.layers.dropout import Dropout
 
 _KINDS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
@@ -30,7 +33,7 @@ class Cells(nn.Module):
         for n, layer in enumerate(self.layers):
             keys = [f"{name} {n}" for name in self.names]
             before = tuple(state[key].transpose(0, 1).contiguous() for key in keys)
-            x, after = layer(self.dropout(x) if n else x, before if keys[1:] else before[0])
+            x, after = _run(layer, self.dropout(x) if n else x, *before)
             for key, value in zip(keys, after if keys[1:] else [after], strict=True):
                 state[key] = value.transpose(0, 1)
         return x
@@ -62,9 +65,17 @@ class BidirectionalEncoder(nn.Module):
             zip(self.rightwards, self.leftwards, strict=True)
         ):
             x = self.dropout(x) if n else x
-            right, left = rightwards(x)[0], reverse(leftwards(reverse(x))[0])
+            right, left = _run(rightwards, x)[0], reverse(_run(leftwards, reverse(x))[0])
             x = torch.cat([right, left], dim=-1)
         return x, torch.cat([right[rows, last], left[:, 0]], dim=-1)
+
+
+def _run(layer: nn.Module, x: Tensor, *state: Tensor) -> Any:
+    """Autocast would give cuDNN float16, whose small gradients vanish."""
+    if x.is_cuda and torch.is_autocast_enabled("cuda"):
+        with without_autocast(x):
+            return _run(layer, *(each.to(widened(x.dtype)) for each in (x, *state)))
+    return layer(x, state) if state[1:] else layer(x, *state)
 
 
 def _layer(kind: str, inputs: int, dim: int) -> nn.Module:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count, check_fraction
+from regard.core.host import moved
 from regard.core.parts import Spec
 from regard.layers.dropout import Dropout
 from regard.models.architecture import Scale
@@ -74,6 +75,7 @@ class Convolutional(LanguageModel):
     def _mix(
         self, x: Tensor, mask: Tensor | None, segments: Tensor | None, past: Past | None
     ) -> Tensor:
+        segments = None if segments is None else moved(segments, x.device)
         x, kept = self.dropout(x * x.shape[2] ** 0.5), past.tensors if past else {}
         blank = x.new_zeros(len(x), self.kernel - 1, x.shape[2])
         for depth, (norm, convolve) in enumerate(zip(self.norms, self.filters, strict=True)):

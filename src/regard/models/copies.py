@@ -23,8 +23,9 @@ class Copies:
         """From the source, [batch, key], and the rest for each query, [batch, query, ...]."""
         return Copies(source[:, None].expand_as(weights), weights, gate)
 
-    def __getitem__(self, chosen: Tensor) -> "Copies":
-        return Copies(self.words[chosen], self.weights[chosen], self.gate[chosen])
+    def at(self, rows: Tensor) -> "Copies":
+        """Of some predictions, by their places in the flattened [batch, query]."""
+        return Copies(*(x.flatten(0, 1)[rows] for x in (self.words, self.weights, self.gate)))
 
     def mixed_with(self, logits: Tensor) -> Tensor:
         """log(p softmax(logits) + (1 - p) * the weight on each word), [..., word].

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from regard.catalog.mechanism import Mechanism, assemble, refusal
 from regard.connectivity.roles import Causal
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
+from regard.core.host import moved
 from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
@@ -162,6 +163,7 @@ class GPT(LanguageModel):
     def _mix(
         self, x: Tensor, mask: Tensor | None, segments: Tensor | None, past: Past | None
     ) -> Tensor:
+        segments = None if segments is None else moved(segments, x.device)
         positions = count_positions(x, mask, segments, past.real if past else 0)
         if mask is not None:  # Padding after a full table's last token would stand past its end.
             positions = positions.where(mask, 0)

@@ -74,7 +74,8 @@ class LanguageModel(Tables, ABC):
         """The features that predict the token after each of [batch, time] tokens.
 
         `mask` is True for real tokens, and padding may stand anywhere. `segments` marks each
-        packed document by a run of equal ids. `past` is read, and then extended.
+        packed document by a run of equal ids, and may stay on the CPU, which spares a recurrent
+        model a wait for its GPU. `past` is read, and then extended.
         """
         return self.read(nn.functional.embedding(tokens, self.table), mask, segments, past)
 
@@ -93,7 +94,7 @@ class LanguageModel(Tables, ABC):
                     "segments packs whole documents, so it cannot be used with past=. Give each "
                     "document a row, and pad with mask=."
                 )
-            checks.check_per_token("segments", segments, vectors, "tokens")
+            checks.check_per_token("segments", segments, vectors, "tokens", or_on_cpu=True)
             segments = number_segments(segments)
         features = self._mix(vectors, mask, segments, past)
         if past is not None:
@@ -105,4 +106,4 @@ class LanguageModel(Tables, ABC):
     def _mix(
         self, x: Tensor, mask: Tensor | None, segments: Tensor | None, past: Past | None
     ) -> Tensor:
-        """Here the segments of each row are numbered 0, 1, 2..."""
+        """Here the segments of each row are numbered 0, 1, 2..., perhaps on the CPU."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count, check_fraction
+from regard.core.host import moved
 from regard.core.parts import Spec
 from regard.layers.dropout import Dropout
 from regard.models.architecture import Scale
@@ -95,14 +96,17 @@ class RecurrentLanguageModel(LanguageModel):
 
     def _unpacked(self, x: Tensor, mask: Tensor | None, segments: Tensor | None) -> Tensor:
         """Gives each document a row of its own, in which its real tokens come first."""
-        if segments is None:
-            segments = x.new_zeros(x.shape[:2], dtype=torch.long)
+        segments = torch.zeros(x.shape[:2], dtype=torch.long) if segments is None else segments
+        segments, mask = segments.cpu(), None if mask is None else mask.cpu()  # They set a shape.
         counts = segments[:, -1:] + 1
-        rows, columns = segments + counts.cumsum(0) - counts, count_positions(x, mask, segments)
+        rows = segments + counts.cumsum(0) - counts
+        columns = count_positions(segments, mask, segments)
         real = torch.ones_like(rows, dtype=torch.bool) if mask is None else mask
         apart = x.new_zeros(int(counts.sum()), int(columns.max()) + 1, x.shape[2])
-        apart[rows[real], columns[real]] = x[real]
-        return self.cells(apart, self._start(apart))[rows, columns]
+        places = rows * apart.shape[1] + columns
+        there, here = (moved(n, x.device) for n in (places[real], real.flatten().nonzero()[:, 0]))
+        apart.flatten(0, 1)[there] = x.flatten(0, 1)[here]
+        return self.cells(apart, self._start(apart)).flatten(0, 1)[moved(places, x.device)]
 
     def _skip(self, x: Tensor, mask: Tensor, state: dict[str, Tensor]) -> Tensor:
         """Steps through x, and leaves a row's state as it is wherever the row has padding."""

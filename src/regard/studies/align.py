@@ -6,6 +6,7 @@ from regard.studies.lines import check_places, write_lines
 from regard.tasks.stored import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.trained import load
+from regard.training.placement import Placement
 
 
 def align_files(
@@ -16,6 +17,7 @@ def align_files(
     attention: str | None,
     to: str | None,
     prefix: str | None,
+    placement: Placement,
 ) -> None:
     for name, flag in ((source, "--input"), (target, "--target")):
         check_places(name, {"--output": output}, flag)
@@ -25,7 +27,7 @@ def align_files(
             f"{source} and {target} have {len(sources):,} and {len(targets):,} lines. Give each "
             "sentence and its translation the same line."
         )
-    searcher = load(open_model(run, attention), to, prefix).searcher
+    searcher = load(open_model(run, attention).on(placement.device), to, prefix).searcher
     pairs = list(zip(sources, targets, strict=True))
     for number, (text, translation) in enumerate(pairs, 1):
         sides = searcher.source(text), searcher.target(translation)
@@ -34,4 +36,5 @@ def align_files(
                 f"Line {number} has {tokens:,} tokens, and the model reads {searcher.longest}. "
                 "Split that pair into shorter ones."
             )
-    write_lines(output, [pharaoh(searcher.align(*pair)) for pair in pairs])
+    with placement.autocast():
+        write_lines(output, [pharaoh(searcher.align(*pair)) for pair in pairs])

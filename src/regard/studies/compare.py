@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ from regard.tasks.stored import StoredRun, names_run, open_models
 from regard.tasks.task import Scores, Task
 from regard.tasks.untrained import UntrainedJob
 from regard.training import files, folder
+from regard.training.placement import Placement, choose_device
 
 
 def compare(
@@ -60,6 +61,9 @@ def compare(
     check_choice("compare", (True, False), match_parameters=matched)
     check_settings(kind, settings)
     options = as_options({**kind.defaults, **settings}, also=list(own))
+    device = choose_device(options.device)
+    if origins and not origins.trains:
+        Placement.for_use(device, options.precision)
 
     prepared = kind(options, [] if origins else models, origins)
     shared = {
@@ -79,6 +83,7 @@ def compare(
     else:
         models = _with_earlier(models, out, all_seeds, lambda name: check_model(name, kind.name))
         jobs = _jobs(models, all_seeds, prepared, matched)
+    jobs = [replace(job, device=device) for job in jobs]
     notices = _notices(jobs[::count])
     tell(f"Comparison folder: {out}", progress)
 
@@ -107,7 +112,8 @@ def compare(
             else StoredRun(out / run["folder"])
             for job, run in zip(jobs[::count], runs[::count], strict=True)
         }
-        results["samples"] = prepared.samples(firsts)
+        with jobs[0].placement.autocast():
+            results["samples"] = prepared.samples({n: m.on(device) for n, m in firsts.items()})
         files.write_json(out / folder.RESULTS, results)
         for name, text in page.render(results).items():
             files.write(out / name, text)

@@ -6,6 +6,8 @@ from regard.results import Evaluation
 from regard.tasks.names import check_settings, task_of
 from regard.tasks.options import Counts, Files, gather
 from regard.tasks.stored import RunName, open_model
+from regard.training.placement import DeviceName, Placement
+from regard.training.precision import Precision
 
 
 def evaluate(
@@ -26,17 +28,22 @@ def evaluate(
     dates: str | None = None,
     gaps: str | None = None,
     repeats: str | None = None,
+    device: DeviceName = "auto",
+    precision: Precision = "auto",
 ) -> Evaluation:
     """Score a run or a published model on all of `data`, with `attention` swapped in if given.
 
     `beam`, `to` and `prefix` are for a translator, and `context` for a language model. `columns`,
     `sheet`, `directed`, `dates`, `gaps` and `repeats` say how to read a file, as for `train`.
+    On a GPU, which `device` takes by default, products are in bfloat16 unless `precision` is
+    "float32".
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given. A graph model with no `data` is
     scored on the test nodes of its own graph.
     """
-    stored = open_model(run, attention)
+    placement = Placement.for_use(device, precision)
+    stored = open_model(run, attention).on(placement.device)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
     given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet}
@@ -45,4 +52,5 @@ def evaluate(
     check_settings(task, settings)
     if data is None and not task.keeps_test:
         raise RegardError(f"To score {stored.name}, name the files with --data.")
-    return task.evaluate(stored, settings)
+    with placement.autocast():
+        return task.evaluate(stored, settings)

@@ -13,11 +13,14 @@ from regard.tasks.names import load
 from regard.tasks.options import paths
 from regard.tasks.stored import open_model
 from regard.tasks.supervised.predictor import Cell, Predictor, Table
+from regard.training.placement import Placement
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def predict_file(run: str, source: str, output: str, attention: str | None, **given: Any) -> None:
+def predict_file(
+    run: str, source: str, output: str, attention: str | None, placement: Placement, **given: Any
+) -> None:
     """By the name of `output`: JSON Lines, CSV under a header, or else cells between tabs."""
     check_places(source, {"--output": output})
     for path in paths(given.get("data")):
@@ -25,10 +28,11 @@ def predict_file(run: str, source: str, output: str, attention: str | None, **gi
     kind = Path(output).suffix.lower()
     if kind in (".xlsx", ".xls", ".json", ".parquet"):
         raise RegardError(f"predict writes no {kind} file. End --output in .csv, .tsv or .jsonl.")
-    model = load(run, attention)
+    model = load(run, attention, device=placement.device)
     if not isinstance(model, Predictor):
         raise open_model(run).mistaken("a model of labels or forecasts")
-    write_lines(output, _lines(model.table(source, model.request(**given)), kind))
+    with placement.autocast():
+        write_lines(output, _lines(model.table(source, model.request(**given)), kind))
 
 
 def _lines(table: Table, kind: str) -> list[str]:

@@ -18,6 +18,7 @@ from regard.tasks.origins import Origins
 from regard.tasks.stored import RunName, Stored, names_run, open_model
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
+from regard.training.placement import choose_device
 
 
 def train(
@@ -46,10 +47,11 @@ def train(
     origins = Origins([origin], trains=True) if origin else None
     settings = {**kind.defaults, **(origins.settle(settings) if origins else settings)}
     options = as_options(settings, also=["model", "from"])
+    device = choose_device(options.device)
     prepared = kind(options, [] if origin else [name], origins)
     origin = origin and prepared.adapt(origin)
     architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
-    job = Job(name, architecture, options.seed, prepared, origin)
+    job = Job(name, architecture, options.seed, prepared, origin, device)
     for notice in job.review():
         warn(notice)
     out = Path(options.out or Path("runs", folder_name(name, job.settings)))

@@ -4,6 +4,7 @@ from regard.studies.lines import check_places, read_input, write_lines
 from regard.tasks.stored import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.trained import load
+from regard.training.placement import Placement
 
 
 def translate_file(
@@ -17,11 +18,13 @@ def translate_file(
     attention: str | None,
     to: str | None,
     prefix: str | None,
+    placement: Placement,
 ) -> None:
     check_places(source, {"--output": output, "--align": align})
-    searcher = load(open_model(run, attention), to, prefix).searcher
+    searcher = load(open_model(run, attention).on(placement.device), to, prefix).searcher
     lines = read_input(source, "sentence")
-    found = searcher.run(lines, beam, batch_size, length_penalty, align is not None)
+    with placement.autocast():
+        found = searcher.run(lines, beam, batch_size, length_penalty, align is not None)
     searcher.warn_of_cuts(found)
     write_lines(output, [translation.text for translation in found])
     if align is not None:

@@ -9,8 +9,9 @@ import torch
 from torch import nn
 
 from regard.catalog import plugins
+from regard.core.host import CPU
 from regard.errors import RegardError, warn
-from regard.machine import describe_machine, physical_memory
+from regard.machine import describe_machine, memory_of
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
@@ -20,6 +21,7 @@ from regard.training import files, folder
 from regard.training.checkpoint import read_weights
 from regard.training.memory import PeakMemory
 from regard.training.optimizers import optimizers
+from regard.training.placement import Placement
 from regard.training.recipe import Recipe
 from regard.training.sweep import best_rate, read_trials
 from regard.training.trainer import Display, Trainer, backpropagate
@@ -35,6 +37,7 @@ class Job:
     seed: int
     task: Task
     origin: Stored | None = None  # Whose weights it starts from, if not from new ones.
+    device: torch.device = CPU  # No part of the settings, so a run can go on elsewhere.
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -63,12 +66,13 @@ class Job:
         size = count_parameters(self.architecture, self.task.summary["vocabulary"])
         needed, memory = (
             size * (_BYTES_TO_FINE_TUNE if self.origin else _BYTES_PER_PARAMETER),
-            physical_memory(),
+            memory_of(self.device),
         )
         if memory is not None and needed > memory:
             raise RegardError(
                 f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
-                f"train, and this machine has {memory / 1e9:,.0f} GB. "
+                f"train, and this {'machine' if self.device == CPU else 'GPU'} has "
+                f"{memory / 1e9:,.0f} GB. "
                 + ("Choose a smaller model." if self.origin else "Lower its dim or layers.")
             )
         network = self.origin.network() if self.origin else self._build().eval()
@@ -87,7 +91,7 @@ class Job:
                 "matched_parameters": matched,
                 "stored": self.origin is not None,
             },
-            machine=describe_machine(),
+            machine=describe_machine(self.device),
             notices=notices,
             runs=runs,
         )
@@ -105,6 +109,10 @@ class Job:
     def _recipe(self) -> Recipe:
         return self.task.terms.recipe(self.architecture, self.seed)
 
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.device, self._recipe.precision)
+
     def _build(self) -> nn.Module:
         if self.origin:
             return copy.deepcopy(self.origin.network())
@@ -113,7 +121,7 @@ class Job:
             return self.architecture.build(self.task.summary["vocabulary"])
 
     def _trainer(self, lr: float, out: Path) -> Trainer:
-        network = self._build()
+        network = self._build().to(self.device)
         return Trainer(network, self.task.objective(network), replace(self._recipe, lr=lr), out)
 
     def _train(self, out: Path, display: Display) -> None:
@@ -150,7 +158,9 @@ class Job:
                 peak_memory_bytes=self._peak_memory(network),
             )
 
-        evaluation, cost, scores = self.task.score(StoredRun(out), out, training_cost)
+        stored = StoredRun(out).on(self.device)
+        with self.placement.autocast():
+            evaluation, cost, scores = self.task.score(stored, out, training_cost)
         trials = read_trials(out) if self.task.sweep else []
         lr = best_rate(trials) if trials else self._recipe.lr
         run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=lr, sweep=trials)
@@ -161,8 +171,9 @@ class Job:
     def _peak_memory(self, network: nn.Module) -> int:
         """Bytes of live tensors in a step on a batch of median size, with the optimiser's state."""
         network, objective = copy.deepcopy(network).train(), self.task.objective(network)
-        network.zero_grad()
-        with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
+        network.to(self.device).zero_grad()  # Which also lays out a copied RNN as cuDNN needs it.
+        gpus = [] if self.device == CPU else [self.device]
+        with torch.random.fork_rng(devices=gpus), PeakMemory() as memory:
             backpropagate(network, objective, objective.median_batch(), self._recipe)
         for optimizer in (stepped := optimizers(network, self._recipe)):
             optimizer.step()  # Which allocates its state.

@@ -10,13 +10,14 @@ from regard.tasks.options import Options
 from regard.tasks.stored import RunName, Stored, open_model
 from regard.tasks.task import Task
 from regard.tasks.translation import trained as translation
+from regard.training.placement import DeviceName, choose_device
 
 # Each is imported when it is named, so that none pays for the libraries of another.
 TASKS = ("translation", "language", "recall", "sentiment", "image", "video", "graph", "forecast")
 # The fields of Options that every task reads.
 _SHARED = (
     *("out", "steps", "minutes", "seed", "lr", "batch_size", "warmup", "weight_decay", "clip"),
-    *("validations", "average", "patience", "precision", "optimizer"),
+    *("validations", "average", "patience", "device", "precision", "optimizer"),
 )
 
 
@@ -46,15 +47,24 @@ def check_settings(task: type[Task], given: Iterable[str]) -> None:
 
 
 def load(
-    run: RunName, attention: SpecLike = None, *, to: str | None = None, prefix: str | None = None
+    run: RunName,
+    attention: SpecLike = None,
+    *,
+    to: str | None = None,
+    prefix: str | None = None,
+    device: DeviceName = "auto",
 ) -> Any:
     """The model in a run folder, or a published model by its name or folder.
 
     A translator has `translate`, a language model `generate` and `stream`, a model of the recall
     task `recall`, and any other `predict`. `attention` swaps in a mechanism that can use the same
     weights. For T5, `to` chooses the language, or `prefix` any other task.
+
+    `device` is "cpu", "cuda" or "cuda:N", and by default a GPU if there is one. The model runs in
+    float32, unless it is called under `torch.autocast`.
     """
-    stored = open_model(run, attention)
+    chosen = choose_device(device)
+    stored = open_model(run, attention).on(chosen)
     if to is not None or prefix is not None:
         if stored.task != "translation":
             raise RegardError(

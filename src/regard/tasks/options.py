@@ -15,6 +15,7 @@ from regard.data.documents import Unit
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown
+from regard.training.placement import DeviceName
 from regard.training.precision import Precision
 from regard.training.recipe import OptimizerName
 
@@ -51,6 +52,7 @@ class Options:
     patience: int | None = None
     vocabulary: int | None = None
     max_length: int = 256
+    device: DeviceName = "auto"
     precision: Precision = "auto"
     optimizer: OptimizerName = "muon"
     beam: int = 5

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike, as_spec
+from regard.core.host import CPU
 from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
@@ -56,6 +57,7 @@ class Stored(ABC):
     architecture: Architecture
     terms: Mapping[str, Any] = {}  # Of its training here, if it had any.
     seed = 0
+    device = CPU  # Of the networks that it gives.
     _read: Callable[[], Saved]
     _original: "Stored | None" = None
 
@@ -112,6 +114,11 @@ class Stored(ABC):
         changed.name, changed.label = f"{self.name}:{attention}", f"{self.label}:{attention}"
         return changed
 
+    def on(self, device: torch.device) -> Self:
+        moved = copy.copy(self)
+        moved.device = device
+        return moved
+
     def rebuilt(self, architecture: Architecture, fresh: tuple[str, ...]) -> Self:
         """With other settings, and new weights where it has none or a name begins as `fresh`."""
         changed, read = copy.copy(self), self._read()
@@ -129,14 +136,14 @@ class Stored(ABC):
         return len(self.vocabulary) if self.reads_text else 0
 
     def network(self, vocabulary: int | None = None) -> nn.Module:
-        """In evaluation mode. It shares the weights, so copy it before training it."""
+        """In evaluation mode. On the CPU it shares the weights, so copy it before training it."""
         size, read = vocabulary or self._entries, self._read()
         network = self._blank(size)
         try:
             network.load_state_dict(read.weights, assign=True)
         except RuntimeError as error:
             raise files.damaged(read.file, error) from error
-        return network.eval()
+        return network.to(self.device).eval()
 
     def _blank(self, vocabulary: int) -> nn.Module:
         """A large model's first weights are not drawn. A plugin may hold more than weights."""

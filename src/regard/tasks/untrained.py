@@ -30,7 +30,9 @@ class UntrainedJob(Job):
             if stored := self._stored(out):
                 return stored
             (out / folder.RESULTS).unlink(missing_ok=True)
-            evaluation, cost, scores = self.task.score(self.origin, out, lambda network: Cost())
+            origin = self.origin.on(self.device)
+            with self.placement.autocast():
+                evaluation, cost, scores = self.task.score(origin, out, lambda network: Cost())
             run = Run(**evaluation, folder=".", curve=[], cost=cost, lr=0.0, sweep=[])
             run["model"], run["seed"], run["steps"], run["seconds"] = self.name, self.seed, 0, 0.0
             results = self.results([run], self.review())

@@ -7,6 +7,7 @@ from pathlib import Path
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from regard.core.host import device_of
 from regard.errors import RegardError
 from regard.results import Point
 from regard.training import files, folder
@@ -84,9 +85,10 @@ class Checkpoint:
     def restore(self, path: Path) -> None:
         tensors, tally = files.read_tensors(path)
         groups: dict[str, Weights] = {}
+        device = device_of(self.model)
         for key, tensor in tensors.items():
             group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = tensor
+            groups.setdefault(group, {})[name] = tensor.to(device)
         try:
             self.tally = Tally(**tally)
             self.model.load_state_dict(groups.pop("model"))

@@ -41,7 +41,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor], notes: object = None) -> None:
-    dense = {name: tensor.contiguous() for name, tensor in tensors.items()}
+    dense = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
     write(path, safetensors.torch.save(dense, {"notes": json.dumps(notes)}))
 
 

@@ -6,7 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regard.core.host import moved
+from regard.core.precision import without_autocast
+
 _CHUNK = 2**22  # Logits at a time: few enough to stay in a processor's last cache.
+_ON_CUDA = 2**26  # Enough to keep a GPU busy.
 
 
 @dataclass(frozen=True)
@@ -16,6 +20,11 @@ class Loss:
     objective: Tensor  # What is minimised.
     plain: Tensor  # Negative log-likelihood, in nats.
     count: int
+
+
+def rows_of(counted: Tensor, device: torch.device) -> Tensor:
+    """The places of True in a flattened mask. It is on the host: a GPU would stop to count them."""
+    return moved(counted.flatten().nonzero().squeeze(1), device)
 
 
 def vocabulary_loss(features: Tensor, table: Tensor, targets: Tensor, smoothing: float) -> Loss:
@@ -32,12 +41,13 @@ class _Chunked(torch.autograd.Function):
         ctx: Any, features: Tensor, table: Tensor, targets: Tensor, smoothing: float, learn: bool
     ) -> tuple[Tensor, Tensor]:
         dtype, device = table.dtype, table.device.type
-        fast = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else dtype
-        with torch.autocast(device, enabled=False):
+        narrows = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+        fast = torch.get_autocast_dtype(device) if narrows else dtype
+        with without_autocast(table):
             wide, narrow, narrow_table = features.to(dtype), features.to(fast), table.to(fast)
             dfeatures, dtable = torch.empty_like(wide), torch.zeros_like(table)
             plain, normalisers = wide.new_zeros(()), wide.new_zeros(())
-            rows = max(_CHUNK // len(table), 128)
+            rows = max((_ON_CUDA if table.is_cuda else _CHUNK) // len(table), 128)
             for first in range(0, len(targets), rows):
                 x, y = narrow[first : first + rows], targets[first : first + rows, None]
                 logits = x @ narrow_table.T

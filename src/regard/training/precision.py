@@ -9,8 +9,12 @@ import torch
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
-def products_in(precision: Precision) -> AbstractContextManager[Any]:
-    """Weights, sums and attention stay float32. "auto" takes bfloat16 where it is native."""
+def products_in(precision: Precision, device: torch.device) -> AbstractContextManager[Any]:
+    """Weights and sums stay float32. "auto" takes bfloat16 where it is native."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+        narrow = precision == "bfloat16" or (precision == "auto" and native)
+        return torch.autocast("cuda", torch.bfloat16, enabled=narrow)
     narrow = precision == "bfloat16" or (precision == "auto" and _has_bfloat16())
     if narrow:
         # oneDNN compiles a kernel for each shape. Batches by token count have more shapes than

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass
@@ -14,12 +15,14 @@ import torch
 from torch import nn
 
 from regard.backends.dispatch import watch_backends
+from regard.core.host import Arriving, device_of
 from regard.errors import RegardError
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
 from regard.training.loss import Loss
 from regard.training.optimizers import optimizers
+from regard.training.placement import Placement
 from regard.training.precision import products_in
 from regard.training.recipe import Recipe
 
@@ -43,7 +46,7 @@ class Status:
     progress: float
     seconds: float
     tokens: int
-    loss: float  # Of the last batch.
+    loss: float  # Of the last batch; on a GPU, of the last that it has finished.
     point: Point | None  # If this step was validated.
 
 
@@ -57,7 +60,7 @@ class Diverged(RegardError):
 
 def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
     """Adds the gradient of the batch's mean loss."""
-    with products_in(recipe.precision):
+    with products_in(recipe.precision, device_of(model)):
         loss = objective.loss(model, batch)
     (loss.objective / loss.count).backward()
     return loss
@@ -78,7 +81,10 @@ class Trainer:
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
         self.optimizers = optimizers(model, recipe)
-        self.weights = list(model.parameters())
+        self.weights, self.device = list(model.parameters()), device_of(model)
+        # Each step's number and count of targets, with its loss and its gradient's norm.
+        self._unread: deque[tuple[int, int, Arriving]] = deque()
+        self._loss: float | None = None
         self.checkpoint = Checkpoint(model, self.optimizers)
         if (out / folder.CHECKPOINT).exists():
             self.checkpoint.restore(out / folder.CHECKPOINT)
@@ -100,23 +106,28 @@ class Trainer:
         """Trains until so many of the run's validations have passed, and leaves a checkpoint."""
         tally, recipe = self.tally, self.recipe
         saved, began = tally.seconds, time.perf_counter() - tally.seconds
-        with torch.random.fork_rng(devices=[]), watch_backends() as backends:
+        gpus = [self.device] if self.device.type == "cuda" else []
+        with torch.random.fork_rng(devices=gpus), watch_backends() as backends:
             while tally.marks < validations and tally.stale != recipe.patience:
-                loss = self._step()
+                self._step()
                 tally.seconds = time.perf_counter() - began
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
+                saves = marks > tally.marks or tally.seconds - saved > _SAVE_SECONDS
+                loss = self._read_losses(wait=saves or self._loss is None)
                 point = self._review(marks) if marks > tally.marks else None
-                if point or tally.seconds - saved > _SAVE_SECONDS:
+                if saves:
                     tally.backends, saved = sorted({*tally.backends, *backends}), tally.seconds
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
-    def _step(self) -> float:
+    def _step(self) -> None:
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
         seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
         torch.default_generator.manual_seed(int(seed[0]))
+        if self.device.type == "cuda":
+            torch.cuda.default_generators[self.device.index].manual_seed(int(seed[0]))
         if not self.model.training:
             self.model.train()
         for weight in self.weights:
@@ -124,20 +135,32 @@ class Trainer:
         batch = self.objective.batch(tally.step, recipe.seed)
         loss = backpropagate(self.model, self.objective, batch, recipe)
         norm = nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True)
-        plain = float(loss.plain)
-        self._check_finite(plain + float(norm), tally.step + 1)
+        self._unread.append((tally.step + 1, loss.count, Arriving(torch.stack([loss.plain, norm]))))
+        self._read_losses(wait=False)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = recipe.rate(tally.step, tally.seconds)
             optimizer.step()
         tally.step += 1
         tally.tokens += loss.count
-        tally.loss_sum += plain
-        tally.loss_count += loss.count
-        return plain / loss.count
+
+    def _read_losses(self, wait: bool) -> float:
+        """Tallies the steps that the device has finished, or all, and gives the last mean loss."""
+        while self._unread and (wait or self._unread[0][2].arrived):
+            step, count, numbers = self._unread.popleft()
+            plain, norm = numbers.read()
+            self._check_finite(plain + norm, step)
+            self.tally.loss_sum += plain
+            self.tally.loss_count += count
+            self._loss = plain / count
+        return math.nan if self._loss is None else self._loss
+
+    def _validate(self) -> float | None:
+        with Placement(self.device, self.recipe.precision).autocast():
+            return validate(self.model, self.objective)
 
     def _review(self, marks: int) -> Point:
-        tally, loss = self.tally, validate(self.model, self.objective)
+        tally, loss = self.tally, self._validate()
         if loss is not None:
             self._check_finite(loss, tally.step)
             tally.stale += 1
@@ -173,6 +196,6 @@ class Trainer:
         """The average of the last checkpoints, unless the best single one validates better."""
         checkpoint, best_loss = self.checkpoint, self.tally.best_loss
         self.model.load_state_dict(checkpoint.average or checkpoint.best)
-        loss = validate(self.model, self.objective)
+        loss = self._validate()
         if loss is not None and best_loss is not None and not loss <= best_loss:
             self.model.load_state_dict(checkpoint.best)

@@ -62,7 +62,7 @@ class _Mean(nn.Module):
 
     def forward(self, z: Tensor, edges: Edges) -> Tensor:
         edges = edges.with_loops()
-        shares = edges.degrees.to(z.dtype).reciprocal().repeat_interleave(edges.degrees)
+        shares = edges.degrees.to(z.dtype).reciprocal()[edges.targets]
         mean = nn.functional.embedding_bag(
             edges.sources,
             self.dropout(z),

@@ -22,7 +22,7 @@ class Product(nn.Module):
         if not x.is_sparse:
             return self.dropout(x) @ self.weight
         (rows, columns), values = x.indices(), self.dropout(x.values())
-        if self.training and self.dropout.rate:
+        if self.training and self.dropout.rate and x.is_cpu:  # A GPU would stop to count them.
             (kept,) = values.nonzero(as_tuple=True)
             rows, columns, values = rows[kept], columns[kept], values[kept]
         starts = torch.searchsorted(rows, torch.arange(len(x), device=x.device))

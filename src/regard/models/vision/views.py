@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, final
 
 import torch
@@ -62,4 +62,5 @@ def views(network: nn.Module, pixels: Tensor) -> tuple[Tensor, list[View]]:
     with record(network) as maps, record_gates(network) as gates:
         (logits,) = network(pixels[None].to(next(network.parameters()).device))
     recorded = {network.get_submodule(name): x for name, x in (maps | gates).items()}
-    return logits, network.views(recorded)
+    found = network.views(recorded)
+    return logits.cpu(), [replace(view, weights=view.weights.float().cpu()) for view in found]

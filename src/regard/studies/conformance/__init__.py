@@ -21,6 +21,7 @@ from regard.studies.conformance.device import seeded_on
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import GridTrial, Trial
+from regard.training.placement import DeviceName, choose_device
 
 __all__ = ["TOLERANCE", "Outcome", "check"]
 
@@ -36,7 +37,7 @@ def check(
     dim: int | None = None,
     heads: int | None = None,
     seed: int = 0,
-    device: str | torch.device = "cpu",
+    device: DeviceName = "auto",
 ) -> list[Outcome]:
     """Measures each property in every role that the spec allows: causal, full and cross.
 
@@ -48,7 +49,7 @@ def check(
     check_count("check", least=0, seed=seed)
     arranged, layers = specimens.divided(as_spec(spec))
     mechanism = assemble(layers)
-    with seeded_on(torch.device(device), seed % 2**64), torch.no_grad():
+    with seeded_on(choose_device(device), seed % 2**64), torch.no_grad():
         try:
             found = {p.name: _of_module(p, layers, dim, heads) for p in arranged}
             if layers.parts or not arranged:

@@ -9,6 +9,7 @@ from typing import Any
 from torch import nn
 
 from regard.catalog.specs import SpecLike
+from regard.core.host import device_of
 from regard.errors import RegardError, warn
 from regard.report.inspection import Findings
 from regard.studies.inspect.embeddings import embedding_map
@@ -19,6 +20,8 @@ from regard.studies.inspect.subjects import Input, Subject, subject_of
 from regard.tasks.fed import check_text
 from regard.tasks.names import load
 from regard.tasks.supervised.predictor import Predictor
+from regard.training.placement import DeviceName, Placement
+from regard.training.precision import Precision
 
 __all__ = ["Exhibit", "Inspection", "inspect"]
 # For each task whose input is no text: the module here that has its `exhibit`.
@@ -37,24 +40,27 @@ def inspect(
     prefix: str | None = None,
     chat: bool | None = None,
     system: str | None = None,
+    device: DeviceName = None,
+    precision: Precision = "auto",
     **settings: Any,
 ) -> Any:
     """Runs a model on `text`, and on `second` to compare them, and keeps what each layer did.
 
     `model` is what `regard.load` takes, or what it gives. A translator reads its own translation,
-    or `target`: one for each text. `attention`, `to` and `prefix` are those of `regard.load`, and
-    `chat` and `system` those of `generate`. The result is an `Inspection`.
+    or `target`: one for each text. `attention`, `to`, `prefix` and `device` are those of
+    `regard.load`, `chat` and `system` those of `generate`, and `precision` that of `evaluate`. The
+    result is an `Inspection`.
 
     A model of another task takes a picture, a clip, a node or a series in place of `text`, with the
     `settings` that `regard inspect` has as flags, and the result is an `Exhibit`.
     """
     if isinstance(model, str | os.PathLike):
-        model = load(model, attention, to=to, prefix=prefix)
+        model = load(model, attention, to=to, prefix=prefix, device=device)
     else:
-        _check_nothing_to_load(attention=attention, to=to, prefix=prefix)
+        _check_nothing_to_load(attention=attention, to=to, prefix=prefix, device=device)
     if not reads_text(model):
         settings |= {"target": target, "chat": chat, "system": system}
-        return _exhibit(model, text, second, settings)
+        return _exhibit(model, text, second, settings, precision)
     for name in (name for name, value in settings.items() if value is not None):
         raise RegardError(f"{name} would do nothing for a model of text. Leave it out.")
     texts = [text] if second is None else [text, second]
@@ -66,7 +72,7 @@ def inspect(
     name = getattr(model, "name", type(subject.network).__name__)
     _check_taken(subject, inputs[0])
 
-    with _evaluating(subject.network):
+    with _evaluating(subject.network, precision):
         passes = [subject.prepare(each) for each in inputs]
         check_memory(subject.network, passes)
         readings = [subject.read(*pair) for pair in zip(texts, passes, strict=True)]
@@ -86,13 +92,15 @@ def reads_text(model: object) -> bool:
     return not isinstance(model, Predictor) or model.task not in _EXHIBITS
 
 
-def _exhibit(model: Any, given: Any, second: Any, settings: dict[str, Any]) -> Exhibit:
+def _exhibit(
+    model: Any, given: Any, second: Any, settings: dict[str, Any], precision: Precision
+) -> Exhibit:
     if second is not None:
         raise RegardError(
             f"{model.name} is inspected on one input at a time. Leave out the second."
         )
     home = importlib.import_module(f"{__name__}.{_EXHIBITS[model.task]}")
-    with _evaluating(model.network):
+    with _evaluating(model.network, precision):
         return home.exhibit(model, given, model.request(**settings))
 
 
@@ -134,12 +142,14 @@ def _check_text(text: object) -> None:
 
 
 @contextmanager
-def _evaluating(network: nn.Module) -> Iterator[None]:
+def _evaluating(network: nn.Module, precision: Precision) -> Iterator[None]:
     """Without dropout, and then as it was."""
+    placement = Placement.for_use(device_of(network), precision)
     training = [module for module in network.modules() if module.training]
     network.eval()
     try:
-        yield
+        with placement.autocast():
+            yield
     finally:
         for module in training:
             module.training = True

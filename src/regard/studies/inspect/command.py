@@ -16,6 +16,7 @@ from regard.studies.inspect import Inspection, inspect, reads_text
 from regard.studies.outcome import folder_name
 from regard.tasks.names import load
 from regard.training.files import write
+from regard.training.placement import Placement
 
 _STANDARD = "-"
 _ECHOED = 200  # Characters of an input.
@@ -28,6 +29,7 @@ def inspect_to_files(
     targets: list[str] | None,
     out: Path | None,
     json: Path | None,
+    placement: Placement,
     **settings: Any,
 ) -> None:
     """`settings` are those of `inspect`, and those of `Inspection.heat_map`."""
@@ -40,17 +42,18 @@ def inspect_to_files(
             'in regard inspect RUN "The cat sat.", or name a file with --input.'
         )
     loading = {key: settings.pop(key) for key in ("attention", "to", "prefix")}
-    model, console = load(run, **loading), Console(highlight=False, stderr=to_script)
+    model = load(run, **loading, device=placement.device)
+    console, precision = Console(highlight=False, stderr=to_script), placement.precision
     if reads_text(model):
         choice = {key: settings.pop(key) for key in ("site", "layer", "head", "words")}
         inputs = _texts(texts or [], files or [])
-        found = inspect(model, *inputs, target=targets or None, **settings)
+        found = inspect(model, *inputs, target=targets or None, precision=precision, **settings)
         chosen = any(value is not None and value is not False for value in choice.values())
         shown = _for_terminal(found, chosen, width=console.width, **choice)
         page = found.html(_view(found, **choice) if chosen else "")
     else:
         _check_places(inputs, outputs)
-        found = inspect(model, *inputs, target=targets or None, **settings)
+        found = inspect(model, *inputs, target=targets or None, precision=precision, **settings)
         shown, page = [found.summary, Text()], found.html()
 
     if out is None:

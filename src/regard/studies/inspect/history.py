@@ -25,6 +25,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
     start = max(stop - model.lookback, 0)
     with record(model.network) as maps:
         forecast = model.forecast(series.filled[:stop], f"{series.place} up to that date")
+    maps = {name: weights.float().cpu() for name, weights in maps.items()}
     if not maps:
         warn(f"{model.name} has no attention, so there is only its forecast to see.")
     _check_choice(model.name, list(maps.values()), request)
@@ -42,7 +43,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
         forecast=forecast,
         truth=truth,
         patches=_patches(model, stop - start) if maps else [],
-        weights=[weights.float().cpu() for weights in maps.values()],
+        weights=list(maps.values()),
         causal=model.network.causal,
         channel=_channel(series, request.channel),
         layer=request.layer or len(maps),

@@ -244,7 +244,7 @@ class _Classifier(Subject):
     def _run(self, tokens: list[int]) -> str:
         model, network = self.model, self.network
         if model.labels:
-            p = network(self._batch(tokens))[0].softmax(0).tolist()
+            p = network(self._batch(tokens))[0].float().softmax(0).tolist()
             shares = sorted(zip(model.labels, p, strict=True), key=lambda pair: -pair[1])
             return _listed(shares[:_LIKELIEST])
         assert isinstance(network, Encoder)

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from regard.core.host import moved
 from regard.tasks.supervised.objective import Objective
 from regard.training.loss import Loss
 
@@ -11,9 +12,10 @@ _DELTA = 1.0  # Standard deviations, beyond which an error counts in proportion.
 class ForecastObjective(Objective):
     def compare(self, outputs: Tensor, targets: Tensor) -> Loss:
         """With a forecast at every step, all of them are learned, and the last is reported."""
-        known = ~targets.isnan()
+        truth = moved(targets, outputs.device)
+        known = ~truth.isnan()
         errors = nn.functional.huber_loss(
-            outputs, targets.nan_to_num(), reduction="none", delta=_DELTA
+            outputs, truth.nan_to_num(), reduction="none", delta=_DELTA
         )
         if targets.ndim == 4:
             outputs, targets = outputs[:, -1], targets[:, -1]

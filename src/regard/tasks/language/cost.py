@@ -19,11 +19,11 @@ def generation_speed(model: LanguageModel, stream: Stream, context: int | None =
     timed = min(_TIMED_TOKENS, context // 2) if context else _TIMED_TOKENS
     tokens = stream.tokens.take(range(context or timed + 1), mode="wrap").tolist()
     reader = Reader(model, [tokens[:-timed]])
-    reader.logits()
+    reader.logits().cpu()
     began = time.perf_counter()
     for token in tokens[-timed:]:
         reader.append([token])
-        reader.logits()
+        reader.logits().cpu()  # Generation too waits for a GPU at each token.
     return timed / (time.perf_counter() - began)
 
 
@@ -31,5 +31,5 @@ def generation_speed(model: LanguageModel, stream: Stream, context: int | None =
 def cache_bytes(model: LanguageModel, length: int) -> int:
     """Bytes that the model holds for one text, after `length` tokens."""
     past = model.new_past()
-    model(torch.zeros(1, length, dtype=torch.long), past=past)
+    model(model.table.new_zeros(1, length, dtype=torch.long), past=past)
     return past.nbytes

@@ -7,6 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
+from regard.core.host import moved, sent
 from regard.data.batches import padded
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.sampling import Sampling
@@ -34,11 +35,11 @@ def continue_tokens(
     """Yields each row's next token. A row that has ended yields the end token from then on."""
     reader = Reader(model, prompts)
     ended, ends = torch.zeros(len(prompts), dtype=torch.bool), torch.tensor(vocabulary.ends)
+    unwritten = sent(vocabulary.unwritten, torch.long, model.table.device)
     for _ in range(max_tokens):
-        logits = reader.logits()
-        logits[:, vocabulary.unwritten] = -torch.inf
+        logits = reader.logits().index_fill_(1, unwritten, -torch.inf)
         draws = [random.random() for random in randoms]
-        tokens = sampling.choose(logits, draws)
+        tokens = sampling.choose(logits, draws).cpu()
         ended |= torch.isin(tokens, ends)
         tokens = tokens.masked_fill(ended, vocabulary.end)
         if ended.all():
@@ -83,6 +84,7 @@ class Reader:
             # Tokens of a prefix see those after them, so none is cached until all are there.
             whole = min(map(len, fresh)) >= model.prefix
             self._past, self._starts = model.new_past() if whole else None, starts
-        tokens, mask = (x.to(device) for x in padded(fresh, 0, left=True))
-        features = model(tokens, None if mask.all() else mask, None, self._past)
-        return model.logits(features[:, -1]).float().cpu()
+        tokens, real = padded(fresh, 0, left=True)
+        mask = None if real.all() else moved(real, device)
+        features = model(moved(tokens, device), mask, None, self._past)
+        return model.logits(features[:, -1]).float()

@@ -6,11 +6,12 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor
 
+from regard.core.host import moved
 from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
 from regard.models.language_model import LanguageModel
 from regard.position.counting import count_positions
-from regard.training.loss import Loss, vocabulary_loss
+from regard.training.loss import Loss, rows_of, vocabulary_loss
 
 _TOKENS_AT_ONCE, _LOGITS_AT_ONCE = 2048, 2**24
 
@@ -45,15 +46,18 @@ class LanguageObjective:
         return self.valid.in_order(self.context, rows_at_once(self.context))
 
     def loss(self, model: LanguageModel, batch: Windows) -> Loss:
+        counted, device = scored(model, batch), model.table.device
+        rows, targets = rows_of(counted, device), moved(batch.targets[counted], device)
         with extra_losses() if model.training else nullcontext() as extras:
-            features = model(batch.inputs, None, batch.segments)
-        counted = scored(model, batch)
-        features = features.flatten(0, 1).index_select(0, counted.flatten().nonzero().squeeze(1))
-        loss = vocabulary_loss(features, model.readout, batch.targets[counted], 0.0)
+            features = model(moved(batch.inputs, device), None, batch.segments)
+        features = features.flatten(0, 1).index_select(0, rows)
+        loss = vocabulary_loss(features, model.readout, targets, 0.0)
         if extras is None:
             return loss
         extra = extras.total()
-        objective = loss.objective if extra is None else loss.objective + extra[counted].sum()
+        objective = (
+            loss.objective if extra is None else loss.objective + extra.flatten()[rows].sum()
+        )
         # A batch of documents that all fit in a prefix has nothing to predict.
         return Loss(objective, loss.plain, max(loss.count, 1))
 
@@ -61,17 +65,19 @@ class LanguageObjective:
 @torch.no_grad()
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
-    features, targets = _windows_in_use(model, batch).flatten(0, 1), batch.targets.flatten()
+    features = _windows_in_use(model, batch).flatten(0, 1)
+    targets = moved(batch.targets.flatten(), features.device)
     rows = max(_LOGITS_AT_ONCE // len(model.readout), 1)
     losses = [
         -model.logits(x).float().log_softmax(1).gather(1, y[:, None])
         for x, y in zip(features.split(rows), targets.split(rows), strict=True)
     ]
-    return torch.cat(losses).view(batch.targets.shape).where(scored(model, batch), torch.nan)
+    return torch.cat(losses).cpu().view(batch.targets.shape).where(scored(model, batch), torch.nan)
 
 
 def in_use(model: LanguageModel, tokens: Tensor) -> Tensor:
     """The features that generation would see: one pass would hide what a lossy cache costs."""
+    tokens = moved(tokens, model.table.device)
     if not model.lossy:
         return model(tokens)
     past, first = model.new_past(), max(model.prefix, 1)
@@ -81,7 +87,7 @@ def in_use(model: LanguageModel, tokens: Tensor) -> Tensor:
 
 def _windows_in_use(model: LanguageModel, batch: Windows) -> Tensor:
     if not model.lossy:
-        return model(batch.inputs, None, batch.segments)
+        return model(moved(batch.inputs, model.table.device), None, batch.segments)
     # A cache holds one document, so each gets a row, which padding fills after its end.
     columns = positions(batch)
     rows = (columns == 0).flatten().cumsum(0).view_as(columns) - 1

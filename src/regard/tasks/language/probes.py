@@ -63,15 +63,17 @@ def influence(model: LanguageModel, stream: Stream) -> list[float]:
     sums, counts = torch.zeros(2, length, dtype=torch.float64)
     for index in range(0, len(starts), rows_at_once(length)):
         batch = stream.windows(starts[index : index + rows_at_once(length)], length)
-        with torch.enable_grad():
-            vectors = nn.functional.embedding(batch.inputs, model.table.detach()).requires_grad_()
+        inputs, targets = (x.to(model.table.device) for x in (batch.inputs, batch.targets))
+        # cuDNN's recurrent cells have a gradient only in training mode.
+        with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
+            vectors = nn.functional.embedding(inputs, model.table.detach()).requires_grad_()
             logits = model.logits(model.read(vectors, None, batch.segments)[:, -1])
-            loss = nn.functional.cross_entropy(logits, batch.targets[:, -1], reduction="sum")
+            loss = nn.functional.cross_entropy(logits, targets[:, -1], reduction="sum")
             (gradient,) = torch.autograd.grad(loss, vectors)
         size = vectors.detach().double().norm(dim=2).mean()
         # Tokens of an earlier document have no influence, and are no evidence about distance.
         within = torch.arange(length) <= positions(batch)[:, -1:]
-        sums += (size * gradient.double().norm(dim=2).flip(1)).where(within, 0).sum(0)
+        sums += (size * gradient.double().norm(dim=2).flip(1)).cpu().where(within, 0).sum(0)
         counts += within.sum(0)
     means: list[float] = (sums / counts)[counts > 0].nan_to_num().tolist()
     return means

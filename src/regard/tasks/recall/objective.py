@@ -5,11 +5,12 @@ from contextlib import nullcontext
 from dataclasses import replace
 from statistics import median_low
 
+from regard.core.host import moved
 from regard.core.losses import extra_losses
 from regard.data.recall import BLANK, Examples, RecallCorpus
 from regard.models.language_model import LanguageModel
 from regard.tasks.language.objective import rows_at_once
-from regard.training.loss import Loss, vocabulary_loss
+from regard.training.loss import Loss, rows_of, vocabulary_loss
 
 _FEWEST = 2  # With one pair, an answer need not depend on its query.
 
@@ -43,10 +44,11 @@ class RecallObjective:
             yield from examples.split(rows_at_once(examples.tokens.shape[1]))
 
     def loss(self, model: LanguageModel, batch: Examples) -> Loss:
+        asked, device = batch.targets != BLANK, model.table.device
+        rows, targets = rows_of(asked, device), moved(batch.targets[asked], device)
         with extra_losses() if model.training else nullcontext() as extras:
-            features = model(batch.tokens)
-        asked = batch.targets != BLANK
-        loss = vocabulary_loss(features[asked], model.readout, batch.targets[asked], 0.0)
+            features = model(moved(batch.tokens, device))
+        loss = vocabulary_loss(features.flatten(0, 1)[rows], model.readout, targets, 0.0)
         if extras is None or (extra := extras.total()) is None:
             return loss
-        return Loss(loss.objective + extra[asked].sum(), loss.plain, loss.count)
+        return Loss(loss.objective + extra.flatten()[rows].sum(), loss.plain, loss.count)

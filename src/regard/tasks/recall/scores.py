@@ -20,11 +20,12 @@ def measure(model: LanguageModel, examples: Examples, rows: int) -> Tensor:
     measured = []
     for batch in examples.split(rows):
         asked = batch.targets != BLANK
-        logits, wanted = model.logits(in_use(model, batch.tokens)[asked]), batch.targets[asked]
+        logits = model.logits(in_use(model, batch.tokens)[asked])
+        wanted = batch.targets[asked].to(logits.device)
         nats = nn.functional.cross_entropy(logits, wanted, reduction="none")
         by_query = torch.stack([logits.argmax(1) == wanted, torch.ones_like(nats), nats], dim=1)
         measured.append(by_query.double().unflatten(0, (-1, batch.pairs)).sum(1))
-    return torch.cat(measured)
+    return torch.cat(measured).cpu()
 
 
 class Scores:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from regard.core.host import moved
 from regard.data.vocabulary import Vocabulary
 from regard.models.architecture import Scale
 
@@ -18,6 +19,13 @@ class Batch(NamedTuple):
     inputs: tuple[Any, ...]  # The network's arguments.
     # Each example's class; or its future, [example, step, channel], with NaN where none is known.
     targets: Tensor
+
+    def inputs_on(self, device: torch.device) -> list[Any]:
+        """Only the dense tensors move. A network that takes anything else moves that itself."""
+        return [
+            moved(x, device) if isinstance(x, Tensor) and not x.is_sparse else x
+            for x in self.inputs
+        ]
 
 
 class Examples(ABC):

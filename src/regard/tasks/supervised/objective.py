@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from regard.core.host import device_of, moved
 from regard.core.losses import extra_losses
 from regard.tasks.supervised.examples import Batch, Dataset
 from regard.tasks.supervised.terms import Terms
@@ -42,20 +43,21 @@ class Objective:
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
         with extra_losses() if model.training else nullcontext() as extras:
-            outputs = model(*batch.inputs).float()
-        loss = self.compare(outputs, batch.targets.to(outputs.device))
+            outputs = model(*batch.inputs_on(device_of(model))).float()
+        loss = self.compare(outputs, batch.targets)
         if extras is None or (extra := extras.total()) is None:
             return loss
         return Loss(loss.objective + extra.mean() * loss.count, loss.plain, loss.count)
 
     def compare(self, outputs: Tensor, targets: Tensor) -> Loss:
         """Cross-entropy for classes, and the squared error of the numbers that are known."""
+        count, targets = int(targets.isnan().logical_not().sum()), moved(targets, outputs.device)
         if targets.is_floating_point():
             squares = (outputs - targets.nan_to_num()).where(~targets.isnan(), 0).square().sum()
-            return Loss(squares, squares.detach(), int(targets.isnan().logical_not().sum()))
+            return Loss(squares, squares.detach(), count)
         log_p, smoothing = outputs.log_softmax(1), self.terms.label_smoothing
         nats = nn.functional.nll_loss(log_p, targets, reduction="sum")
-        return Loss(nats.lerp(-log_p.mean(1).sum(), smoothing), nats.detach(), len(targets))
+        return Loss(nats.lerp(-log_p.mean(1).sum(), smoothing), nats.detach(), count)
 
     def _draw(self, seed: int, epoch: int) -> list[Tensor]:
         """Batches that differ in size by one example at most."""

@@ -11,6 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from regard.core.host import device_of
 from regard.results import Ahead, Class, Mistake
 from regard.tasks.estimate import Estimate
 from regard.tasks.supervised.examples import Examples
@@ -22,9 +23,10 @@ _MISTAKES, _STRETCHES, _FEWEST_BLOCKS = 10, 8, 10
 def measure(network: nn.Module, examples: Examples, size: int | None = None) -> Tensor:
     """A row for each example, which is all that the scores need of it."""
     rows = []
-    for inputs, targets in examples.in_order(size):
-        outputs = network(*inputs).cpu().double()
-        rows.append((_errors if targets.is_floating_point() else _answers)(outputs, targets.cpu()))
+    for batch in examples.in_order(size):
+        outputs = network(*batch.inputs_on(device_of(network))).cpu().double()
+        targets = batch.targets
+        rows.append((_errors if targets.is_floating_point() else _answers)(outputs, targets))
     return torch.cat(rows)
 
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
+from regard.core.host import moved
 from regard.core.losses import extra_losses
 from regard.data.batches import Batches, padded
 from regard.data.vocabulary import Vocabulary
 from regard.models.translator import Translator
 from regard.tasks.translation.dataset import Example
-from regard.training.loss import Loss, vocabulary_loss
+from regard.training.loss import Loss, rows_of, vocabulary_loss
 
 
 @dataclass(frozen=True)
@@ -61,20 +62,23 @@ class TranslationObjective:
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
         """The mechanisms' own losses are minimised too, but are no part of the likelihood."""
-        state = model.read(batch.source, batch.source_mask)
-        with extra_losses() as extra:
-            features = model.decode(batch.target[:, :-1], state)
         real = batch.target_mask[:, 1:]
-        rows, labels = real.flatten().nonzero().squeeze(1), batch.target[:, 1:][real]
+        given = batch.source, batch.source_mask, batch.target[:, :-1], batch.target[:, 1:][real]
+        source, mask, fed, labels = (moved(x, model.table.device) for x in given)
+        rows = rows_of(real, model.table.device)
+        state = model.read(source, mask)
+        with extra_losses() as extra:
+            features = model.decode(fed, state)
         features = features.flatten(0, 1).index_select(0, rows)
         if state.copies is None:
             loss = vocabulary_loss(features, model.readout, labels, self.label_smoothing)
         else:
-            log_probs = state.copies[real].mixed_with(model.logits(features))
+            log_probs = state.copies.at(rows).mixed_with(model.logits(features))
             loss = _smoothed(log_probs, labels, self.label_smoothing)
         if (more := extra.total()) is None:
             return loss
-        return replace(loss, objective=loss.objective + more[real].sum(dtype=loss.objective.dtype))
+        more = more.flatten()[rows].sum(dtype=loss.objective.dtype)
+        return replace(loss, objective=loss.objective + more)
 
 
 def _smoothed(log_probs: Tensor, labels: Tensor, smoothing: float) -> Loss:

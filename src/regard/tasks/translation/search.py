@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from regard.core.arguments import check_count
+from regard.core.host import moved, sent
 from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
 from regard.data.sentences import clear_sentences, count_ends, cut_to_fit
@@ -231,18 +232,16 @@ class _Decoder:
         self, network: Translator, source: Tensor, mask: Tensor, vocabulary: Vocabulary
     ) -> None:
         self.network, self.device = network, network.table.device
-        self.state = network.encode(source.to(self.device), mask.to(self.device))
-        self.unwritten, self.end = vocabulary.unwritten, vocabulary.end
+        self.state = network.encode(moved(source, self.device), moved(mask, self.device))
+        self.barred = sent([*vocabulary.unwritten, vocabulary.end], torch.long, self.device)
 
     def step(self, tokens: Tensor) -> Tensor:
-        barred = self.unwritten if self.state.seen else [*self.unwritten, self.end]
-        logits = self.network.predict(tokens[:, None].to(self.device), self.state)
-        log_probs = logits[:, 0].float().log_softmax(-1)
-        log_probs[:, barred] = -torch.inf
-        return log_probs
+        barred = self.barred[:-1] if self.state.seen else self.barred
+        logits = self.network.predict(moved(tokens[:, None], self.device), self.state)
+        return logits[:, 0].float().log_softmax(-1).index_fill_(1, barred, -torch.inf)
 
     def reorder(self, rows: Tensor) -> None:
-        self.state.reorder(rows.to(self.device))
+        self.state.reorder(moved(rows, self.device))
 
 
 def _lacks_a_sentence(line: str, translation: str) -> bool:
