@@ -16,6 +16,7 @@ from regard.errors import RegardError
 INSTALLED = importlib.util.find_spec("fla") is not None
 # fla subtracts sums of log-decays, which must be finite. In float32, exp of this is exactly 0.
 _STEEPEST = -110.0
+_WIDEST = 256
 _CHANNELS = 16  # Widths are padded to a multiple of this.
 
 
@@ -30,8 +31,8 @@ def declines(scan: Scan) -> str | None:
         return "it has no kernel for this update rule"
     if scan.chunk is not None:
         return f"it chooses its own chunks, and the call asks for chunks of {scan.chunk}"
-    if scan.q.shape[3] > 256:
-        return "it takes keys of up to 256 channels"
+    if scan.q.shape[3] > _WIDEST:
+        return f"it takes keys of up to {_WIDEST} channels"
     if not scan.q.numel() or not scan.v.numel():
         return "the call is empty"
     if traced_by_functorch():

@@ -72,7 +72,7 @@ class Learned(NamedTuple):
     by_key: View | None
     of_query: View | None
     of_key: View | None
-    last: None = None
+    last: Any = None
 
 
 def view(x: Tensor, width: Any = 0, padded: Any = 0) -> View:

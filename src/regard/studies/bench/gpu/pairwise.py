@@ -166,7 +166,7 @@ class _Given:
 
         def call(rate: float) -> Tensor:
             grouped = case.kv_heads is not None
-            return compiled(q, k, v, self._score(), block_mask, enable_gqa=grouped)  # type: ignore[return-value]
+            return compiled(q, k, v, self._score(), block_mask, enable_gqa=grouped)
 
         return Way(call, self.leaves)
 

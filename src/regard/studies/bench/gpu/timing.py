@@ -89,8 +89,8 @@ def _work(way: Way, dout: Tensor, dropout: float) -> None:
 
 def _turn(way: Way, dout: Tensor, dropout: float) -> list[float]:
     """The seconds of forward, and then if it trains of forward and backward together."""
-    both = [partial(_work, way, dout, dropout)] if way.inputs else []
-    return [seconds_of(work) for work in (partial(way.attend, dropout), *both)]
+    forward = seconds_of(partial(way.attend, dropout))
+    return [forward, seconds_of(partial(_work, way, dout, dropout))] if way.inputs else [forward]
 
 
 def seconds_of(work: Callable[[], object]) -> float:
