@@ -10,118 +10,125 @@
 namespace regard::edges {
 namespace {
 
-REGARD_INLINE auto times(const float* own, Index width) {
-  return [=](Index c) REGARD_INLINED {
-    return [mine = load_some(own + c, width - c)](Vec other) { return mine * other; };
-  };
+// The cap guards against a huge score that the compiler rounded otherwise than in forward.
+REGARD_INLINE Vec weight_of(Vec score, Vec peak, Vec share) {
+  return exp(lesser(Vec{}, score - peak)) * share;
 }
 
-// dq, the baselines, and each task's share of dvector.
+// dq, the notes, and each task's part of dvector.
 template <class Form>
-class OfQueries {
+class OfQueries : Pass<Form> {
+  using Base = Pass<Form>;
+  using Base::heads_, Base::job_, Base::keys_, Base::tile_, Base::values_;
+
  public:
   OfQueries(const Job& job, Scratch& scratch)
-      : job_(job), tile_(job, job.by_query, job.queries), dq_(scratch, job.heads, job.dim),
-        dvector_(scratch, job.heads, job.dim) {
-    tile_.fetcher.add(job.k, job.kv_heads, job.dim);
-    tile_.fetcher.add(job.v, job.kv_heads, job.value_dim);
-  }
+      : Base(job, scratch, job.by_query, job.queries), dq_(scratch, keys_),
+        dvector_(scratch, keys_), memory_(values_.take_runs(scratch, kEdges)),
+        baselines_(scratch.take<Vec>(heads_.size)), dscores_(this->take_weights(scratch)) {}
 
   void operator()(Index batch, Index first, Index last, Index task) {
     dvector_.clear();
-    for (Index query = first; query < last; ++query) differentiate(batch, query);
-    for (Index head = 0; job_.dvector && head < job_.heads; ++head) {
-      dvector_.write(head, job_.dvector + (task * job_.heads + head) * job_.dim);
+    for (Index query = first; query < last; ++query) {
+      take_notes(batch, query);
+      dq_.clear();
+      tile_.start(query);
+      while (tile_.advance([&](Index key) { return this->is_real(batch, key); })) {
+        add_tile(batch, query);
+      }
+      dq_.write(job_.dq.at(batch, query));
     }
+    if (job_.dvector) dvector_.write(job_.dvector + task * job_.heads * job_.dim);
   }
 
  private:
-  REGARD_INLINE void differentiate(Index batch, Index query) {
-    const Job& job = job_;
-    for (Index head = 0; head < job.heads; ++head) {
-      const float* out = job.out.at(batch, head, query);
-      const auto by_dout = times(job.dout.at(batch, head, query), job.value_dim);
-      Vec sum = {};
-      for (Index c = 0; c < job.value_dim; c += kLanes) {
-        sum += by_dout(c)(load_some(out + c, job.value_dim - c));
-      }
-      const float dlse = job.dlse ? *job.dlse.at(batch, head, query) : 0.f;
-      *job.baseline.at(batch, head, query) = sum_lanes(sum) - dlse;
+  // What the other pass needs of a query, side by side.
+  REGARD_INLINE void take_notes(Index batch, Index query) {
+    v_.now[0] = v_.later[0] = job_.out.at(batch, query), v_.count = 1;
+    const ByHead products = v_.reduce(values_, times(job_.dout.at(batch, query)), memory_);
+    const float* stats = job_.stats.at(batch, query);
+    float* notes = job_.notes.at(batch, query);
+    for (Index h = 0; h < heads_.size; ++h) {
+      const Piece& heads = heads_[h];
+      const Vec dlse = job_.dlse.data ? heads.of(job_.dlse.at(batch, query)) : Vec{};
+      baselines_[h] = products.of(0, heads) - dlse;
+      heads.put(notes, heads.of(stats));
+      heads.put(notes + job_.heads, heads.of(stats + job_.heads));
+      heads.put(notes + 2 * job_.heads, baselines_[h]);
     }
-    dq_.clear();
-    tile_.each(
-        batch, query, [&](Index key) { return is_real(job, batch, key); },
-        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, query); });
-    for (Index head = 0; head < job.heads; ++head) dq_.write(head, job.dq.at(batch, head, query));
   }
 
-  REGARD_INLINE void add_tile(Index batch, Index head, Index kv_head, Index query) {
-    const Job& job = job_;
-    const Pairs<Form> pairs(job, tile_, head, job.q.at(batch, head, query), {job.k, batch, kv_head});
-    const float* stats = job.stats.at(batch, head, query);
-    const Vec weights = exp(pairs.scores() - stats[0]) * stats[1];
-    Vec dweights = tile_.reduce({job.v, batch, kv_head}, job.value_dim,
-                                times(job.dout.at(batch, head, query), job.value_dim));
-    if (drops(job)) dweights *= kept(job, batch, head, every_lane(query), tile_.nodes());
-    const Vec dscores = weights * (dweights - *job.baseline.at(batch, head, query));
-    pairs.add_own(dscores, dq_, head);
-    if (Form::kHasVector && job.dvector) pairs.add_vector(dscores, dvector_, head);
+  REGARD_INLINE void add_tile(Index batch, Index query) {
+    tile_.find(job_.k, batch, k_), tile_.find(job_.v, batch, v_);
+    const float *q = job_.q.at(batch, query), *stats = job_.stats.at(batch, query);
+    const ByHead dapplied = v_.reduce(values_, times(job_.dout.at(batch, query)), memory_);
+    const ByHead scores = this->scores(q, k_);
+    for (Index h = 0; h < heads_.size; ++h) {
+      const Piece heads = heads_[h];
+      const Vec peak = heads.of(stats), share = heads.of(stats + job_.heads);
+      for (Index n = 0; n < tile_.count; ++n) {
+        const Vec dweight = this->dropped(dapplied.of(n, heads), batch, heads, query, tile_.nodes[n]);
+        dscores_[h * kEdges + n] =
+            weight_of(scores.of(n, heads), peak, share) * (dweight - baselines_[h]);
+      }
+    }
+    this->add_own(q, k_, dscores_, dq_);
+    if (Form::kHasVector && job_.dvector) this->add_vector(q, k_, dscores_, dvector_);
   }
 
-  const Job& job_;
-  Tile tile_;
+  Neighbours k_, v_;
   Sums dq_, dvector_;
+  Vec *const memory_, *const baselines_, *const dscores_;
 };
 
 // dk and dv.
 template <class Form>
-class OfKeys {
+class OfKeys : Pass<Form> {
+  using Base = Pass<Form>;
+  using Base::heads_, Base::job_, Base::keys_, Base::tile_, Base::values_;
+
  public:
   OfKeys(const Job& job, Scratch& scratch)
-      : job_(job), tile_(job, job.by_key, job.keys), dk_(scratch, job.kv_heads, job.dim),
-        dv_(scratch, job.kv_heads, job.value_dim) {
-    tile_.fetcher.add(job.q, job.heads, job.dim);
-    tile_.fetcher.add(job.dout, job.heads, job.value_dim);
-    tile_.fetcher.add(job.stats, job.heads, 2);
-    tile_.fetcher.add(job.baseline, job.heads, 1);
-  }
+      : Base(job, scratch, job.by_key, job.keys), dk_(scratch, keys_), dv_(scratch, values_),
+        memory_(values_.take_runs(scratch, kEdges)), applied_(this->take_weights(scratch)),
+        dscores_(this->take_weights(scratch)) {}
 
   void operator()(Index batch, Index first, Index last, Index /*task*/) {
-    for (Index key = first; key < last; ++key) differentiate(batch, key);
-  }
-
- private:
-  REGARD_INLINE void differentiate(Index batch, Index key) {
-    const Job& job = job_;
-    dk_.clear(), dv_.clear();
-    tile_.each(
-        batch, key, [real = is_real(job, batch, key)](Index) { return real; },
-        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, key); });
-    for (Index kv_head = 0; kv_head < job.kv_heads; ++kv_head) {
-      dk_.write(kv_head, job.dk.at(batch, kv_head, key));
-      dv_.write(kv_head, job.dv.at(batch, kv_head, key));
+    for (Index key = first; key < last; ++key) {
+      dk_.clear(), dv_.clear();
+      tile_.start(key);
+      while (this->is_real(batch, key) && tile_.advance([](Index) { return true; })) {
+        add_tile(batch, key);
+      }
+      dk_.write(job_.dk.at(batch, key)), dv_.write(job_.dv.at(batch, key));
     }
   }
 
-  REGARD_INLINE void add_tile(Index batch, Index head, Index kv_head, Index key) {
-    const Job& job = job_;
-    const Table dout(job.dout, batch, head);
-    const Pairs<Form> pairs(job, tile_, head, job.k.at(batch, kv_head, key), {job.q, batch, head});
-    const Vec peaks = tile_.gather({job.stats, batch, head});
-    const Vec shares = tile_.gather({job.stats, batch, head, 1});
-    const Vec baselines = tile_.gather({job.baseline, batch, head});
-    const Vec weights = exp(pairs.scores() - peaks) * shares;
-    const Vec applied =
-        drops(job) ? weights * kept(job, batch, head, tile_.nodes(), every_lane(key)) : weights;
-    const Vec dapplied =
-        tile_.reduce(dout, job.value_dim, times(job.v.at(batch, kv_head, key), job.value_dim));
-    tile_.weigh(dout, job.value_dim, applied, kItself, dv_, kv_head);
-    pairs.add_own(applied * dapplied - weights * baselines, dk_, kv_head);
+ private:
+  REGARD_INLINE void add_tile(Index batch, Index key) {
+    tile_.find(job_.q, batch, q_), tile_.find(job_.dout, batch, dout_);
+    tile_.find(job_.notes, batch, notes_);
+    const float* k = job_.k.at(batch, key);
+    const ByHead dapplied = dout_.reduce(values_, times(job_.v.at(batch, key)), memory_);
+    const ByHead scores = this->scores(k, q_);
+    for (Index h = 0; h < heads_.size; ++h) {
+      const Piece heads = heads_[h];
+      for (Index n = 0; n < tile_.count; ++n) {
+        const Vec peak = notes_.read(n, heads), share = notes_.read(n, heads, job_.heads);
+        const Vec weight = weight_of(scores.of(n, heads), peak, share);
+        const Vec applied = this->dropped(weight, batch, heads, tile_.nodes[n], key);
+        applied_[h * kEdges + n] = applied;
+        dscores_[h * kEdges + n] =
+            applied * dapplied.of(n, heads) - weight * notes_.read(n, heads, 2 * job_.heads);
+      }
+    }
+    dout_.weigh(values_, kItself, applied_, dv_);
+    this->add_own(k, q_, dscores_, dk_);
   }
 
-  const Job& job_;
-  Tile tile_;
+  Neighbours q_, dout_, notes_;
   Sums dk_, dv_;
+  Vec *const memory_, *const applied_, *const dscores_;
 };
 
 }  // namespace

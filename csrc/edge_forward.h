@@ -1,4 +1,4 @@
-// Softmax attention of one query over its neighbours, in one pass.
+// Softmax attention of each query over its keys, in one pass.
 #pragma once
 
 #include "edge_scores.h"
@@ -7,65 +7,69 @@ namespace regard::edges {
 namespace {
 
 template <class Form>
-class Forward {
+class Forward : Pass<Form> {
+  using Base = Pass<Form>;
+  using Base::heads_, Base::job_, Base::tile_, Base::values_;
+
  public:
   Forward(const Job& job, Scratch& scratch)
-      : job_(job), tile_(job, job.by_query, job.queries), context_(scratch, job.heads, job.value_dim),
-        rows_(scratch.take<Row>(job.heads)) {
-    tile_.fetcher.add(job.k, job.kv_heads, job.dim);
-    tile_.fetcher.add(job.v, job.kv_heads, job.value_dim);
-  }
+      : Base(job, scratch, job.by_query, job.queries), totals_(scratch, heads_),
+        context_(scratch, values_), peaks_(scratch.take<Vec>(heads_.size)),
+        factors_(scratch.take<Vec>(heads_.size)), weights_(this->take_weights(scratch)) {}
 
   void operator()(Index batch, Index first, Index last, Index /*task*/) {
-    for (Index query = first; query < last; ++query) attend(batch, query);
+    for (Index query = first; query < last; ++query) {
+      totals_.clear(), context_.clear();
+      tile_.start(query);
+      const auto real = [&](Index key) { return this->is_real(batch, key); };
+      for (bool begun = false; tile_.advance(real); begun = true) add_tile(batch, query, begun);
+      finish(batch, query);
+    }
   }
 
  private:
   // Sums are kept relative to the largest score so far, so exp() cannot overflow.
-  struct Row {
-    float peak;
-    double total;
-  };
-
-  REGARD_INLINE void attend(Index batch, Index query) {
-    const Job& job = job_;
-    context_.clear();
-    for (Index head = 0; head < job.heads; ++head) rows_[head] = {-kInfinity, 0};
-    tile_.each(
-        batch, query, [&](Index key) { return is_real(job, batch, key); },
-        [&](Index head, Index kv_head) REGARD_INLINED { add_tile(batch, head, kv_head, query); });
-    for (Index head = 0; head < job.heads; ++head) {
-      const bool empty = rows_[head].total == 0;
-      float* stats = job.stats.at(batch, head, query);
-      stats[0] = empty ? 0 : rows_[head].peak;
-      stats[1] = empty ? 0 : 1 / float(rows_[head].total);
-      context_.write(head, job.out.at(batch, head, query), stats[1]);
+  REGARD_INLINE void add_tile(Index batch, Index query, bool begun) {
+    const Index count = tile_.count;
+    tile_.find(job_.k, batch, k_), tile_.find(job_.v, batch, v_);
+    const ByHead scores = this->scores(job_.q.at(batch, query), k_);
+    for (Index h = 0; h < heads_.size; ++h) {
+      // Not -inf: if every score were so too, their difference would be NaN.
+      const Vec before = begun ? peaks_[h] : splat(-__FLT_MAX__);
+      Vec peak = before;
+      for (Index n = 0; n < count; ++n) peak = greater(scores.of(n, heads_[h]), peak);
+      peaks_[h] = peak;
+      if (begun) factors_[h] = exp(before - peak);
     }
+    if (begun) totals_.scale(factors_), context_.scale(factors_);
+    for (Index h = 0; h < heads_.size; ++h) {
+      const Piece heads = heads_[h];
+      Vec peak = peaks_[h], total = {};
+      for (Index n = 0; n < count; ++n) {
+        const Vec weight = exp(scores.of(n, heads) - peak);
+        total += weight;
+        weights_[h * kEdges + n] = this->dropped(weight, batch, heads, query, tile_.nodes[n]);
+      }
+      totals_.add(h, total);
+    }
+    v_.weigh(values_, kItself, weights_, context_);
   }
 
-  REGARD_INLINE void add_tile(Index batch, Index head, Index kv_head, Index query) {
-    const Job& job = job_;
-    Row& row = rows_[head];
-    const Pairs<Form> pairs(job, tile_, head, job.q.at(batch, head, query), {job.k, batch, kv_head});
-    const Vec scores = tile_.only_real(pairs.scores(), -kInfinity);
-    const float peak = greater(row.peak, max_lanes(scores));
-    if (row.total != 0 && peak != row.peak) {
-      const float shrink = exp(splat(row.peak - peak))[0];
-      row.total *= shrink;
-      context_.scale(head, shrink);
+  REGARD_INLINE void finish(Index batch, Index query) {
+    float* stats = job_.stats.at(batch, query);
+    for (Index h = 0; h < heads_.size; ++h) {
+      const IntVec empty = totals_[h] == 0.f;
+      factors_[h] = empty ? Vec{} : 1.f / totals_[h];
+      heads_[h].put(stats, empty ? Vec{} : peaks_[h]);
+      heads_[h].put(stats + job_.heads, factors_[h]);
     }
-    row.peak = peak;
-    // While every score is -inf, so is the peak, and their difference would be NaN.
-    Vec weights = exp(scores - greater(peak, -__FLT_MAX__));
-    row.total += sum_lanes(weights);
-    if (drops(job)) weights *= kept(job, batch, head, every_lane(query), tile_.nodes());
-    tile_.weigh({job.v, batch, kv_head}, job.value_dim, weights, kItself, context_, head);
+    context_.scale(factors_);
+    context_.write(job_.out.at(batch, query));
   }
 
-  const Job& job_;
-  Tile tile_;
-  Sums context_;
-  Row* const rows_;
+  Neighbours k_, v_;
+  Sums totals_, context_;
+  Vec *const peaks_, *const factors_, *const weights_;
 };
 
 }  // namespace

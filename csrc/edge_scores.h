@@ -1,6 +1,4 @@
-// The scores of core/forms.py between one node and a tile of its neighbours, and their gradients.
-//
-// Each score is symmetric in q and k, so the node may be a query or a key.
+// The scores of core/forms.py, and what the three passes over the edges share.
 #pragma once
 
 #include "edge_tile.h"
@@ -9,110 +7,91 @@
 namespace regard::edges {
 namespace {
 
-// A score is the sum over the channels of vector * value(own, other).
+// A score is the sum over the channels of gain * value(own, other), where the gain is the job's
+// vector or its scale. Each is symmetric to the last bit, so `own` may be the query or the key.
 struct DotProduct {
   static constexpr bool kHasVector = false;
-  float scale;
-  REGARD_INLINE Vec value(Vec own, Vec other) const { return own * scale * other; }
-  REGARD_INLINE Vec by_own(Vec, Vec other) const { return scale * other; }
+  static REGARD_INLINE Vec value(Vec own, Vec other, float) { return own * other; }
+  static REGARD_INLINE Vec by_own(Vec, Vec other, float) { return other; }
 };
 
 struct Additive {
   static constexpr bool kHasVector = true;
-  float unused;
-  REGARD_INLINE Vec value(Vec own, Vec other) const { return tanh(own + other); }
-  REGARD_INLINE Vec by_own(Vec own, Vec other) const {
-    const Vec hidden = value(own, other);
+  static REGARD_INLINE Vec value(Vec own, Vec other, float) { return tanh(own + other); }
+  static REGARD_INLINE Vec by_own(Vec own, Vec other, float) {
+    const Vec hidden = tanh(own + other);
     return 1.f - hidden * hidden;
   }
 };
 
 struct Leaky {
   static constexpr bool kHasVector = true;
-  float slope;
-  REGARD_INLINE Vec value(Vec own, Vec other) const { return by_own(own, other) * (own + other); }
-  REGARD_INLINE Vec by_own(Vec own, Vec other) const {
+  static REGARD_INLINE Vec value(Vec own, Vec other, float slope) {
+    return own + other > 0.f ? own + other : slope * (own + other);
+  }
+  static REGARD_INLINE Vec by_own(Vec own, Vec other, float slope) {
     return own + other > 0.f ? splat(1.f) : splat(slope);
   }
 };
 
-// One head of one node, and a tile of its neighbours.
 template <class Form>
-class Pairs {
- public:
-  REGARD_INLINE Pairs(const Job& job, Tile& tile, Index head, const float* own, Table others)
-      : form_{float(job.factor)}, dim_(job.dim), tile_(tile), own_(own), others_(others),
-        vector_(Form::kHasVector ? job.vector.at(0, head) : nullptr),
-        narrow_(dim_ == 1 ? tile.gather(others) : Vec{}) {}
+class Pass {
+ protected:
+  Pass(const Job& job, Scratch& scratch, const List& list, Index nodes)
+      : job_(job), heads_(scratch, job.heads, 1), keys_(scratch, job.heads, job.dim),
+        values_(scratch, job.heads, job.value_dim), tile_(list, nodes),
+        score_memory_(keys_.take_runs(scratch, kEdges)) {}
 
-  REGARD_INLINE Vec scores() const {
-    if (dim_ == 1) return term<true>(value(), splat(*own_), first_of_vector())(narrow_);
-    return tile_.reduce(others_, dim_, terms<true>(value()));
+  // A number for each head of each edge of a tile, as Neighbours::weigh reads them.
+  Vec* take_weights(Scratch& scratch) const { return scratch.take<Vec>(heads_.size * kEdges); }
+
+  // Between the node's own row of q or k, and its neighbours' rows of the other.
+  REGARD_INLINE ByHead scores(const float* own, const Neighbours& others) const {
+    return others.reduce(keys_, terms<Form::value, true>(own), score_memory_);
   }
 
-  // Adds the gradient of the node's own row, given those of the scores.
-  REGARD_INLINE void add_own(Vec dscores, Sums& sums, Index row) const {
-    add<true>([form = form_](Vec own, Vec other) { return form.by_own(own, other); }, dscores, sums,
-              row);
+  // Each adds a gradient, given those of the scores.
+  REGARD_INLINE void add_own(const float* own, const Neighbours& others, const Vec* dscores,
+                             Sums& sums) const {
+    others.weigh(keys_, terms<Form::by_own, true>(own), dscores, sums);
+  }
+  REGARD_INLINE void add_vector(const float* own, const Neighbours& others, const Vec* dscores,
+                                Sums& sums) const {
+    others.weigh(keys_, terms<Form::value, false>(own), dscores, sums);
   }
 
-  REGARD_INLINE void add_vector(Vec dscores, Sums& sums, Index row) const {
-    add<false>(value(), dscores, sums, row);
+  REGARD_INLINE bool is_real(Index batch, Index key) const {
+    return !job_.key_mask.data || *job_.key_mask.at(batch, key);
   }
+
+  // What dropout leaves of a number for each of these heads. The hash is that of Head::kept.
+  REGARD_INLINE Vec dropped(Vec x, Index batch, const Piece& heads, Index query, Index key) const {
+    if (!drops_) return x;
+    const BitVec index = (BitVec)counting_from(heads.offset) + uint32_t(batch * job_.heads);
+    const BitVec of_head = scramble(scramble(uint32_t(job_.seed)) + index);
+    const BitVec hash = scramble(scramble(of_head ^ uint32_t(query)) ^ uint32_t(key) * 0x9e3779b1u);
+    return x * (hash < uint32_t(job_.drop_below) ? Vec{} : splat(job_.keep_scale));
+  }
+
+  const Job job_;
+  const Layout heads_, keys_, values_;  // Of one number for each head; of q and k; of v.
+  Tile tile_;
 
  private:
-  REGARD_INLINE auto value() const {
-    return [form = form_](Vec own, Vec other) { return form.value(own, other); };
-  }
-
-  REGARD_INLINE Vec first_of_vector() const { return Form::kHasVector ? splat(*vector_) : Vec{}; }
-
-  template <bool Scaled, class Join>
-  static REGARD_INLINE auto term(Join join, Vec own, Vec vector) {
-    return [=](Vec other) REGARD_INLINED {
-      return Scaled && Form::kHasVector ? vector * join(own, other) : join(own, other);
+  template <auto join, bool WithGain>
+  REGARD_INLINE auto terms(const float* row) const {
+    return [this, row](const Piece& piece) REGARD_INLINED {
+      const float factor = job_.factor;
+      const Vec own = piece.of(row), gain = Form::kHasVector ? piece.of(job_.vector) : splat(factor);
+      return [=](Vec other) REGARD_INLINED {
+        return WithGain ? gain * join(own, other, factor) : join(own, other, factor);
+      };
     };
   }
 
-  template <bool Scaled, class Join>
-  REGARD_INLINE auto terms(Join join) const {
-    return [this, join](Index c) REGARD_INLINED {
-      const Vec vector = Form::kHasVector ? load_some(vector_ + c, dim_ - c) : Vec{};
-      return term<Scaled>(join, load_some(own_ + c, dim_ - c), vector);
-    };
-  }
-
-  template <bool Scaled, class Join>
-  REGARD_INLINE void add(Join join, Vec dscores, Sums& sums, Index row) const {
-    if (dim_ != 1) return tile_.weigh(others_, dim_, dscores, terms<Scaled>(join), sums, row);
-    const Vec each = dscores * term<Scaled>(join, splat(*own_), first_of_vector())(narrow_);
-    sums.add(row, 0, splat(sum_lanes(tile_.only_real(each))));
-  }
-
-  const Form form_;
-  const Index dim_;
-  Tile& tile_;
-  const float* const own_;
-  const Table others_;
-  const float* const vector_;
-  const Vec narrow_;  // If a row is one number, the lanes are the neighbours from the start.
+  const bool drops_ = job_.drop_below || job_.keep_scale != 1;
+  Vec* const score_memory_;
 };
-
-// What dropout multiplies each weight by, as in Head::kept.
-REGARD_INLINE Vec kept(const Job& job, Index batch, Index head, IntVec queries, IntVec keys) {
-  const uint32_t index = batch * job.heads + head;
-  const uint32_t of_head = scramble(scramble(uint32_t(job.seed)) + index);
-  const BitVec hash = scramble(scramble(of_head ^ (BitVec)queries) ^ ((BitVec)keys * 0x9e3779b1u));
-  return hash < uint32_t(job.drop_below) ? Vec{} : splat(job.keep_scale);
-}
-
-REGARD_INLINE bool drops(const Job& job) { return job.drop_below || job.keep_scale != 1; }
-
-REGARD_INLINE bool is_real(const Job& job, Index batch, Index key) {
-  return !job.key_mask || *job.key_mask.at(batch, 0, key);
-}
-
-REGARD_INLINE IntVec every_lane(Index node) { return IntVec{} + int32_t(node); }
 
 }  // namespace
 }  // namespace regard::edges

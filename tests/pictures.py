@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 import regard
+from regard.data.pictures import generated
 from regard.data.pictures.canvas import Canvas, Wish
 from regard.data.pictures.read import read_collection
 from regard.models.architecture import Scale
@@ -110,3 +111,12 @@ def untrained(name, shape=(3, 16, 16), labels=("blue", "red")):
     network = resolve(name, scale, task).build(0)
     encoding = Encoding(Canvas.of(shape), labels, [0.5] * shape[0], [0.25] * shape[0])
     return PictureModel(network, encoding)
+
+
+def furnish(monkeypatch):
+    """Writes the files that the manual's examples name, and makes the generated sets small."""
+    write_classes(Path("pets"), 5)
+    write_fades(Path("gestures"), 5)
+    save(tinted("red", 99), Path("photo.jpg"))
+    monkeypatch.setattr(generated, "PICTURES", {"train": 16, "valid": 4, "test": 24})
+    monkeypatch.setattr(generated, "SCENES", {"train": 2, "valid": 1, "test": 1})

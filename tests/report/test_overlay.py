@@ -42,10 +42,10 @@ def test_the_page_shows_the_weights_of_the_chosen_layer_head_and_patch(open_page
     page = open_page(overlay.render(shown(views, text=AWKWARD)))
     assert page.inner_text("h1") == page.inner_text("#prediction bdi") == AWKWARD
     assert second.weights[:, 0, 6].mean().item() == weight_at(page, 0, 1, 2)
-    page.select_option("#head", "rollout")
+    page.select_option("[name=head]", "rollout")
     steps = [(view.weights.mean(0) + torch.eye(7)) / 2 for view in views]
     assert (steps[1] @ steps[0])[0, 2].item() == weight_at(page, 0, 0, 1)
-    page.select_option("#layer", "0")
+    page.select_option("[name=layer]", index=0)
     page.click("#heads button >> nth=1")
     point(page, "click", 0, 1, 0)
     assert first.weights[1, 4, 3].item() == weight_at(page, 0, 0, 2)
@@ -77,9 +77,14 @@ def test_every_view_of_other_arrangements_draws(open_page, name, shape):
     found = regard.inspect(untrained(name, shape), noise(*shape[1:], 3))
     page = open_page(found.html())
     for layer in range(len(found.weights)):
-        page.select_option("#layer", str(layer))
+        page.select_option("[name=layer]", index=layer)
         assert page.locator("#laid canvas, #named li").count() > 0
         assert not re.search("NaN|undefined", page.inner_text("main"))
+
+
+def test_with_no_attention_the_page_has_the_picture_and_the_prediction(open_page):
+    page = open_page(overlay.render(shown([])))
+    assert page.locator("#plain img").count() == page.locator("#prediction li").count() == 1
 
 
 def test_a_large_page_is_reduced_and_says_so(monkeypatch, open_page):
@@ -91,7 +96,7 @@ def test_a_large_page_is_reduced_and_says_so(monkeypatch, open_page):
     assert len(reduced) < len(rounded) / 4
     page = open_page(reduced)
     assert "cannot be chosen" in page.inner_text("footer")
-    assert page.locator("#query option").all_inner_texts() == ["Class", "All patches"]
+    assert page.locator("[name=query] option").all_inner_texts() == ["class", "all patches"]
 
 
 def test_rollout_is_offered_only_for_weighted_means():

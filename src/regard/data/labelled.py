@@ -72,7 +72,7 @@ def read_labelled(source: str | Path | File, columns: str | None, sheet: str | N
     wanted = wanted_columns(columns)
     table = read_sheet(source, sheet=sheet, names=_header_words(wanted))
     text, label = _columns(table, wanted)
-    labels = _labels(table.cells(label))
+    labels = without_marks(table.cells(label))
     rows, dropped = [], Counter(table.dropped)
     for own, given in zip(table.cells(text), labels, strict=True):
         if own and given:
@@ -164,8 +164,8 @@ def _columns(table: Sheet, wanted: Sequence[str]) -> tuple[int, int]:
     )
 
 
-def _labels(cells: list[str]) -> list[str]:
-    """Blank where a cell only marks a missing label."""
+def without_marks(cells: list[str]) -> list[str]:
+    """A column of labels, blank where a cell only marks a missing one."""
     kinds = set(cells)
     numeric = any(map(is_number, kinds)) and all(is_number(c) or is_missing(c) for c in kinds)
     absent = {c for c in kinds if (is_missing(c) if numeric else c.casefold() in _NO_LABEL)}

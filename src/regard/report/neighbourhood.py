@@ -1,11 +1,9 @@
 """What a graph model's nodes attend to, as plain data, as a page and as a terminal table."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
 import torch
-from markupsafe import Markup
 from rich.console import Group, RenderableType
 from torch import Tensor
 
@@ -89,10 +87,8 @@ def page(found: Neighbourhood) -> str:
             "head": found.head or 0,
         },
     }
-    # With no "<" in it, no text can end the element that holds it.
-    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     return templates.fill(
-        "neighbours.html", found=found, data=Markup(text), most=MOST_SOURCES, decimals=_DECIMALS
+        "neighbours.html", found=found, data=data, most=MOST_SOURCES, decimals=_DECIMALS
     )
 
 

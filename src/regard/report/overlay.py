@@ -2,13 +2,10 @@
 
 import base64
 import io
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
-from markupsafe import Markup
 from PIL import Image
 from rich.text import Text
 from torch import Tensor
@@ -54,8 +51,6 @@ def render(overlay: Overlay) -> str:
         }
         for index, view in enumerate(views)
     ]
-    outline: dict[str, Any] = {"readings": [{"maps": maps}], "view": overlay.view}
-    outline["head"] = "mean" if overlay.head is None else overlay.head
     first = overlay.frames[0]
     return templates.fill(
         "overlay.html",
@@ -63,7 +58,8 @@ def render(overlay: Overlay) -> str:
         sources=list(map(_address, overlay.frames)),
         aspect=first.width / first.height,
         blocky=max(first.size) <= _LONGEST_SIDE // 4,
-        outline=Markup(json.dumps(outline).replace("<", "\\u003c")),
+        data={"view": overlay.view, "head": overlay.head},
+        outline={"readings": [{"maps": maps}]},  # As the token viewer's store reads it.
         blocks=store.markup(),
         statement=statement,
     )

@@ -86,8 +86,9 @@ def test_missing_values_stay_missing(read):
 
 def test_a_repeated_row_is_dropped_and_a_repeated_id_refused(read):
     rows = node_rows()
-    nodes = read(rows=[*rows, rows[3], ["", 1, 1, "red", "cat"]])
-    assert (len(nodes.ids), nodes.dropped) == (40, {"repeated node": 1, "node with no id": 1})
+    nodes = read(rows=[*rows, rows[3], ["", 1, 1, "red", "cat"], ["Total", 1600, 20, "", ""]])
+    assert len(nodes.ids) == 40
+    assert nodes.dropped == {"repeated node": 1, "node with no id": 1, "row of totals": 1}
     with pytest.raises(RegardError, match="lines 5 and 42 differ, but both have the id 'n21'"):
         read(rows=[*rows, ["n21", *rows[0][1:]]])
 

@@ -29,11 +29,11 @@ def test_the_ring_moves_as_the_label_says():
         assert "-then-".join(dict.fromkeys(ways)) == label
 
 
-def test_a_pictures_class_is_the_shape_that_has_the_dots_colour():
+def test_a_pictures_class_is_the_shape_that_has_the_corners_colour():
     album, areas = generated.cued_shapes().parts["train"], {}
     for picture, label in zip(album.pixels, album.labels, strict=True):
         alike = (picture == picture[:, 3:4, 3:4]).all(0)
-        alike[:8, :8] = False
+        alike[:4, :4] = False
         shape = alike[alike.any(1)][:, alike.any(0)]
         assert areas.setdefault(shape.tobytes(), label) == label
     assert len(areas) == 4

@@ -73,6 +73,7 @@ def test_a_model_can_be_matched_to_a_size(name):
     ("name", "reason"),
     [
         ("encoder:kimi-delta", "not causal"),
+        ("encoder:swin", "cells of a grid"),
         ("encoder:cbam", "reads tokens"),
         ("encoder(layers=0):rope", "no place"),
         ("encoder(pooling=mean):set-pooling", "both pool"),

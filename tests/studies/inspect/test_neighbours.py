@@ -56,7 +56,7 @@ def cells(page):
 def test_the_page_shows_each_head_and_walks_to_a_neighbour_and_back(graph_run, open_page):
     (dense, ids), page = applied(graph_run), open_page(regard.inspect(graph_run, "n14").html())
     assert page.locator("svg .walkable").count() == 4 + 4 * 4
-    page.select_option("#layer", "1")
+    page.select_option("[name=layer]", "1")
     page.locator("#caption", has_text="no second hop").wait_for()
     page.get_by_role("button", name="n28").click()
     page.locator("h1", has_text="n28").wait_for()
@@ -73,6 +73,12 @@ def test_the_page_shows_each_head_and_walks_to_a_neighbour_and_back(graph_run, o
         )
     page.go_back()
     page.locator("h1", has_text="n14").wait_for()
+
+
+def test_the_page_works_in_a_notebooks_frame(graph_run, open_page):
+    frame = open_page(regard.inspect(graph_run, "n14")._repr_html_()).frame_locator("iframe")
+    frame.get_by_role("button", name="n28").click()
+    assert frame.locator("h1").inner_text() == "Node n28"
 
 
 def test_a_hub_of_another_graph_sums_its_rest_and_names_stay_text(graph_run, tmp_path, open_page):

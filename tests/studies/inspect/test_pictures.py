@@ -27,7 +27,7 @@ def test_the_command_writes_a_page_and_prints_a_summary(tmp_path):
     picture, page = save(noise(16, 16, 3), tmp_path / "a.jpg"), tmp_path / "page.html"
     out = succeeds("inspect", run, picture, "--out", page, "--layer", 1, "--head", 2).out
     assert "Layer 1, head 2, from class:" in out and "█" in out and "%  red" in out
-    assert '"view": 0, "head": 1' in page.read_text("utf-8")
+    assert '"head": 1, "view": 0' in page.read_text("utf-8")
 
 
 def test_of_several_pictures_the_first_is_shown_with_a_notice(tmp_path):

@@ -35,13 +35,28 @@ def test_only_the_training_labels_reach_the_weights(tmp_path):
 
 def test_the_penalty_is_shared_among_the_batches_and_left_out_of_validation(tmp_path):
     task = Graph(Options(data=with_split(tmp_path), batch_size=4, **Graph.defaults), [TINY])
-    network = resolve("mlp(penalty=3)", task.terms.scale, "graph").build(0)
+    network = resolve("mlp(penalty=3, consistency=0)", task.terms.scale, "graph").build(0)
     objective = task.objective(network)
     losses = [objective.loss(network, objective.batch(step, 0)) for step in range(4)]
     squares = sum(weight.square().sum() for weight in network.parameters())
     torch.testing.assert_close(sum(loss.objective - loss.plain for loss in losses), 1.5 * squares)
     loss = objective.loss(network.eval(), next(objective.validation()))
     assert loss.objective == loss.plain and loss.count == 10
+
+
+def test_consistency_draws_each_node_to_a_sharper_guess_with_the_training_shares(tmp_path):
+    parts = ["train", "train", "train", "test", "train"] + [""] * 35  # Three cats and a dog.
+    task = Graph(Options(data=with_split(tmp_path, parts=parts), **Graph.defaults), [TINY])
+    network = resolve("mean(penalty=0, consistency=2, dropout=0)", task.terms.scale, "graph").build(
+        0
+    )
+    objective = task.objective(network)
+    loss = objective.loss(network, batch := objective.batch(0, 0))
+    p = network(*batch.inputs[:2]).softmax(1)
+    sharper = (p / p.mean(0) * torch.tensor([0.75, 0.25])) ** 4
+    distance = (p - sharper / sharper.sum(1, keepdim=True)).square().sum(1).mean()
+    torch.testing.assert_close((loss.objective - loss.plain) / 4, 2 * 36 / 40 * distance)
+    assert network.training
 
 
 def test_evaluate_scores_the_held_out_nodes_of_the_runs_own_graph(graph_run, tmp_path):  # noqa: F811

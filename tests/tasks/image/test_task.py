@@ -72,8 +72,8 @@ def test_fine_tuning_on_other_classes_replaces_only_the_head(image_run, tmp_path
     old, new = regard.load(image_run), regard.load(run.folder)
     assert new.labels == ["a", "b", "c"] and new.encoding.mean == old.encoding.mean
     for name, weight in old.network.state_dict().items():
-        if not name.startswith("head."):
-            torch.testing.assert_close(new.network.state_dict()[name], weight)
+        found = new.network.state_dict()[name]
+        torch.testing.assert_close(found, found * 0 if name.startswith("head.") else weight)
 
 
 @pytest.mark.parametrize(

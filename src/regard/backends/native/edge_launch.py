@@ -14,14 +14,14 @@ from regard.core.edges import sort_edges
 
 SCORES = ("dot", "additive", "leaky")
 
-_ABSENT = (0,) * 4  # A tensor is an address and three strides.
-_SHARED = struct.Struct(f"12q 2d {2 + 7 * len(_ABSENT)}q")
-_GRADIENTS = struct.Struct(f"{2 + 6 * len(_ABSENT) + 1}q")
+_ABSENT = (0,) * 3  # Rows are an address and two strides.
+_SHARED = struct.Struct(f"11q 2d {3 + 6 * len(_ABSENT)}q")
+_GRADIENTS = struct.Struct(f"{3 + 6 * len(_ABSENT)}q")
 _Pass = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
 
 
 class Inputs(NamedTuple):
-    """A call over edges, with floats in float32 and any strides."""
+    """A call over edges, with floats in float32 and any strides. k and v have q's heads."""
 
     q: Tensor
     k: Tensor
@@ -52,7 +52,11 @@ KERNELS = library.exported(
 
 def new_outputs(x: Inputs) -> tuple[Tensor, Tensor]:
     """The output, and the row statistics as the flash kernel gives them."""
-    return _new_by_node(x.q, x.v.shape[3]), _new_by_node(x.q, 2)
+    batch, heads, nodes, _ = x.q.shape
+    stats = x.q.new_empty_strided(
+        (batch, heads, nodes, 2), (2 * heads * nodes, 1, 2 * heads, heads)
+    )
+    return _new_by_node(x.q, x.v.shape[3]), stats
 
 
 def new_gradients(x: Inputs, learn_vector: bool) -> list[Tensor]:
@@ -74,15 +78,15 @@ def backward(
 ) -> list[Tensor]:
     """The gradients that `new_gradients` lists. `dlse` is for the log of each row's sum."""
     assert x.key_starts is not None and x.targets is not None
-    gradients, baseline = new_gradients(x, learn_vector), _new_by_node(x.q, 1)
-    prefer_huge_pages([*gradients, baseline])
-    x, dout = _readable(x), _dense_rows(dout)
-    rest = _GRADIENTS.pack(
-        x.key_starts.data_ptr(),  # type: ignore[union-attr]
-        x.targets.data_ptr(),  # type: ignore[union-attr]
-        *(n for t in (dout, dlse, baseline, *gradients[:3]) for n in _rows(t)),
-        gradients[3].data_ptr(),
-    )
+    lists = x.key_starts.data_ptr(), x.targets.data_ptr()
+    *dqkv, dvector = gradients = new_gradients(x, learn_vector)
+    notes = _new_by_node(x.q, 3)
+    prefer_huge_pages([*dqkv, notes])
+    x, out, dout = _readable(x), _dense_rows(out), _dense_rows(dout)
+    stats = _dense_rows(stats.transpose(1, 3))  # A hook on saved tensors may have moved them.
+    dlse = None if dlse is None else _dense_rows(dlse[..., None])
+    rows = (n for t in (dout, dlse, notes, *dqkv) for n in _rows(t))
+    rest = _GRADIENTS.pack(*lists, dvector.data_ptr(), *rows)
     _check(KERNELS[library.instruction_set].backward(_describe(x, out, stats) + rest))
     return gradients
 
@@ -119,9 +123,10 @@ def _new_by_node(like: Tensor, width: int) -> Tensor:
 
 
 def _dense_rows(x: Tensor) -> Tensor:
-    if x.shape[3] == 1 or x.stride(3) == 1:
+    _, heads, _, width = x.shape
+    if (width == 1 or x.stride(3) == 1) and (heads == 1 or x.stride(1) == width):
         return x
-    rows = _new_by_node(x, x.shape[3])
+    rows = _new_by_node(x, width)
     prefer_huge_pages([rows])
     return rows.copy_(x)
 
@@ -132,26 +137,26 @@ def _readable(x: Inputs) -> Inputs:
 
 
 def _describe(x: Inputs, out: Tensor, stats: Tensor) -> bytes:
-    (batch, heads, queries, dim), (_, kv_heads, keys, value_dim) = x.q.shape, x.v.shape
+    (batch, heads, queries, dim), (_, _, keys, value_dim) = x.q.shape, x.v.shape
     dropout = None if x.seed is None else Dropout(x.dropout, x.seed)
-    vector = None if x.vector is None else x.vector[None, :, None]
     key_mask = None if x.key_mask is None else x.key_mask[:, None].expand(batch, 1, keys)
     return _SHARED.pack(
         torch.get_num_threads(),
         library.PARALLEL_FOR,
-        *(batch, heads, kv_heads, queries, keys, dim, value_dim),
+        *(batch, heads, queries, keys, dim, value_dim),
         SCORES.index(x.score),
         *((int(dropout.seed), dropout.threshold) if dropout else (0, 0)),
         x.factor,
         dropout.keep_scale if dropout else 1.0,
         x.starts.data_ptr(),
         x.sources.data_ptr(),
-        *(n for t in (x.q, x.k, x.v, vector, key_mask, out, stats) for n in _rows(t)),
+        0 if x.vector is None else x.vector.data_ptr(),
+        *(n for t in (key_mask, x.q, x.k, x.v, out, stats) for n in _rows(t)),
     )
 
 
 def _rows(x: Tensor | None) -> tuple[int, ...]:
-    return _ABSENT if x is None else (x.data_ptr(), *x.stride()[:3])
+    return _ABSENT if x is None else (x.data_ptr(), x.stride(0), x.stride(2))
 
 
 def _check(finished: bool) -> None:

@@ -40,7 +40,7 @@ def obstacle(call: Call) -> str | None:
 def run(call: Call) -> Result:
     edges, dropout = call.sight.edges, call.dropout
     assert edges is not None
-    q, k, v = call.q.float(), call.k.float(), call.v.float()
+    q, k, v = (_for_each_head(x.float(), call.shape[1]) for x in (call.q, call.k, call.v))
     name, factor, vector = _lowered(call.score, q)
     learned = (t is not None and t.requires_grad for t in (q, k, v, vector))
     back = edges.reversed() if torch.is_grad_enabled() and any(learned) else None
@@ -54,6 +54,13 @@ def run(call: Call) -> Result:
         dropout.rate if dropout else 0.0,
     )
     return lowering.result_of(call, out, stats)
+
+
+def _for_each_head(x: Tensor, heads: int) -> Tensor:
+    """The kernel takes all of a node's heads at once, so a group's are copied to line up."""
+    if x.shape[1] == heads:
+        return x
+    return x.transpose(1, 2).repeat_interleave(heads // x.shape[1], dim=2).transpose(1, 2)
 
 
 def _lowered(score: Form, q: Tensor) -> tuple[str, float, Tensor | None]:

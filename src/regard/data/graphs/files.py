@@ -71,8 +71,8 @@ def read_graph(
 
 
 def holds_graph(path: str) -> bool:
-    """Whether there is more at `path` than one table."""
-    return path != "-" and (Path(path).is_dir() or len(_tables(_files(path))) > 1)
+    """Whether there is more at `path` than one table. A pipe is left unread."""
+    return Path(path).is_dir() or (Path(path).is_file() and len(_tables(_files(path))) > 1)
 
 
 def _files(path: str) -> list[File]:

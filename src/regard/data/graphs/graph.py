@@ -54,7 +54,7 @@ def link(
     """The graph whose edges join these pairs of ids, in an order that is not the file's."""
     index = {node: number for number, node in enumerate(nodes.ids)}
     pairs = np.array([index.get(end, -1) for pair in ends for end in pair], np.int64).reshape(-1, 2)
-    known = (pairs >= 0).all(1)
+    known = pairs.min(1, initial=0) >= 0
     strangers = [pair for pair, found in zip(ends, known, strict=True) if not found and all(pair)]
     _check_strangers(name, nodes, strangers, len(ends))
 

@@ -10,7 +10,7 @@ import numpy as np
 from regard.data.graphs.graph import PARTS, Column, Nodes
 from regard.data.graphs.roles import GROUPS, IDS, LABELS, SPLITS, TITLES, Roles, column_called
 from regard.data.headers import name_key
-from regard.data.labelled import _labels, label_key
+from regard.data.labelled import label_key, without_marks
 from regard.data.numerals import is_missing
 from regard.data.sheets import Sheet
 from regard.data.tables import Row
@@ -25,6 +25,7 @@ _PART_CALLED = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _NO_PART = ("unlabelled", "unlabeled", "unused", "other")
+_TOTALS = ("total", "totals", "sum", "grand total")
 _TRUE = ("1", "1.0", "true", "yes")
 
 
@@ -79,7 +80,7 @@ def read_nodes(sheet: Sheet, roles: Roles, wanted: Mapping[str, bool] | None = N
             "and the id, the label, the split and the features need one each. Correct --columns."
         )
     cells = [""] * len(sheet.rows) if answer is None else sheet.cells(answer)
-    labels = spelt_alike([as_name(cell) for cell in _labels(cells)])
+    labels = spelt_alike([as_name(cell) for cell in without_marks(cells)])
 
     used = {"id": [key], "label": [] if answer is None else [answer], "split": of_split}
     said = [f"{role}={'+'.join(map(sheet.name, found))}" for role, found in used.items() if found]
@@ -111,6 +112,8 @@ def _one_row_each(sheet: Sheet, key: int) -> Sheet:
     for row in sheet.rows:
         if not (node := as_name(row.cells[key])):
             dropped["node with no id"] += 1
+        elif row is sheet.rows[-1] and node.lower() in _TOTALS and row.filled < len(sheet.columns):
+            dropped["row of totals"] += 1
         elif (first := rows.setdefault(node, row)) is not row:
             if any(first.cells[i] != row.cells[i] for i in sheet.columns if i != key):
                 raise RegardError(

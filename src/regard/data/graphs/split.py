@@ -23,6 +23,7 @@ def split_nodes(
     if nodes.parts is not None and sizes is None:
         parts = _completed(nodes, nodes.parts, valid, test)
     else:
+        counts: tuple[int | None, int, int]
         if sizes is None:
             held = round(_HELD_OUT * len(labelled))
             counts = (None, 0 if valid else held, 0 if test else held)

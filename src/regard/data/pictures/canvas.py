@@ -58,7 +58,8 @@ class Canvas:
         size, how = (self.columns, self.rows), Image.Resampling[self.resampling.upper()]
         mode = "L" if self.channels == 1 else "RGB"
         chosen = (frames[i] for i in evenly(len(frames), self.frames or 1))
-        stacked = np.stack([np.atleast_3d(each.convert(mode).resize(size, how)) for each in chosen])
+        fitted = (np.asarray(each.convert(mode).resize(size, how)) for each in chosen)
+        stacked = np.stack([np.atleast_3d(each) for each in fitted])
         return np.moveaxis(stacked, -1, 0).reshape(self.shape)
 
     def blank(self, count: int) -> Pixels:

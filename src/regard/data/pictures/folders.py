@@ -16,6 +16,8 @@ from regard.errors import RegardError
 Dropped = defaultdict[str, list[str]]
 
 _SAMPLE = 16  # So many examples settle the default size.
+_MARGIN = 4  # A JPEG is decoded at no less than so many times the canvas, where no loss shows.
+_MOST_TO_HURRY = 128  # Published models are larger, and get just the pixels that their makers give.
 
 
 def read_folders(name: str, entries: Sequence[Entry], wish: Wish) -> Collection:
@@ -88,11 +90,12 @@ def _grey_if_colourless(album: Album) -> Album:
 
 
 def _decode(items: list[Item], canvas: Canvas, dropped: Dropped) -> Album:
-    pixels = canvas.blank(len(items))
+    pixels, side = canvas.blank(len(items)), max(canvas.rows, canvas.columns)
+    at_least = _MARGIN * side if side <= _MOST_TO_HURRY else None
     paths: list[tuple[str, ...]] = []
     for item in items:
         try:
-            pixels[len(paths)] = canvas.fit(item.frames_for(canvas))
+            pixels[len(paths)] = canvas.fit(item.frames(canvas.frames, at_least))
         except Unreadable as reason:
             dropped[str(reason)].append(item.place)
         else:

@@ -21,7 +21,7 @@ _COLOURS = np.array([(235, 70, 60), (70, 200, 90), (70, 120, 250), (245, 210, 60
 _BACKGROUND = 40  # The brightest of its noise.
 
 PICTURES = {"train": 8000, "valid": 400, "test": 1000}
-_CELL, _CELLS = 8, 3
+_MARGIN, _CELL, _CELLS, _SHOWN = 4, 8, 3, 3
 
 SCENES = {"train": 1000, "valid": 50, "test": 200}
 _SIDE = 24
@@ -34,9 +34,9 @@ ORDERS = {
 
 
 def cued_shapes() -> Collection:
-    """Four shapes in four colours. The class is the shape that has the colour of the corner's dot.
+    """Three of four shapes, in three colours. The class is the one with the corner's colour.
 
-    Every picture holds every shape and every colour, so no patch by itself tells the class.
+    A model that finds the shapes but cannot relate them to the corner is right one time in three.
     """
     return _collection("generated cued shapes", PICTURES, _cued)
 
@@ -64,15 +64,14 @@ def _collection(
 
 
 def _cued(random: Generator) -> dict[str, Pixels]:
-    picture = _noise(random, _CELL * _CELLS)
-    colours = random.permutation(_COLOURS)
-    cells = 1 + random.permutation(_CELLS**2 - 1)
-    for shape, colour, cell in zip(_SHAPES, colours, cells, strict=False):
-        corner = _CELL * np.array(divmod(cell, _CELLS)) + random.integers(1, _CELL - _GLYPH, size=2)
-        _stamp(picture, shape, colour, *corner)
-    cued = random.integers(len(_SHAPES))
-    picture[:, 2:5, 2:5] = colours[cued][:, None, None]
-    return {list(_SHAPES)[cued]: picture}
+    picture = _noise(random, _MARGIN + _CELL * _CELLS)
+    shapes = random.permutation(list(_SHAPES)).tolist()[:_SHOWN]
+    colours, cells = random.permutation(_COLOURS), random.permutation(_CELLS**2)
+    for shape, colour, cell in zip(shapes, colours, cells, strict=False):
+        corner = _MARGIN + _CELL * np.array(divmod(cell, _CELLS))
+        _stamp(picture, shape, colour, *corner + random.integers(1, _CELL - _GLYPH, size=2))
+    picture[:, :_MARGIN, :_MARGIN] = colours[0][:, None, None]
+    return {shapes[0]: picture}
 
 
 def _scene(random: Generator) -> dict[str, Pixels]:

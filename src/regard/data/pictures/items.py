@@ -7,13 +7,9 @@ from pathlib import PurePath
 
 from PIL import Image
 
-from regard.data.pictures.canvas import Canvas
 from regard.data.pictures.clips import CLIPS, read_clip
 from regard.data.pictures.stills import PICTURES, Unreadable, read_picture
 from regard.data.pictures.tree import Entry
-
-_MARGIN = 4  # A JPEG is decoded at no less than so many times the canvas, where no loss shows.
-_MOST_TO_HURRY = 128  # Published models are larger, and get just the pixels that their makers give.
 
 
 @dataclass(frozen=True)
@@ -34,10 +30,6 @@ class Item:
         if most is None:
             return [read_picture(self.files[0], at_least)]
         return read_clip(self.files, most, at_least)
-
-    def frames_for(self, canvas: Canvas) -> list[Image.Image]:
-        side = max(canvas.rows, canvas.columns)
-        return self.frames(canvas.frames, _MARGIN * side if side <= _MOST_TO_HURRY else None)
 
 
 def items_of(entries: Sequence[Entry], clips: bool) -> list[Item]:

@@ -85,7 +85,7 @@ def _at(name: str, canvas: Canvas, beside: Path | None = None) -> Given:
         places = [Path(name), *([beside / name] if beside else [])]
         if not name.strip() or not (path := next(filter(os.path.exists, places), None)):
             raise Unreadable("not found" if name.strip() else "blank")
-        return _item_at(path, canvas.of_clips).frames_for(canvas)
+        return _item_at(path, canvas.of_clips).frames(canvas.frames)
 
     return Given(name, frames)
 
@@ -112,4 +112,4 @@ def _in_tree(root: Path, canvas: Canvas) -> Iterator[Given]:
             warn(f"Passed over {len(others):,} other file(s), such as {others[0].place}.")
         for item in items:
             if not item.fault:
-                yield Given(item.place, partial(item.frames_for, canvas))
+                yield Given(item.place, partial(item.frames, canvas.frames))

@@ -47,7 +47,7 @@ class Layer(nn.Module):
 class GraphNetwork(nn.Module):
     """ELU stands between the layers. The last gives `votes` sets of logits, which are averaged.
 
-    `new_mixer` is given a layer's width and depth. `penalty` is for the objective to apply.
+    `new_mixer` is given a layer's width and depth. `penalty` and `consistency` are for the loss.
     """
 
     def __init__(
@@ -59,9 +59,10 @@ class GraphNetwork(nn.Module):
         dropout: float,
         skip: bool,
         penalty: float,
+        consistency: float,
     ) -> None:
         super().__init__()
-        self.votes, self.penalty = votes, penalty
+        self.votes, self.penalty, self.consistency = votes, penalty, consistency
         self.layers = nn.ModuleList(
             Layer(inputs, outputs, new_mixer(outputs, depth), dropout, skip)
             for depth, (inputs, outputs) in enumerate(pairwise([*widths[:-1], votes * widths[-1]]))

@@ -19,8 +19,9 @@ _WIDEST = 4096
 class NodeSettings(Architecture, ABC):
     """`penalty` / 2 times the squared weights is added to the summed loss of the training nodes.
 
-    So it is a Gaussian prior, which counts for less as more nodes have labels. `skip` gives each
-    layer a second map of a node's own vector, which no neighbour is mixed into.
+    So it is a Gaussian prior, which counts for less as more nodes have labels. `consistency` weighs
+    what the nodes without training labels add to the loss. `skip` gives each layer a second map of
+    a node's own vector, which no neighbour is mixed into.
     """
 
     task = "graph"
@@ -28,6 +29,7 @@ class NodeSettings(Architecture, ABC):
     dim: int | None = None
     dropout: float | None = None
     penalty: float | None = None
+    consistency: float | None = None
     skip: bool = False
     inputs: int | None = None  # Features.
     outputs: int | None = None  # Classes.
@@ -37,9 +39,11 @@ class NodeSettings(Architecture, ABC):
         check_count(self.name, inputs=self.inputs, outputs=self.outputs)
         check_fraction(self.name, dropout=self.dropout)
         check_choice(self.name, (True, False), skip=self.skip)
-        check_finite(self.name, penalty=self.penalty or 0)
-        if (self.penalty or 0) < 0:
-            raise RegardError(f"{self.name}: penalty must be 0 or more, but is {self.penalty}.")
+        weights = {"penalty": self.penalty, "consistency": self.consistency}
+        check_finite(self.name, **weights)
+        for name, weight in weights.items():
+            if (weight or 0) < 0:
+                raise RegardError(f"{self.name}: {name} must be 0 or more, but is {weight}.")
 
     def filled(self, scale: Scale, **own: Any) -> Self:
         """With the scale's sizes, and then `own`, for what is left open."""
@@ -49,7 +53,7 @@ class NodeSettings(Architecture, ABC):
             self._check_fits(inputs=scale.inputs[0], outputs=scale.outputs)
         assert scale.inputs
         sizes = {name: getattr(scale, name) for name in ("layers", "dim", "dropout", "outputs")}
-        sizes |= {"inputs": scale.inputs[0], **own}
+        sizes |= {"inputs": scale.inputs[0], "consistency": 1.0, **own}
         return replace(self, **{n: x for n, x in sizes.items() if getattr(self, n) is None})
 
     def _check_fits(self, **sizes: int) -> None:
@@ -69,7 +73,9 @@ class NodeSettings(Architecture, ABC):
 
     def build(self, vocabulary: int) -> GraphNetwork:
         assert self.inputs and self.dim and self.layers and self.outputs
-        assert self.dropout is not None and self.penalty is not None
+        assert (
+            self.dropout is not None and self.penalty is not None and self.consistency is not None
+        )
         return GraphNetwork(
             [self.inputs, *[self.dim] * (self.layers - 1), self.outputs],
             self.new_mixer,
@@ -77,6 +83,7 @@ class NodeSettings(Architecture, ABC):
             dropout=self.dropout,
             skip=self.skip,
             penalty=self.penalty,
+            consistency=self.consistency,
         )
 
     def widths(self) -> list[Self]:

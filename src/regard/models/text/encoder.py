@@ -12,6 +12,7 @@ from regard.catalog.mechanism import refusal
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Arrangement, Spec
+from regard.domain.grid import check_no_grid
 from regard.domain.perceiver import Perceiver
 from regard.domain.set_pooling import SetPooling
 from regard.errors import RegardError
@@ -73,6 +74,7 @@ class EncoderSettings(ClassifierSettings):
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         named = spec or self.attention or Spec()
         arranged, named = self._arranged(named), without(named, Arrangement)
+        check_no_grid(named, "a text's words")
         if reason := refusal(named, Full()):
             raise RegardError(f"An encoder is not causal, so it cannot take '{named}': {reason}")
         filled = arranged._filled(scale, any(isinstance(p, ParameterFree) for p in named.parts))

@@ -80,7 +80,7 @@ class GraphCase:
         keys = [(name, theirs) for name in _PREPARED for theirs in sides]
         ways = [graph.way(theirs, _PREPARED[name]) for name, theirs in keys]
         with watch_backends() as backends:
-            error = None if skipped else max(map(graph.difference, ways[::2], ways[1::2]))
+            largest = None if skipped else max(map(graph.difference, ways[::2], ways[1::2]))
             rounds = in_turns(partial(take_turn, dout=graph.dout), ways, seconds, _LEAST_ROUNDS)
         costs = {
             (name, theirs): GraphCost(
@@ -98,7 +98,7 @@ class GraphCase:
             heads=self.heads,
             backend=", ".join(sorted(backends)),
             rounds=len(rounds[0]),
-            error=error,
+            error=largest,
             ways=[
                 GraphWay(edges=name, regard=costs[name, False], peer=costs.get((name, True)))
                 for name in _PREPARED

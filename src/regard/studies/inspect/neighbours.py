@@ -8,9 +8,12 @@ import torch
 from torch import Tensor
 
 from regard.core.edges import EdgeWeights
+from regard.core.parts import Role
 from regard.errors import RegardError
+from regard.heads.unprojected import Unprojected
 from regard.layers.attention import Attention
 from regard.layers.record import record_edges
+from regard.models.architecture import without
 from regard.report import neighbourhood
 from regard.report.neighbourhood import Gaze, Neighbourhood, Node
 from regard.studies.inspect.exhibit import Exhibit
@@ -18,7 +21,7 @@ from regard.tasks.graph.encoded import Encoded
 from regard.tasks.graph.trained import GraphModel, as_id
 from regard.tasks.supervised.predictor import Request
 
-_PAGE_WEIGHTS = 250_000  # About 2 MB.
+_PAGE_WEIGHTS = 120_000  # About 1 MB.
 _HOPS = 3  # The farthest that a reader can walk.
 
 
@@ -35,9 +38,13 @@ def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
 
     def describe(number: int) -> Node:
         best = int(probabilities[number].argmax())
-        known = (texts[number] or None for texts in (graph.titles, graph.labels, graph.parts))
         return Node(
-            graph.ids[number], *known, model.labels[best], float(probabilities[number, best])
+            id=graph.ids[number],
+            title=graph.titles[number] or None,
+            label=graph.labels[number] or None,
+            split=graph.parts[number] or None,
+            predicted=model.labels[best],
+            probability=float(probabilities[number, best]),
         )
 
     weights = [EdgeWeights(*(x.cpu().contiguous() for x in recorded[name])) for name in layers]
@@ -45,7 +52,7 @@ def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
     own = gazes[centre]
     sources = torch.cat([own.sources, *(gaze.heaviest().sources for gaze in gazes.values())])
     nodes = {number: describe(number) for number in (centre, *sources.unique().tolist())}
-    specs = [" + ".join(part.name for part in m.mechanism.spec.parts) for m in layers.values()]
+    specs = [_called(layer) for layer in layers.values()]
     found = Neighbourhood(
         model.name,
         graph.name,
@@ -85,6 +92,11 @@ def _check_choice(name: str, layers: Sequence[Attention], request: Request) -> N
     for flag, count in (("layer", len(layers)), ("head", layers[0].projections.heads)):
         if (chosen := getattr(request, flag) or 1) > count:
             raise RegardError(f"{name} has no {flag} {chosen}. Give --{flag} from 1 to {count}.")
+
+
+def _called(layer: Attention) -> str:
+    parts = without(without(layer.mechanism.spec, Role), Unprojected).parts
+    return " + ".join(part.name for part in parts)
 
 
 def _find(graph: Encoded, node: str) -> int:

@@ -12,8 +12,8 @@ from regard.errors import RegardError, warn
 from regard.models.vision.views import View, views
 from regard.report import overlay
 from regard.studies.inspect.exhibit import Exhibit
-from regard.tasks.image.trained import PictureModel, likeliest
-from regard.tasks.supervised.predictor import Request
+from regard.tasks.image.trained import PictureModel
+from regard.tasks.supervised.predictor import Prediction, Request
 
 _TOP, _DECIMALS = 5, 6
 
@@ -27,7 +27,9 @@ def exhibit(model: PictureModel, given: object, request: Request) -> Exhibit:
     if not found:
         warn(f"{model.name} has no attention, so there is only its prediction to see.")
     top = (
-        likeliest(logits, model.labels, request.top_k or _TOP).probabilities if model.labels else {}
+        Prediction.of(logits, model.labels, request.top_k or _TOP).probabilities
+        if model.labels
+        else {}
     )
     shown = overlay.Overlay(
         model.name,

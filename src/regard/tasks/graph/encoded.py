@@ -85,8 +85,7 @@ class Encoded:
         x = self.features if self.features.is_sparse else self.features.to_sparse()
         (rows, columns), values = x.indices(), x.values()
         starts = torch.searchsorted(rows, torch.arange(len(self.ids) + 1)).tolist()
-        # Rounded, since a sum of words may differ in its last bit with the columns' order.
-        entries = torch.stack([columns.float(), values.bfloat16().float()], dim=1).numpy()
+        entries = torch.stack([columns.float(), values], dim=1).numpy()
         contents = (
             f"{node}\0".encode(errors="replace") + entries[first:last].tobytes()
             for node, (first, last) in zip(self.ids, pairwise(starts), strict=True)

@@ -1,29 +1,49 @@
-"""Cross-entropy with an L2 penalty."""
+"""The loss of the training nodes' labels, an L2 penalty, and a term for the other nodes."""
 
 from dataclasses import replace
 from typing import final
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from regard.models.graphs.network import GraphNetwork
+from regard.tasks.graph.encoded import NodeExamples
 from regard.tasks.supervised.examples import Batch
 from regard.tasks.supervised.objective import Objective
 from regard.training.loss import Loss
 
+_TEMPERATURE = 0.25
+
 
 @final
-class Penalised(Objective):
-    """The penalty passes through Adam, as in the papers, which the trainer's decay does not.
+class NodeObjective(Objective):
+    """The penalty passes through Adam, as in the GAT paper, which the trainer's decay does not.
 
-    Adam then takes to zero the weights of a word that no training node has.
+    The consistency term is the squared distance from each node's probabilities under dropout to a
+    sharper form of those without it, after Feng et al. (2020), "Graph Random Neural Networks". Its
+    weight falls with the share of the nodes whose labels are trained on.
     """
 
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
-        assert isinstance(model, GraphNetwork)
-        loss = super().loss(model, batch)
         if not model.training:
-            return loss
+            return super().loss(model, batch)
+        assert isinstance(model, GraphNetwork)
+        features, edges, nodes = batch.inputs
+        logits, taught = model(features, edges).float(), len(self.dataset.train)
+        loss = self.compare(logits[nodes.to(logits.device)], batch.targets.to(logits.device))
+
         squares = torch.stack([weight.square().sum() for weight in model.parameters()]).sum()
-        share = loss.count / len(self.dataset.train)
-        return replace(loss, objective=loss.objective + share * model.penalty / 2 * squares)
+        added = model.penalty / 2 * squares / taught
+        if weight := model.consistency * (1 - taught / len(logits)):
+            with torch.no_grad():
+                guesses = self._sharpened(model.eval()(features, edges).float())
+                model.train()
+            added = added + weight * (logits.softmax(1) - guesses).square().sum(1).mean()
+        return replace(loss, objective=loss.objective + loss.count * added)
+
+    def _sharpened(self, logits: Tensor) -> Tensor:
+        """Classes first get their shares of the training labels, or one would swallow the rest."""
+        train, log_p = self.dataset.train, logits.log_softmax(1)
+        assert isinstance(train, NodeExamples)
+        counts = train.targets.bincount(minlength=log_p.shape[1]).to(log_p)
+        return ((log_p - log_p.logsumexp(0) + counts.log()) / _TEMPERATURE).softmax(1)

@@ -50,7 +50,7 @@ def _rows(graph: Graph) -> Iterator[dict[str, Any]]:
             for own, cell in zip(features, column, strict=True):
                 own[name] = cell or None
         else:
-            for row in np.flatnonzero(column):
+            for row in np.flatnonzero(column).tolist():
                 features[row][name] = None if math.isnan(column[row]) else float(column[row])
     for row, node in enumerate(nodes.ids):
         part = {"split": nodes.parts[row] or None} if nodes.parts else {}

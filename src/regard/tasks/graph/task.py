@@ -17,7 +17,7 @@ from regard.errors import RegardError, warn
 from regard.models.architecture import Scale
 from regard.models.graphs.settings import NodeSettings
 from regard.tasks.graph.encoded import Encoded, NodeExamples
-from regard.tasks.graph.objective import Penalised
+from regard.tasks.graph.objective import NodeObjective
 from regard.tasks.graph.readout import readout, size_of
 from regard.tasks.graph.trained import GraphModel
 from regard.tasks.options import Options, paths
@@ -27,7 +27,7 @@ from regard.tasks.supervised.examples import Dataset, digest
 from regard.tasks.supervised.task import Readout, Supervised
 from regard.training import folder
 
-_STEPS = 300
+_STEPS = 200
 _MANY_FEATURES = 100  # With fewer, a node has none to spare for heavy dropout.
 
 
@@ -97,8 +97,8 @@ class Graph(Supervised):
         last = f"layers.{settings.layers - 1}."
         return origin.rebuilt(replace(settings, outputs=len(labels)), fresh=(last,))
 
-    def objective(self, network: nn.Module) -> Penalised:
-        return Penalised(self.dataset, self.terms)
+    def objective(self, network: nn.Module) -> NodeObjective:
+        return NodeObjective(self.dataset, self.terms)
 
     def furnish(self, out: Path, origin: Stored | None) -> None:
         super().furnish(out, origin)

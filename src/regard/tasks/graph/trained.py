@@ -96,11 +96,8 @@ class GraphModel(Predictor):
                 raise RegardError(f"{source} is a graph, and so is --data. Give only one of them.")
             source, options = "", replace(options, data=source)
         graph = self.graph(options)
-        file = None if not source or (source == "-" and sys.stdin.isatty()) else read_file(source)
-        if file is None or (source == "-" and not file.data):
-            ids = graph.ids
-        else:
-            graph, ids = self._asked(graph, file, options.columns)
+        file = _input(source) if source else None
+        graph, ids = self._asked(graph, file, options.columns) if file else (graph, graph.ids)
         found = zip(ids, self._predict(graph, ids, request.top_k), strict=True)
         return Table.of_labels("id", found, self.labels, request.top_k)
 
@@ -136,6 +133,14 @@ class GraphModel(Predictor):
             Prediction() if row is None else Prediction.of(logits[row], self.labels, top_k)
             for row in map(graph.numbers.get, ids)
         ]
+
+
+def _input(source: str) -> File | None:
+    """None if it is standard input, and nothing was sent there."""
+    if source == "-" and (sys.stdin.isatty() or not sys.stdin.readable()):
+        return None
+    file = read_file(source)
+    return file if file.data or source != "-" else None
 
 
 def as_id(node: object) -> str:

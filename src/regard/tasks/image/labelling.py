@@ -8,10 +8,10 @@ from regard.data.pictures.album import Collection
 from regard.data.pictures.canvas import Canvas, Wish, parse_size
 from regard.data.pictures.split import split
 from regard.errors import RegardError
-from regard.tasks.image import sizes
 from regard.tasks.image.augmentation import Augmentation
 from regard.tasks.image.encoding import Encoding
 from regard.tasks.image.examples import Pictures
+from regard.tasks.image.plan import Plan
 from regard.tasks.image.sources import counted, known_to, one_part, read_parts, readout
 from regard.tasks.image.trained import PictureModel
 from regard.tasks.options import Options
@@ -21,6 +21,7 @@ from regard.tasks.supervised.examples import Dataset, digest
 from regard.tasks.supervised.task import Readout, Supervised
 
 SETTINGS = ("data", "valid", "test", "split", "size", "shift", "flip", "label_smoothing")
+_HEAD = "head."
 
 
 class Labelling(Supervised, ABC):
@@ -28,6 +29,7 @@ class Labelling(Supervised, ABC):
     varies = ("shift", "flip")
     clips: ClassVar[bool]
     lesson: ClassVar[str]  # What the generated set is, and what it tests.
+    brief: ClassVar[Plan]  # For the generated set, on which a comparison is to be quick.
 
     @staticmethod
     @abstractmethod
@@ -44,12 +46,13 @@ class Labelling(Supervised, ABC):
     @classmethod
     def examples(cls, model: PictureModel, options: Options) -> Pictures:
         found = cls._collect(options, model.encoding.canvas)
-        album = found.parts["test"] if found.generated else one_part(found, "test")
-        return Pictures(known_to(model.encoding, album, found.name), model.encoding)
+        return Pictures(
+            known_to(model.encoding, one_part(found, "test"), found.name), model.encoding
+        )
 
     def prepare(self, options: Options, origins: Origins | None) -> Dataset:
         inherited = _shared_encoding(origins) if origins else None
-        found = self._collect(options, inherited and inherited.canvas)
+        found = self._collect(options, inherited.canvas if inherited else None)
         canvas = Canvas.of(found.shape)
         parts = split(found.parts, options.split, found.ordered, canvas.noun)
         albums = [parts.train, parts.valid, parts.test]
@@ -58,7 +61,7 @@ class Labelling(Supervised, ABC):
             keeps_head = set(encoding.labels) <= set(inherited.labels)
             encoding = inherited if keeps_head else replace(inherited, labels=encoding.labels)
 
-        plan = sizes.plan(len(parts.train), canvas, len(encoding.labels))
+        plan = self.brief if found.generated else Plan.suited_to(len(parts.train), canvas)
         augment = Augmentation(plan.shift if options.shift is None else options.shift, options.flip)
         train, valid, test = (Pictures(album, encoding, augment) for album in albums)
         contents = (
@@ -72,7 +75,7 @@ class Labelling(Supervised, ABC):
             test=test,
             fingerprint=digest(encoding.facts, *contents),
             facts=encoding.facts,
-            scale=plan.scale,
+            scale=plan.scale(canvas, len(encoding.labels)),
             steps=plan.steps,
             batch_size=plan.batch_size,
             dropped=counted(found),
@@ -88,7 +91,12 @@ class Labelling(Supervised, ABC):
         if labels == Encoding.of(origin.facts).labels:
             return origin
         settings: Any = origin.architecture
-        return origin.rebuilt(replace(settings, outputs=len(labels)), ("head.",))
+        adapted = origin.rebuilt(replace(settings, outputs=len(labels)), (_HEAD,))
+        # As in the ViT paper: at a gentle rate, a random head would take many steps to undo.
+        for name, weight in adapted.weights.items():
+            if name.startswith(_HEAD):
+                weight.zero_()
+        return adapted
 
     @classmethod
     def _collect(cls, options: Options, canvas: Canvas | None) -> Collection:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import Any, final
 
 import numpy as np
@@ -17,7 +16,7 @@ from regard.data.pictures.unlabelled import Given, as_given, given_in
 from regard.errors import RegardError, warn
 from regard.tasks.image.encoding import Encoding
 from regard.tasks.image.examples import at_once
-from regard.tasks.supervised.predictor import Cell, Prediction, Predictor, Request, Table
+from regard.tasks.supervised.predictor import Prediction, Predictor, Request, Table
 
 _MOST_COLUMNS, _TOP = 10, 5
 _NAMED = 3  # Files, for each reason.
@@ -58,16 +57,8 @@ class PictureModel(Predictor):
         """A column for each class if they are few, and otherwise the likeliest in order."""
         top_k = request.top_k or (None if len(self.labels) <= _MOST_COLUMNS else _TOP)
         given = given_in(source, self.encoding.canvas)
-        found = list(self._predictions(given, request.options.batch_size, top_k))
-        header = ["file", "label", *self.labels]
-        if top_k:
-            ranks = ["", *(f" {n}" for n in range(2, min(top_k, len(self.labels)) + 1))]
-            header = ["file", *(f"{word}{n}" for n in ranks for word in ("label", "probability"))]
-        rows = [_row(name, prediction, bool(top_k), len(header)) for name, prediction in found]
-        records = [
-            {"file": n, "label": p.label, "probabilities": p.probabilities} for n, p in found
-        ]
-        return Table(header, rows, records)
+        found = self._predictions(given, request.options.batch_size, top_k)
+        return Table.of_labels("file", found, self.labels, top_k)
 
     def inputs(self, pixels: Sequence[Pixels]) -> Tensor:
         """What the network takes, from examples that fit the canvas."""
@@ -105,17 +96,12 @@ class PictureModel(Predictor):
         read = [pixels for _, pixels in batch if pixels is not None]
         logits = iter(self.network(self.inputs(read)) if read else ())
         return [
-            (name, Prediction() if pixels is None else likeliest(next(logits), self.labels, top_k))
+            (
+                name,
+                Prediction() if pixels is None else Prediction.of(next(logits), self.labels, top_k),
+            )
             for name, pixels in batch
         ]
-
-
-def likeliest(logits: Tensor, labels: Sequence[str], top_k: int | None) -> Prediction:
-    whole = Prediction.of(logits, labels)
-    if top_k is None:
-        return whole
-    ranked = sorted(whole.probabilities.items(), key=lambda each: -each[1])
-    return Prediction(whole.label, dict(ranked[:top_k]))
 
 
 def named(files: Mapping[str, Sequence[str]]) -> str:
@@ -127,10 +113,3 @@ def named(files: Mapping[str, Sequence[str]]) -> str:
         for reason, names in files.items()
     )
     return f"{total:,} file{'s' * (total > 1)} ({'; '.join(reasons)})"
-
-
-def _row(name: str, prediction: Prediction, ranked: bool, width: int) -> list[Cell]:
-    shares = prediction.probabilities
-    pairs: Iterable[Cell] = chain.from_iterable(shares.items())
-    cells: list[Cell] = [name, *pairs] if ranked else [name, prediction.label, *shares.values()]
-    return cells + [None] * (width - len(cells))

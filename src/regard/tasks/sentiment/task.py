@@ -1,7 +1,6 @@
 """The sentiment task: a label for each text."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import final
@@ -11,13 +10,14 @@ from regard.data.labelled import label_key
 from regard.data.vocabulary import Vocabulary
 from regard.errors import warn
 from regard.models.architecture import Scale
-from regard.models.text.classifier import ClassifierSettings
+from regard.models.text.classifier import Classifier, ClassifierSettings
 from regard.models.text.encoder import EncoderSettings
 from regard.tasks.options import FILE_SETTINGS, Options
 from regard.tasks.origins import Origins
 from regard.tasks.sentiment import trained
-from regard.tasks.sentiment.labels import distinct_labels, listed, match_labels, outputs_for
+from regard.tasks.sentiment.labels import distinct_labels, match_labels, outputs_for
 from regard.tasks.sentiment.parts import labels_of, read_source
+from regard.tasks.sentiment.readout import readout
 from regard.tasks.sentiment.texts import Texts
 from regard.tasks.sentiment.trained import TextClassifier
 from regard.tasks.stored import Stored, StoredPublished
@@ -28,7 +28,6 @@ _VOCABULARY = 16_000
 # A model that starts from nothing knows its texts by heart after a few passes.
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 2.5, 200, 10_000
 _BATCH = 32
-_SAMPLES = 3
 
 
 @final
@@ -46,32 +45,7 @@ class Sentiment(Supervised):
 
     @staticmethod
     def read(options: Options) -> Readout:
-        source = read_source(options)
-        tables, first = source.tables, source.tables["train"]
-        rows = [row for table in tables.values() for row in table.rows]
-        counts = Counter(label_key(row.target) for row in rows)
-        labels = distinct_labels(row.target for row in rows)
-        words = sorted(len(row.source.split()) for row in rows)
-        each = ", ".join(f"{table.name} {len(table.rows):,}" for table in tables.values())
-        lines = {
-            "Read": f"{len(rows):,} texts" + f" ({each})" * (len(tables) > 1),
-            **(
-                {"Columns": "{} for the text, {} for the label".format(*first.columns)}
-                if first.columns
-                else {}
-            ),
-            "Labels": listed([f"{label[:30]} ({counts[label_key(label)]:,})" for label in labels]),
-            "Words": f"{words[0]:,} to {words[-1]:,} a text, with a median of {words[len(words) // 2]:,}",
-        }
-        spelt = {label_key(label): label for label in labels}
-        dump = (
-            {"text": row.source, "label": spelt[label_key(row.target)]}
-            | ({"part": part} if len(tables) > 1 else {})
-            for part, table in tables.items()
-            for row in table.rows
-        )
-        samples = [f"{row.target}: {row.source}" for row in rows[:_SAMPLES]]
-        return Readout(source.name, lines, dump, source.dropped, samples)
+        return readout(read_source(options))
 
     def prepare(self, options: Options, origins: Origins | None) -> Dataset:
         source = read_source(options)
@@ -79,7 +53,9 @@ class Sentiment(Supervised):
         labels, longest = labels_of(parts), options.max_length
         if origins:
             first = origins.models[0]
-            vocabulary, longest = origins.vocabulary, min(longest, first.network().limit or longest)
+            network = first.network()
+            assert isinstance(network, Classifier)
+            vocabulary, longest = origins.vocabulary, min(longest, network.limit or longest)
             labels = _in_order_of(first, labels)
         else:
             size = options.vocabulary or _VOCABULARY

@@ -90,11 +90,12 @@ class TextClassifier(Predictor):
         """The logits of the label, or [time, word]; with no head, the features, [time, dim]."""
         network = self.network
         tokens = torch.tensor([self.tokenize(text).tokens], device=network.table.device)
-        is_headless = isinstance(network, Encoder) and network.head == "none"
-        return (network.features(tokens) if is_headless else network(tokens))[0]
+        if isinstance(network, Encoder) and network.head == "none":
+            return network.features(tokens)[0]
+        return network(tokens)[0]
 
     def _fill(self, tokens: Tensor, mask: Tensor, top_k: int) -> list[Prediction]:
-        assert isinstance(self.network, Encoder)
+        assert isinstance(self.network, Encoder) and self.mask is not None
         hidden = tokens == self.mask
         p = self.network.logits(self.network.features(tokens, mask)[hidden]).softmax(1)
         shares, words = (x.tolist() for x in p[:, : self._named].topk(min(top_k, self._named)))

@@ -52,7 +52,7 @@ def prepare(options: Options, origins: Origins | None = None, prefix: str = "") 
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
     sizes = options.split or (_GENERATED_SPLIT if corpus.generated and not given else None)
     if trains:
-        splits = split(corpus.pairs, sizes, **given)
+        splits = split(corpus.pairs, sizes, valid=given.get("valid"), test=given.get("test"))
     else:
         splits = Splits([], [], split(corpus.pairs, sizes).test if sizes else corpus.pairs)
 

@@ -1,13 +1,13 @@
 // The page of a node's neighbours. Its state is in the address, so Back undoes a step of a walk.
 
 import { decimal, element, hue, phrase } from "./draw.js";
+import { byId, data, headMenu, menu, numbered } from "./menu.js";
 import { fanRoom, ringRoom, rings } from "./rings.js";
 
-const byId = (id) => document.getElementById(id);
-const { nodes, specs, classes, start } = JSON.parse(byId("data").textContent);
+const { nodes, specs, classes, start } = data;
 const colours = new Map(classes);
 const heads = nodes[start.node].totals[0].length;
-const upTo = (count) => Array.from({ length: count }, (_, index) => index + 1);
+let shownAt;
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const nameOf = ({ id, title }) => (title ? `${id} (${title})` : id);
 
@@ -27,6 +27,9 @@ function state() {
 
 function go(change) {
   location.hash = new URLSearchParams({ ...state(), ...change });
+  show();
+  // A step removes the button that had the focus.
+  if ("node" in change) byId("node").focus();
 }
 
 const walkTo = (node) => (nodes[node].sources ? () => go({ node }) : undefined);
@@ -49,7 +52,7 @@ function markOf({ source, weight }) {
   const node = nodes[source];
   const weighs = weight === undefined ? "" : `\nWeight: ${decimal(weight)}`;
   return {
-    name: node.id,
+    name: node.title ?? node.id,
     tip: `${nameOf(node)}\nPredicted: ${node.predicted}\nLabel: ${node.label ?? "none"}${weighs}`,
     fill: colours.get(node.predicted),
     rim: node.label === null ? undefined : (colours.get(node.label) ?? "var(--faint)"),
@@ -64,6 +67,16 @@ function swatch(label) {
   return [element("i", { class: "swatch", style }), element("bdi", {}, label)];
 }
 
+function showControls({ node, layer, head }) {
+  const back = phrase`Back to ${nameOf(nodes[start.node])}`;
+  const home = element("button", { type: "button", onclick: walkTo(start.node) }, ...back);
+  byId("controls").replaceChildren(
+    menu("layer", "Layer", numbered(specs.length), layer - 1, (n) => go({ layer: n + 1 })),
+    headMenu(heads, head ? head - 1 : null, (n) => go({ head: n === null ? 0 : n + 1 })),
+    node === start.node ? "" : home,
+  );
+}
+
 function showHeading(number) {
   const node = nodes[number];
   const known =
@@ -76,10 +89,10 @@ function showHeading(number) {
     ...known,
     node.split ? `, and it is in the ${node.split} part.` : ".",
   );
-  byId("home").hidden = number === start.node;
 }
 
-function showDrawing({ node, layer }, rows) {
+function showDrawing({ node, layer, head }) {
+  const rows = sourcesOf(node, layer, head);
   const width = byId("drawing").clientWidth;
   const own = rows.find(({ source }) => source === node);
   const drawn = rows.filter((row) => row !== own).slice(0, ringRoom(width));
@@ -115,7 +128,8 @@ function showDrawing({ node, layer }, rows) {
   byId("caption").textContent = sentences.filter(Boolean).join(" ");
 }
 
-function showTable({ node, layer, head }, rows) {
+function showTable({ node, layer, head }) {
+  const rows = sourcesOf(node, layer, head);
   const largest = Math.max(1e-9, ...rows.flatMap(({ each }) => each.map(Math.abs)));
   const cells = (weights, shaded) =>
     weights.map((weight, index) => {
@@ -157,7 +171,7 @@ function showTable({ node, layer, head }, rows) {
     "Label",
     "Predicted",
     "Mean",
-    ...upTo(heads).map((n) => `Head ${n}`),
+    ...numbered(heads).map((n) => `Head ${n}`),
   ];
   const header = titles.map((title, index) =>
     element("th", { scope: "col", class: index < 3 ? "text" : undefined }, title),
@@ -170,26 +184,13 @@ function showTable({ node, layer, head }, rows) {
 
 function show() {
   const now = state();
-  const rows = sourcesOf(now.node, now.layer, now.head);
-  byId("layer").value = now.layer;
-  byId("head").value = now.head;
+  shownAt = location.hash;
+  showControls(now);
   showHeading(now.node);
-  showDrawing(now, rows);
-  showTable(now, rows);
+  showDrawing(now);
+  showTable(now);
 }
 
-const option = (value) => element("option", { value }, value ? String(value) : "mean");
-byId("layer").append(...upTo(specs.length).map(option));
-byId("head").append(...[0, ...upTo(heads)].map(option));
-for (const key of ["layer", "head"]) {
-  byId(key).addEventListener("change", () => go({ [key]: byId(key).value }));
-}
-byId("home").append(...phrase`Back to ${nameOf(nodes[start.node])}`);
-byId("home").addEventListener("click", walkTo(start.node));
-addEventListener("hashchange", () => {
-  show();
-  // A step removes the button that had the focus.
-  if (!document.activeElement.matches("select")) byId("node").focus();
-});
-addEventListener("resize", show);
+addEventListener("hashchange", () => location.hash === shownAt || show());
+addEventListener("resize", () => showDrawing(state()));
 show();

@@ -3,13 +3,13 @@
 import { clamp, decimal, element, steer } from "./draw.js";
 import { heatCanvas, heatLegend } from "./heat.js";
 import { meanOf, peak, range, rowOf } from "./matrix.js";
+import { byId, data, menu, numbered } from "./menu.js";
 import { block, findings, weightsOf } from "./store.js";
 
-const byId = (id) => document.getElementById(id);
 const layers = findings.readings[0].maps;
 const stills = [...byId("plain").querySelectorAll("img")];
 // A query is the place of a named unit, "all" for the patches' mean, or [frame, row, column].
-const state = { layer: findings.view, head: findings.head, query: 0 };
+const state = { layer: data.view, head: data.head ?? "mean", query: 0 };
 
 const sum = (numbers) => numbers.reduce((a, b) => a + b, 0);
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
@@ -24,7 +24,8 @@ const placeName = ([frame, row, column]) =>
 /** Replace a choice that the present layer does not offer. */
 function settle(layer) {
   const { head, query } = state;
-  if (head === "rollout" ? layer.rollout === null : head >= layer.heads) state.head = "mean";
+  if (head === "rollout" ? layer.rollout === null : head >= layer.heads || layer.heads === 1)
+    state.head = "mean";
   const [grid, named] = [gridOf(layer.queries), layer.queries.named.length];
   const offered = typeof query === "number" ? query < named : grid;
   if (!offered) state.query = named ? 0 : "all";
@@ -62,25 +63,25 @@ function laidSheets(layer, { cells, scale }) {
   });
 }
 
-function fillMenu(id, options, chosen) {
-  const menu = byId(id);
-  menu.replaceChildren(...options.map(([value, label]) => element("option", { value }, label)));
-  menu.value = chosen;
-  menu.disabled = options.length < 2;
+/** A menu for one key of the state, from pairs of a value and its label. */
+function chooser(key, title, options) {
+  const chosen = options.findIndex(([value]) => value === state[key]);
+  const labels = options.map(([, label]) => label);
+  return menu(key, title, labels, chosen, (n) => choose({ [key]: options[n][0] }));
 }
 
-function drawControls(layer) {
-  fillMenu("layer", [...layers.map(({ name }) => capital(name)).entries()], state.layer);
-  const heads = layer.heads > 1 ? range(layer.heads).map((head) => [head, head + 1]) : [];
-  const rollout = layer.rollout === null ? [] : [["rollout", "Rollout"]];
-  const options = [["mean", heads.length ? "Mean" : "1"], ...heads, ...rollout];
-  fillMenu("head", options, heads.length || state.head === "rollout" ? state.head : "mean");
-
-  const queries = [...layer.queries.named.map(capital).entries()];
-  if (layer.queries.grid) queries.push(["all", "All patches"]);
-  const isPatch = Array.isArray(state.query);
-  if (isPatch) queries.push(["patch", capital(placeName(state.query))]);
-  fillMenu("query", queries, isPatch ? "patch" : state.query);
+function drawMenus(layer) {
+  const heads =
+    layer.heads > 1 ? [["mean", "mean"], ...numbered(layer.heads).entries()] : [["mean", "1"]];
+  if (layer.rollout !== null) heads.push(["rollout", "rollout"]);
+  const queries = [...layer.queries.named.entries()];
+  if (layer.queries.grid) queries.push(["all", "all patches"]);
+  if (Array.isArray(state.query)) queries.push([state.query, placeName(state.query)]);
+  byId("menus").replaceChildren(
+    chooser("layer", "Map", [...layers.map(({ name }) => name).entries()]),
+    ...(heads.length > 1 ? [chooser("head", "Head", heads)] : []),
+    ...(queries.length > 1 ? [chooser("query", "From", queries)] : []),
+  );
 }
 
 function lead(layer) {
@@ -155,7 +156,7 @@ function choose(changes = {}) {
   settle(layer);
   const weights = weightsFrom(layer, state.head);
   state.shown = weights.cells;
-  drawControls(layer);
+  drawMenus(layer);
   byId("lead").textContent = lead(layer);
   byId("readout").textContent = "";
   byId("stage").classList.toggle("choosing", Boolean(layer.queries.grid));
@@ -197,19 +198,18 @@ function setOpacity() {
   document.body.style.setProperty("--opacity", byId("opacity").value);
 }
 
-for (const id of ["layer", "head", "query"]) {
-  byId(id).addEventListener("change", ({ target: { value } }) => {
-    if (value !== "patch") choose({ [id]: /^\d+$/.test(value) ? Number(value) : value });
+function start() {
+  byId("boost").addEventListener("change", () => choose());
+  byId("opacity").addEventListener("input", setOpacity);
+  byId("stage").addEventListener("pointermove", readOut);
+  byId("stage").addEventListener("click", (event) => {
+    const query = cellUnder(event, layers[state.layer].queries);
+    if (query) choose({ query });
   });
+  steer(byId("stage"), movePatch);
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && choose({ query: 0 }));
+  setOpacity();
+  choose();
 }
-byId("boost").addEventListener("change", () => choose());
-byId("opacity").addEventListener("input", setOpacity);
-byId("stage").addEventListener("pointermove", readOut);
-byId("stage").addEventListener("click", (event) => {
-  const query = cellUnder(event, layers[state.layer].queries);
-  if (query) choose({ query });
-});
-steer(byId("stage"), movePatch);
-document.addEventListener("keydown", ({ key }) => key === "Escape" && choose({ query: 0 }));
-setOpacity();
-choose();
+
+if (layers.length) start();

@@ -40,34 +40,45 @@ export function rings(width, centre, spokes, description) {
   const pen = (weight) => ({
     stroke: hue(weight),
     "stroke-width": 0.6 + (9 * Math.abs(weight)) / largest,
-    opacity: 0.25 + (0.6 * Math.abs(weight)) / largest,
+    opacity: 0.35 + (0.5 * Math.abs(weight)) / largest,
     fill: "none",
   });
-  // Half a step round, which leaves the top to the centre's loop.
+  // The heaviest is near the foot, and none is at the top, where the centre has its loop.
   const step = (2 * Math.PI) / spokes.length;
   const at = (angle, radius) => [radius * Math.sin(angle), -radius * Math.cos(angle)];
   const join = ([x1, y1], [x2, y2], style) => shape(lines, "line", { x1, y1, x2, y2, ...style });
 
   spokes.forEach((spoke, index) => {
-    const angle = (index + 0.5) * step;
+    const angle = (index + Math.floor(spokes.length / 2) + 0.5) * step;
     const [x, y] = at(angle, inner);
     join([0, 0], [x, y], { class: "spoke", ...pen(spoke.weight) });
     spoke.fan.forEach((mark, place) => {
       const gap = Math.min(step / (spoke.fan.length + 1), 0.14);
       const end = at(angle + (place - (spoke.fan.length - 1) / 2) * gap, outer);
-      join([x, y], end, { stroke: FAINT, "stroke-width": 0.5 + 5 * Math.abs(mark.weight) });
+      join([x, y], end, {
+        stroke: FAINT,
+        opacity: 0.6,
+        "stroke-width": 0.5 + 5 * Math.abs(mark.weight),
+      });
       dot(dots, mark, end, 5.5);
     });
     dot(dots, spoke, [x, y], 10);
     const middle = { anchor: "middle", size: 11 };
-    write(texts, spoke.name, x, y + 21, { ...middle, room: Math.min(inner * step, 120) - 6 });
-    if (inner * step > 1.3 * SPACE) {
+    write(texts, spoke.name, x, y + (y > 0 ? 21 : -21), {
+      ...middle,
+      room: Math.min(inner * step, 120) - 6,
+    });
+    if (inner * step > 1.3 * SPACE || spoke.weight * spokes.length > 2) {
       write(texts, decimal(spoke.weight, 2), 0.64 * x, 0.64 * y, { ...middle, fill: MUTED });
     }
   });
   if (centre.weight !== undefined) {
     shape(lines, "circle", { class: "loop", cy: -26, r: 15, ...pen(centre.weight) });
-    write(texts, decimal(centre.weight, 2), 0, -55, { anchor: "middle", size: 11, fill: MUTED });
+    write(texts, `itself ${decimal(centre.weight, 2)}`, 0, -55, {
+      anchor: "middle",
+      size: 11,
+      fill: MUTED,
+    });
   }
   dot(dots, centre, [0, 0], 16);
   return svg;
