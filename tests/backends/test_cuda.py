@@ -1,17 +1,22 @@
 """Dispatch on CUDA, with tensors that have a device and a shape but no values."""
 
+import inspect
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.nn.attention import bias
+from torch.nn.functional import scaled_dot_product_attention
 
 import regard
-from regard.backends import cuda, dispatch
+from regard.backends import cuda, dispatch, flex, reference, sdpa
 from regard.backends.scans import fla
 from regard.core.scan import Scan
 from tests.forms import call_with
-from tests.harness import layer_of
+from tests.harness import equal, layer_of
 
 BFLOAT16, FLOAT32 = torch.bfloat16, torch.float32
 
@@ -110,6 +115,34 @@ def test_a_forced_backend_says_why_it_cannot_serve(backend, reason):
     x = torch.randn(1, 1, 5, 16)
     with regard.use_backend(backend), pytest.raises(regard.RegardError, match=reason):
         regard.attend(x, x, x)
+
+
+@pytest.mark.parametrize("queries", [1, 30])
+def test_the_flash_operator_gets_what_its_schema_names_and_aligns_as_we_do(queries, monkeypatch):
+    schema = torch.ops.aten._scaled_dot_product_flash_attention.default._schema
+    names, seen = [argument.name for argument in schema.arguments], {}
+
+    def flash(*arguments, **options):
+        seen.update(zip(names, arguments, strict=False), **options)
+        q, k, v = (seen[name] for name in ("query", "key", "value"))
+        mask = torch.ones(queries, 130, dtype=torch.bool).tril(130 - queries)
+        mask = mask if seen["is_causal"] else None
+        return [scaled_dot_product_attention(q, k, v, mask, scale=seen["scale"], enable_gqa=True)]
+
+    assert "for this particular op it means lower right" in inspect.getsource(bias.CausalBias)
+    monkeypatch.setattr(sdpa, "_flash", flash)
+    monkeypatch.setattr(sdpa, "_suits_flash", lambda call: True)
+    call, _ = call_with("causal grouped", queries, 130)
+    call = replace(call, q=call.q.mT.contiguous().mT)
+    equal(sdpa.run(call).out, reference.run(call).out)
+    assert set(seen) <= set(names) and seen["query"].stride(3) == 1
+
+
+def test_flex_gets_no_head_that_its_compiler_refuses():
+    source = Path(torch.__file__).parent / "_inductor/kernel/flex/flex_attention.py"
+    least = int(re.search(r"at least (\d+) but got E=", source.read_text("utf-8"))[1])
+    narrow, wide = (call_with("window", 130, dim=dim)[0] for dim in (least - 1, least))
+    assert flex.obstacle(narrow) and not flex.obstacle(wide)
 
 
 def test_flash_is_refused_with_the_reason_of_the_kernel_for_cuda():

@@ -28,7 +28,7 @@ MODELS = {
     "sentiment": [f"encoder({SIZE})"],
     "image": [f"vit({SIZE})"],
     "video": [f"vit({SIZE})"],
-    "graph": ["graph(dim=32, heads=2)", "graph(dim=32, heads=2):graphormer"],
+    "graph": ["graph(dim=32, heads=2)", "mean", "graph(dim=32, heads=2):graphormer"],
     "forecast": [f"forecaster({SIZE})", f"forecaster({SIZE}, causal=true)"],
 }
 EACH_MODEL = [(task, model) for task, models in MODELS.items() for model in models]
