@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from regard.data.reviews import generate_reviews
 from regard.tasks.options import Options
+from tests import pictures
 from tests.published import BERT, GPT2, LLAMA, SST2, T5, real, stand_ins
 from tests.workbench import succeeds, write_lines, write_pairs
 
@@ -26,6 +28,11 @@ def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
     write_lines(Path("test.fr"), [pair.target for pair in pairs[40:44]])
     write_lines(Path("book.txt"), [pair.source for pair in pairs])
     write_lines(Path("sequel.txt"), [pair.source for pair in pairs[:9]])
+    reviews = (f'"{row.source}",{row.target}' for row in generate_reviews(40).rows)
+    write_lines(Path("reviews.csv"), ["review,stars", *reviews])
+    pictures.furnish(monkeypatch)
+    monkeypatch.setattr("regard.tasks.sentiment.parts._GENERATED", 60)
+    monkeypatch.setattr("regard.data.graphs.generated._MEMBERS", 80)
     monkeypatch.setattr("regard.tasks.translation.dataset._GENERATED_PAIRS", 40)
     monkeypatch.setattr("regard.tasks.translation.dataset._GENERATED_SPLIT", "30,4,4")
     monkeypatch.setattr("regard.data.documents._GENERATED_PAIRS", 400)

@@ -74,7 +74,7 @@ def test_a_model_without_attention_gets_a_page_and_a_notice(text):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((), "one text or two, and got 0"),
+        ((), "one input, or two texts, and got 0"),
         (("The", "cat", "sat"), "Put each in quotes"),
         (("-", "-"), "Standard input holds one text"),
         (("--input", "absent.txt"), "absent.txt"),

@@ -126,7 +126,8 @@ def test_a_matched_model_runs_and_has_about_the_wanted_size(name):
 
 def test_a_name_tells_its_tasks():
     names = "gru:bahdanau", "transformer", "gpt(preset=gpt3)", "rope", "rope + causal"
-    expected = [["translation", "language"], ["translation"], ["language"], [], []]
+    of_gru = ["translation", "language", "sentiment", "forecast"]
+    expected = [of_gru, ["translation"], ["language"], [], []]
     assert [tasks_of(name) for name in names] == expected
 
 

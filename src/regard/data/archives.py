@@ -3,6 +3,7 @@
 import gzip
 import io
 import lzma
+import os
 import re
 import sys
 import zipfile
@@ -52,18 +53,22 @@ def read_file(path: str | Path) -> File:
 
 def read_files(path: str | Path, most: int) -> list[File]:
     """The data files, at least one and up to `most`, in a file, an archive or a folder."""
-    try:
-        is_folder = str(path) != "-" and Path(path).is_dir()
-        entries = sorted(Path(path).iterdir()) if is_folder else []
-        names = [e.name for e in entries if e.is_file() and not CLUTTER.fullmatch(e.name)]
-    except OSError as error:
-        raise unreadable(path, error) from error
-    if not is_folder:
+    if str(path) == "-" or not os.path.isdir(path):  # noqa: PTH112 (which never raises)
         return _unpack(_load(path), most)
+    names = data_names(path)
     _check_count(str(path), names, most, "Give the path of the file to read")
     if len(names) == 1:
         return _unpack(_load(Path(path, names[0])), most)
     return [read_file(Path(path, name)) for name in names]
+
+
+def data_names(folder: str | Path) -> list[str]:
+    """The names of the files in a folder that are not clutter, in order."""
+    try:
+        entries = sorted(Path(folder).iterdir())
+        return [e.name for e in entries if e.is_file() and not CLUTTER.fullmatch(e.name)]
+    except OSError as error:
+        raise unreadable(folder, error) from error
 
 
 def _load(path: str | Path) -> File:

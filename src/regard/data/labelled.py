@@ -1,12 +1,13 @@
 """Texts with labels, from a table or from a folder of them; and texts that are to be labelled."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from regard.data.archives import File, read_file, read_files
+from regard.data.archives import File, data_names, read_file, read_files
 from regard.data.corpus import Pair
 from regard.data.numerals import is_missing, is_number
 from regard.data.records import looks_like_json
@@ -45,7 +46,11 @@ class _Unlabelled(RegardError):
 
 def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict[str, Labelled]:
     """One table as "train"; or, from a folder or a zip, those named for train, valid and test."""
-    files = read_files(path, _MOST_FILES)
+    files: Sequence[File | Path]
+    if os.path.isdir(path) and len(names := data_names(path)) > 1:  # noqa: PTH112 (never raises)
+        files = [Path(path, name) for name in names]  # Only the parts among them are opened.
+    else:
+        files = read_files(path, _MOST_FILES)
     if len(files) == 1:
         return {"train": read_labelled(files[0], columns, sheet)}
     named = {part: [file for file in files if _part_of(file) == part] for part in _PARTS}
@@ -63,7 +68,7 @@ def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict
             try:
                 parts[part] = read_labelled(file, columns, sheet)
             except _Unlabelled:
-                warn(f"{file.place} has no labels, so it is left out. `regard predict` reads it.")
+                warn(f"{file.name} has no labels, so it is left out. `regard predict` reads it.")
     return parts
 
 
@@ -133,8 +138,8 @@ def _is_table(file: File, text: str) -> bool:
     return separator == "\t" or (separator is not None and is_headed)
 
 
-def _part_of(file: File) -> str | None:
-    words = re.split(r"[\W\d_]+", file.name)
+def _part_of(file: File | Path) -> str | None:
+    words = re.split(r"[\W\d_]+", file.name.lower())
     found = [part for part, name in _PARTS.items() if any(re.fullmatch(name, w) for w in words)]
     return found[0] if len(found) == 1 else None
 

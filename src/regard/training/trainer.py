@@ -55,6 +55,7 @@ class Diverged(RegardError):
     """The loss or its gradient is no longer finite."""
 
 
+@torch.enable_grad()
 def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
     """Adds the gradient of the batch's mean loss."""
     with products_in(recipe.precision):

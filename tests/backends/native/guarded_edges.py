@@ -14,19 +14,21 @@ from tests.backends.native.guarded import GuardAllocations, guarded
 from tests.edge_lists import directed
 
 
-def inputs(queries, keys, dim, value_dim, score, at_end):
-    def new(*shape):
-        return guarded(torch.randn(shape), at_end)
+def by_node(nodes, width, at_end):
+    """Two heads, laid out so that the kernel reads them in place."""
+    return guarded(torch.randn(1, nodes, 2, width), at_end).transpose(1, 2)
 
+
+def inputs(queries, keys, dim, value_dim, score, at_end):
     sources, targets = (guarded(ends.contiguous(), at_end) for ends in directed(keys, queries))
     with GuardAllocations(at_end):
         lists = edge_launch.sort(sources, targets, keys, queries)
         lists += edge_launch.sort(targets, sources, queries, keys)
     return Inputs(
-        new(1, 2, queries, dim),
-        new(1, 1, keys, dim),
-        new(1, 1, keys, value_dim),
-        None if score == "dot" else new(2, dim),
+        by_node(queries, dim, at_end),
+        by_node(keys, dim, at_end),
+        by_node(keys, value_dim, at_end),
+        None if score == "dot" else guarded(torch.randn(2, dim), at_end),
         *lists,
         guarded(torch.arange(keys)[None] != 1, at_end),
         torch.tensor(1),
@@ -38,8 +40,8 @@ def inputs(queries, keys, dim, value_dim, score, at_end):
 
 def run(queries, keys, dim, value_dim, score, at_end):
     x = inputs(queries, keys, dim, value_dim, score, at_end)
-    dout = guarded(torch.randn(1, 2, queries, value_dim), at_end)
-    dlse = guarded(torch.randn(1, 2, queries), at_end)
+    dout = by_node(queries, value_dim, at_end)
+    dlse = by_node(queries, 1, at_end)[..., 0]
     for kernels in library.KERNELS:
         library.instruction_set = kernels
         with GuardAllocations(at_end) as mode:
@@ -60,4 +62,4 @@ if __name__ == "__main__":
 
     print("overrun", flush=True)
     x = inputs(9, 9, 7, 7, "dot", at_end=True)
-    edge_launch.forward(x._replace(k=guarded(torch.ones(1, 1, 8, 7), at_end=True)))
+    edge_launch.forward(x._replace(k=by_node(8, 7, at_end=True)))

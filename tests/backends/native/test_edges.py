@@ -160,7 +160,7 @@ def test_what_it_cannot_honour_it_declines(spec, options, reason):
 
 
 def test_the_operators_pass_opcheck():
-    inputs, sight = problem(9, 11)
+    inputs, sight = problem(9, 11, kv_heads=4)
     lists = sight.edges.starts, sight.edges.sources, None, None  # Backward reverses them itself.
     settings = None, torch.tensor(3), "leaky", 0.2, 0.1
     torch.library.opcheck(

@@ -63,7 +63,7 @@ def test_without_attention_the_words_add_up_to_the_log_odds(trained, name, bias)
     logits, (first, second) = model(TEXT).topk(2)
     bias = model.network.get_parameter(bias)
     total = sum(weight for _, weight in regard.inspect(model, TEXT).word_weights())
-    assert total + bias[first] - bias[second] == pytest.approx(logits[0] - logits[1], abs=1e-5)
+    torch.testing.assert_close(total + bias[first] - bias[second], logits[0] - logits[1])
 
 
 @pytest.mark.filterwarnings("ignore:This model has no attention")

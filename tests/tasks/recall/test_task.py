@@ -127,7 +127,7 @@ def test_a_loaded_model_refuses_what_is_not_pairs_and_keys(run, pairs, queries, 
 @pytest.mark.parametrize(
     ("line", "reason"),
     [
-        ("train recall --data a.txt", "setting of the translation and language tasks"),
+        ("train recall --data a.txt", "would do nothing for recall"),
         ("compare recall --split 0.8,0.1,0.1", "would do nothing for recall"),
         ("train recall --context 8", "setting of the language task"),
         ("train language --pairs 4", "setting of the recall task"),

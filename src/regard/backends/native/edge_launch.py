@@ -132,6 +132,8 @@ def _dense_rows(x: Tensor) -> Tensor:
 
 
 def _readable(x: Inputs) -> Inputs:
+    if not x.q.shape[1] == x.k.shape[1] == x.v.shape[1]:
+        raise ValueError("The edge-list kernel takes a key and a value for each head.")
     vector = None if x.vector is None else x.vector.contiguous()
     return x._replace(q=_dense_rows(x.q), k=_dense_rows(x.k), v=_dense_rows(x.v), vector=vector)
 

@@ -61,7 +61,9 @@ class ResidualNet(VisionNetwork):
     def forward(self, pixels: Tensor) -> Tensor:
         # With the channels last in memory, a training step on a CPU is about a quarter shorter.
         order = torch.channels_last if pixels.ndim == 4 else torch.channels_last_3d
-        features = self.stages(pixels.clone(memory_format=order))
+        # In bfloat16, oneDNN's gradient of a padded kernel holds rubbish if the input is narrower.
+        with torch.autocast("cpu", enabled=False):
+            features = self.stages(pixels.clone(memory_format=order))
         return self.head(self.dropout(features.flatten(2).mean(2)))
 
     def views(self, recorded: Recorded) -> list[View]:
