@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 
 from regard.report import slices
@@ -20,7 +22,13 @@ def stretches(*errors):
 
 def results(key, first, second):
     models = [{"model": "a", "seeds": [0], key: first}, {"model": "b", "seeds": [0], key: second}]
-    return {"models": models, "runs": [], "data": {"name": "made up", "generated": False}}
+    run = {"parameters": 1, "steps": 1, "seconds": 1, "backends": [], "cost": defaultdict(int)}
+    return {
+        "task": "sentiment" if key == "by_class" else "forecast",
+        "data": {"name": "made up", "generated": False},
+        "models": models,
+        "runs": [run | {"model": name} for name in "ab"],
+    }
 
 
 def test_of_many_classes_the_largest_are_shown_in_their_order_and_the_rest_counted():
