@@ -29,7 +29,9 @@ def test_what_follows_from_counted_positions_is_made_once_for_each_length():
         return blocks.kept_with(blocks.inputs_of(call_with(forms, time)[0]), ("test",), object)
 
     assert kept("longformer", 40) is kept("longformer table", 40)
-    others = [("longformer", 41), ("causal longformer", 40), ("window", 40)]
+    assert kept("causal", 40) is kept("causal slopes", 40)
+    others = [("causal", 40), ("causal", 41), ("", 40), ("spans", 40), ("spans", 40)]
+    others += [("longformer", 41), ("causal longformer", 40), ("window", 40)]
     others += [
         ("longformer padding", 40),
         ("longformer segments", 40),

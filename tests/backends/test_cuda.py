@@ -66,6 +66,13 @@ def test_each_form_goes_to_triton(forms):
     assert chosen(forms) == chosen(f"{forms} longformer table dropout") == "triton"
 
 
+def test_long_patterns_and_fixed_biases_go_to_flex_and_what_it_lacks_to_triton():
+    for forms in ("causal window", "longformer", "causal slopes", "cap"):
+        assert chosen(forms, 1024, dim=16) == "flex"
+    for forms in ("window dropout", "table", "window padding", "segments", "logistic"):
+        assert chosen(forms, 1024, dim=16) == "triton"
+
+
 def test_a_pattern_with_only_a_definition_goes_to_flex_if_that_has_the_rest():
     assert chosen("checkers") == chosen("checkers table padding") == "flex"
     assert chosen("checkers dropout") == chosen("checkers bias") == "tiled"

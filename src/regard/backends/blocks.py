@@ -86,11 +86,18 @@ def inputs_of(call: Call) -> Inputs:
 def _lowered(call: Call) -> Lowered:
     """Patterns over counted positions are lowered once for each length."""
     sight = call.sight
-    if sight.patterns and sight.segments is None and not sight.selections and _may_keep(call.q):
-        query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
-        if query is not None and key is not None and is_hashable(sight.patterns):
-            return _kept(sight.patterns, query, key, call.q.device, _stream(call.q))
-    return sight.lowered()
+    if not sight.patterns or not follows_from_lengths(sight) or not _may_keep(call.q):
+        return sight.lowered()
+    query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
+    return _kept(sight.patterns, query, key, call.q.device, _stream(call.q))
+
+
+def follows_from_lengths(sight: Sight) -> bool:
+    """Whether every call of these lengths sees the same ranges, padding apart."""
+    if sight.segments is not None or sight.selections:
+        return False
+    known = counted.known(sight.query_positions), counted.known(sight.key_positions)
+    return not sight.patterns or (None not in known and is_hashable(sight.patterns))
 
 
 @functools.lru_cache(maxsize=64)
@@ -107,15 +114,27 @@ def _kept(
 
 
 def kept_with(x: Inputs, name: tuple[Hashable, ...], make: Callable[[], T]) -> T:
-    """`make()`, which must follow from what the queries see. It is kept if their ranges are."""
-    if x.ranges is None or x.key_mask is not None or not _may_keep(x.q):
-        return make()
-    if (held := _derived.get(x.ranges.untyped_storage())) is None:
+    """`make()`, which must follow from what the queries see. It is kept if lengths fix that."""
+    if (held := _shelf(x)) is None:
         return make()
     if (name, x.causal) not in held:
         with torch.inference_mode(False):
             held[name, x.causal] = make()
     return held[name, x.causal]
+
+
+def _shelf(x: Inputs) -> dict[Hashable, Any] | None:
+    if x.key_mask is not None or not _may_keep(x.q):
+        return None
+    if x.ranges is not None:
+        return _derived.get(x.ranges.untyped_storage())
+    lengths = x.q.shape[2], x.k.shape[2]
+    return _unrestricted(*lengths, x.q.device, _stream(x.q)) if x.spans is None else None
+
+
+@functools.lru_cache(maxsize=64)
+def _unrestricted(*key: Hashable) -> dict[Hashable, Any]:
+    return {}
 
 
 def _may_keep(x: Tensor) -> bool:

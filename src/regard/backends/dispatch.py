@@ -120,8 +120,8 @@ def choose(call: Call | Scan) -> str:
     name = next(name for name in BACKENDS if not declines(name, call))
     if isinstance(call, Scan):
         return name
-    if name == "sdpa" and call.q.is_cuda and not sdpa.is_direct(call) and not triton.declines(call):
-        return "triton"  # It needs no copy of a mask, and skips what that hides.
+    if call.q.is_cuda and (name == "triton" or (name == "sdpa" and not sdpa.is_direct(call))):
+        return _skipping(call) or name
     if call.fused and name == "tiled":
         reason = (triton if call.q.is_cuda else native).declines(call)
         raise RegardError(
@@ -129,6 +129,13 @@ def choose(call: Call | Scan) -> str:
             "Leave out flash to let regard choose a backend that can."
         )
     return name
+
+
+def _skipping(call: Call) -> str | None:
+    """These two need no copy of a mask, and skip what it hides."""
+    if flex.suits(call) and not flex.declines(call):
+        return "flex"
+    return None if triton.declines(call) else "triton"
 
 
 def admit(call: Call | Scan) -> str:

@@ -34,6 +34,12 @@ def test_each_form_equals_the_reference_and_a_new_length_compiles_nothing(forms,
             torch.autograd.grad(run(call).out.sum(), leaves)
 
 
+def test_a_long_call_of_whole_blocks():
+    with dispatch.watch_backends() as used:
+        equals_reference(dispatch.run, "causal slopes", 1024, dtype=torch.bfloat16, to="cuda")
+    assert used == {"flex"}
+
+
 def test_it_is_chosen_for_a_pattern_that_gives_only_its_definition():
     with dispatch.watch_backends() as used:
         results(dispatch.run, *call_with("checkers causal", 333, to="cuda"))

@@ -43,9 +43,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(flex, "attend", written_out)
     monkeypatch.setattr(flex, "_FEWEST_QUERIES", 1)
     monkeypatch.setattr(mods, "BLOCK", 4)
-    blocks._kept.cache_clear()
-    yield
-    blocks._kept.cache_clear()
+    monkeypatch.setattr(blocks, "_shelf", lambda x: None)  # No other test may find these blocks.
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in STATEFUL])

@@ -13,9 +13,10 @@ from regard.backends.native.launch import Inputs
 from regard.core.call import Call, Result
 from regard.core.parts import Pattern
 from regard.core.precision import without_autocast
-from regard.core.terms import Product
+from regard.core.terms import ByOffset, Difference, Product
 
 _FEWEST_QUERIES, _MOST_SPANS = 128, 16
+_WORTH_COMPILING = 1024  # Queries. A shorter call is over before its wrappers have run.
 # Past its limit of variants, torch.compile would run FlexAttention on the whole matrix of scores.
 _COMPILING = {"recompile_limit": 256, "specialize_float": True}
 
@@ -48,6 +49,18 @@ def obstacle(call: Call) -> str | None:
     return blocks.nondeterministic(call)
 
 
+def suits(call: Call) -> bool:
+    """Whether it is at its best: a long call, whose block mask is kept and whose biases are fixed.
+
+    It sums a learned bias's gradient with an atomic addition for each pair.
+    """
+    sight = call.sight
+    if sight.key_mask is not None or sight.mask is not None or torch.compiler.is_compiling():
+        return False
+    fixed = not any(isinstance(term, ByOffset | Difference) for term in call.terms)
+    return fixed and call.shape[2] >= _WORTH_COMPILING and blocks.follows_from_lengths(sight)
+
+
 def run(call: Call) -> Result:
     from regard.backends.flex import mods
 
@@ -67,7 +80,7 @@ def run(call: Call) -> Result:
 def attend(
     q: Tensor, k: Tensor, v: Tensor, score_mod: Any, block_mask: Any, scale: float, wants_lse: bool
 ) -> tuple[Tensor, Any]:
-    """The compiled function. Lengths are symbols, so a new one compiles nothing."""
+    """The compiled function. Lengths are symbols: only whole and partial blocks compile apart."""
     from torch.nn.attention.flex_attention import AuxRequest, flex_attention
 
     arguments = q, k, v, score_mod, block_mask, scale, q.shape[1] != k.shape[1]
@@ -75,8 +88,10 @@ def attend(
     if torch.compiler.is_compiling():
         out, aux = flex_attention(*arguments, return_aux=more)
     else:
+        # With whole blocks it tests no bounds, which it cannot find out from symbols.
+        whole = {"IS_DIVISIBLE": q.shape[2] % 128 == k.shape[2] % 128 == 0}
         with torch._dynamo.config.patch(_COMPILING):
-            out, aux = _compiled()(*arguments, return_aux=more)
+            out, aux = _compiled()(*arguments, return_aux=more, kernel_options=whole)
     return out, aux.lse
 
 
@@ -84,8 +99,8 @@ def attend(
 def _compiled() -> Callable[..., Any]:
     from torch.nn.attention.flex_attention import flex_attention
 
-    def flex(*arguments: Any, return_aux: Any) -> Any:  # Its variants count apart from the user's.
-        return flex_attention(*arguments, return_aux=return_aux)
+    def flex(*arguments: Any, **options: Any) -> Any:  # Its variants count apart from the user's.
+        return flex_attention(*arguments, **options)
 
     return torch.compile(flex, dynamic=True, fullgraph=True)
 

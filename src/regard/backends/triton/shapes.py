@@ -1,4 +1,4 @@
-"""The shape of each kernel's tiles. Those for 16 bits were chosen by timing on an H100."""
+"""The shape of each kernel's tiles. Each spills few registers or none, as compiled for an H100."""
 
 from typing import NamedTuple
 
@@ -30,6 +30,9 @@ def _shapes(*each: tuple[int, int, int, int]) -> Shapes:
 
 _NARROW = _shapes((128, 64, 4, 3), (128, 64, 4, 3), (64, 64, 4, 3), (16, 64, 4, 3))
 _WIDE = _shapes((128, 64, 8, 3), (128, 64, 8, 3), (64, 128, 8, 3), (16, 64, 4, 3))
+# A table's gradient holds two more numbers for each pair.
+_NARROW_TABLE = _shapes((64, 64, 4, 3), (64, 32, 4, 3), (32, 64, 4, 3), (16, 64, 4, 3))
+_WIDE_TABLE = _shapes((128, 64, 8, 3), (128, 32, 8, 3), (32, 128, 8, 3), (16, 64, 4, 3))
 _MODEST = _shapes((64, 32, 4, 2), (64, 32, 4, 2), (32, 64, 4, 2), (16, 32, 4, 2))
 _LEAST = _shapes((32, 32, 4, 1), (32, 32, 4, 1), (32, 32, 4, 1), (16, 32, 4, 1))
 
@@ -43,4 +46,6 @@ def shapes_for(x: Inputs) -> Shapes:
         return _MODEST if ample else _LEAST
     if not ample or x.mask is not None or x.bias is not None:
         return _MODEST
-    return _NARROW if width <= 64 else _WIDE
+    if x.by_query is not None or x.by_key is not None:
+        return _NARROW_TABLE if width <= 64 else _WIDE_TABLE
+    return _NARROW if width <= 64 and x.seed is None else _WIDE
