@@ -30,7 +30,7 @@ catalogue: .venv/installed
 guide: .venv/installed-test
 	$(BIN)/python scripts/guide.py
 
-# The runs behind docs/results.md. DATA holds alignment/, europarl/, multi30k/ and shakespeare/.
+# The runs behind docs/results.md. DATA holds a folder for each public set that it names.
 DATA ?= ../shared/data
 figures: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" scripts/figures.sh $(DATA)

@@ -65,6 +65,7 @@ class Options:
     rates: Sequence[float] | None = None
     trial: float | None = None
     sheet: str | None = None
+    adversarial: float | None = None
     size: int | str | None = None
     shift: float | None = None
     flip: bool = False
@@ -91,6 +92,7 @@ class Options:
         check_count(owner, SMALLEST, vocabulary=self.vocabulary)
         check_positive(owner, **named("minutes", "lr", "clip", "trial"))
         check_fraction(owner, **named("label_smoothing", "weight_decay", "trial", "shift"))
+        check_fraction(owner, adversarial=self.adversarial)
         check_choice(owner, get_args(Precision), precision=self.precision)
         check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
         check_choice(owner, get_args(Tokens), tokens=self.tokens)

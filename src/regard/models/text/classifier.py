@@ -46,6 +46,7 @@ class Classifier(nn.Module, ABC):
     def __init__(self, vocabulary: int, dim: int, deviation: float = _DEVIATION) -> None:
         super().__init__()
         self.table = nn.Parameter(torch.randn(vocabulary, dim) * deviation)
+        self.vectors = nn.Identity()  # Where a hook can read or move the tokens' vectors.
 
     @abstractmethod
     def forward(self, tokens: Tensor, mask: Tensor | None = None) -> Tensor:
@@ -56,7 +57,7 @@ class Classifier(nn.Module, ABC):
         return None
 
     def embed(self, tokens: Tensor) -> Tensor:
-        return nn.functional.embedding(tokens.to(self.table.device), self.table)
+        return self.vectors(nn.functional.embedding(tokens.to(self.table.device), self.table))
 
 
 def real_tokens(x: Tensor, mask: Tensor | None) -> Tensor:

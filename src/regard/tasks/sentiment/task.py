@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import final
 
+from torch import nn
+
 from regard.data.corpus import Pair
 from regard.data.labelled import label_key
 from regard.data.vocabulary import Vocabulary
@@ -16,25 +18,29 @@ from regard.tasks.options import FILE_SETTINGS, Options
 from regard.tasks.origins import Origins
 from regard.tasks.sentiment import trained
 from regard.tasks.sentiment.labels import distinct_labels, match_labels, outputs_for
+from regard.tasks.sentiment.objective import Adversarial
 from regard.tasks.sentiment.parts import labels_of, read_source
 from regard.tasks.sentiment.readout import readout
 from regard.tasks.sentiment.texts import Texts
 from regard.tasks.sentiment.trained import TextClassifier
 from regard.tasks.stored import Stored, StoredPublished
 from regard.tasks.supervised.examples import Dataset, digest
+from regard.tasks.supervised.objective import Objective
 from regard.tasks.supervised.task import Readout, Supervised
 
 _VOCABULARY = 16_000
 # A model that starts from nothing knows its texts by heart after a few passes.
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 2.5, 200, 10_000
-_BATCH = 32
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 3.5, 200, 10_000
+_BATCH, _ADVERSARIAL = 32, 0.1
 
 
 @final
 class Sentiment(Supervised):
     name = "sentiment"
     default_model = "encoder"
-    own_settings = (*FILE_SETTINGS, "columns", "sheet", "max_length", "label_smoothing")
+    adversarial = 0.0
+    varies = ("adversarial",)
+    own_settings = (*FILE_SETTINGS, *varies, "columns", "sheet", "max_length", "label_smoothing")
 
     @staticmethod
     def default_models() -> list[str]:
@@ -49,6 +55,9 @@ class Sentiment(Supervised):
 
     def prepare(self, options: Options, origins: Origins | None) -> Dataset:
         source = read_source(options)
+        # The generated reviews have no rare words to be known by.
+        usual = 0 if origins or source.generated else _ADVERSARIAL
+        self.adversarial = usual if options.adversarial is None else options.adversarial
         parts = source.split(options.split)
         labels, longest = labels_of(parts), options.max_length
         if origins:
@@ -86,6 +95,11 @@ class Sentiment(Supervised):
             notes=notes,
             vocabulary=vocabulary,
         )
+
+    def objective(self, network: nn.Module) -> Objective:
+        if not self.adversarial:
+            return super().objective(network)
+        return Adversarial(self.dataset, self.terms, self.adversarial)
 
     def adapt(self, origin: Stored) -> Stored:
         labels, settings = self.dataset.facts["labels"], origin.architecture
