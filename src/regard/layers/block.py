@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.layers.dropout import Dropout
 from regard.layers.make import Make
@@ -18,6 +19,7 @@ class Block(nn.Module):
         self, attention: Attention, cross: Attention | None, hidden: int, make: Make, dropout: float
     ) -> None:
         super().__init__()
+        check_same_width("A block", attention)
         dim, self.pre_norm = attention.dim, make.norm == "pre"
         self.attention, self.attention_norm = attention, make.new_norm(dim)
         self.cross = cross
@@ -38,3 +40,11 @@ class Block(nn.Module):
         if self.pre_norm:
             return x + self.dropout(branch(norm(x)))
         return norm(x + self.dropout(branch(x)))
+
+
+def check_same_width(owner: str, layer: Attention) -> None:
+    if layer.output_dim != layer.dim:
+        raise RegardError(
+            f"{owner} adds a layer's output to its input, but '{layer.mechanism.spec}' turns a "
+            f"width of {layer.dim} into {layer.output_dim}. Choose a spec that keeps the width."
+        )

@@ -4,7 +4,6 @@ from torch import Tensor
 
 from regard.errors import RegardError
 from regard.layers import checks
-from regard.layers.attention import Attention
 
 
 def zero_padding(x: Tensor, dim: int, key_mask: Tensor | None) -> Tensor:
@@ -18,11 +17,3 @@ def check_features(owner: str, x: Tensor, channels: int, clips: bool = True) -> 
     if x.ndim not in ((4, 5) if clips else (4,)) or x.shape[1] != channels:
         wanted = f"[batch, {channels}, {'(frame,) ' if clips else ''}row, column]"
         raise RegardError(f"{owner} takes {wanted}, but the input is {list(x.shape)}.")
-
-
-def check_same_width(owner: str, layer: Attention) -> None:
-    if layer.output_dim != layer.dim:
-        raise RegardError(
-            f"{owner} adds a layer's output to its input, but '{layer.mechanism.spec}' turns a "
-            f"width of {layer.dim} into {layer.output_dim}. Choose a spec that keeps the width."
-        )

@@ -11,9 +11,9 @@ from regard.core.arguments import check_count, check_fraction
 from regard.domain.grid import as_grid, has_grid, off_grid, on_grid, spell_grid
 from regard.errors import RegardError
 from regard.layers.attention import Attention
+from regard.layers.block import check_same_width
 from regard.layers.dropout import Dropout
 from regard.layers.make import Make
-from regard.nn.checks import check_same_width
 
 _NAME = "divided-space-time"
 

@@ -10,7 +10,8 @@ from regard.core.stages import WholeLayer
 from regard.domain.grid import check_grid
 from regard.heads.multi_head import MultiHead
 from regard.layers.attention import Attention
-from regard.nn.checks import check_features, check_same_width
+from regard.layers.block import check_same_width
+from regard.nn.checks import check_features
 from regard.scoring.scaled_dot import ScaledDot
 
 

@@ -7,9 +7,9 @@ from regard.catalog.specs import SpecLike
 from regard.core.arguments import check_count, check_fraction
 from regard.core.memory import Shared
 from regard.layers.attention import Attention
-from regard.layers.block import Block
+from regard.layers.block import Block, check_same_width
 from regard.layers.make import Make
-from regard.nn.checks import check_same_width, zero_padding
+from regard.nn.checks import zero_padding
 
 
 class Perceiver(nn.Module):
