@@ -143,3 +143,8 @@ def test_labels_that_are_no_classes_are_refused(tmp_path):
     with pytest.raises(RegardError, match="too many to be classes"):
         train_graph(data, tmp_path / "run", columns="score")
     assert "--directed goes with a graph of your own" in refusal("data", "graph", "--directed")
+
+
+def test_a_part_that_is_sized_by_each_layers_width_loads_again(tmp_path):
+    run = train_graph(write_graph(tmp_path / "data"), tmp_path / "run", "graph(dim=32):latent")
+    assert len(regard.load(run).predict()) == 40

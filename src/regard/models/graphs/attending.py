@@ -50,6 +50,10 @@ class GraphSettings(NodeSettings):
         head_width(sized.dim, sized.heads)
         return replace(sized, attention=_site(spec or self.attention or Spec(), sized.layers))
 
+    def sized(self) -> Self:
+        """The layers differ in width, so each works out its parts' sizes for itself."""
+        return self
+
     @property
     def votes(self) -> int:
         assert self.heads
