@@ -114,3 +114,11 @@ def test_both_files_of_restaurant_reviews_give_the_same_rows(shared_data):
     assert [row.target for row in first] == [row.target for row in second]
     assert len(first) == 1000
     assert sum(a != b for a, b in zip(first, second, strict=True)) == 5
+
+
+@pytest.mark.parametrize("date", ["2024-01-1{n}", "1{n} Jan 2024 10:00"])
+def test_dates_are_not_taken_for_the_texts(saved, date):
+    with pytest.raises(RegardError, match="holds the texts"):
+        read_labelled(saved(table(date + ",,{label}", "posted,review,label")), None, None)
+    content = table(date + ",{label} soup,{label}", "posted,said,label")
+    assert read_labelled(saved(content), None, None).columns == ("said", "label")

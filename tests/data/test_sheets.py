@@ -155,3 +155,8 @@ def test_what_is_no_table_is_refused(content, message):
 def test_a_word_among_numbers_is_named():
     with pytest.raises(RegardError, match="line 3: 'two' in b is not a number"):
         sheet_of("a,b\nx,1\ny,two\nz,3\n", names=["a"]).numbers(1)
+
+
+def test_names_of_groups_of_columns_above_the_header_are_a_title():
+    sheet = sheet_of(f"When,Details,\n{CSV}", names=["day"])
+    assert (sheet.header, cells(sheet), sheet.dropped) == (HEADER, ROWS, {"above the table": 1})

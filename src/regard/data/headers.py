@@ -27,7 +27,8 @@ def find_start(rows: list[Row], names: Collection[str]) -> tuple[int, bool]:
     keys = set(map(name_key, names))
     for index in (start, *range(start), *range(start + 1, min(len(rows), _TITLE_ROWS))):
         # Away from the expected place, one name could be a title or a value.
-        if _names_in(rows[index], rows, keys) >= (1 if index == start else 2):
+        expected = index == start or (index == start + 1 and _is_under_groups(rows, index))
+        if _names_in(rows[index], rows, keys) >= (1 if expected else 2):
             return index, True
     return start, _stands_out(rows[start], rows[start + 1 :])
 
@@ -48,8 +49,14 @@ def _under_title(rows: list[Row]) -> int:
 
 def _is_alone(row: Row, below: Row) -> bool:
     """One cell is a title, but not the lone name beside a pandas index."""
-    beside_index = len(row.cells) == 2 and not row.cells[0] and _is_value(below.cell(0))
+    beside_index = len(row.cells) == 2 and not row.cells[0] and is_value(below.cell(0))
     return row.filled == 1 and not beside_index
+
+
+def _is_under_groups(rows: list[Row], index: int) -> bool:
+    """Whether a row looks like a header, below one whose cells each span several columns."""
+    row = rows[index]
+    return rows[index - 1].filled < row.filled and _stands_out(row, rows[index + 1 :])
 
 
 def _names_in(row: Row, rows: list[Row], keys: set[str]) -> int:
@@ -68,17 +75,18 @@ def _stands_out(first: Row, body: list[Row]) -> bool:
         return True
     wordy = any(len(cell.split()) > 4 or cell.endswith((".", "!")) for cell in first.cells)
     for column, name in enumerate(first.cells):
-        if is_missing(name) or _is_value(name):
+        if is_missing(name) or is_value(name):
             continue
         cells = [cell for row in body[:200] if not is_missing(cell := row.cell(column))]
-        if cells and sum(map(_is_value, cells)) > 0.9 * len(cells):
+        if cells and sum(map(is_value, cells)) > 0.9 * len(cells):
             return True
         counts = Counter(row.cell(column).casefold() for row in body)
         repeated = len(body) >= 4 * len(counts) > 0 and name.casefold() not in counts
-        if repeated and not wordy and not any(map(_is_value, first.cells)):
+        if repeated and not wordy and not any(map(is_value, first.cells)):
             return True
     return False
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
+    """Whether a cell is a number or a date, and not words."""
     return is_number(cell) or bool(_DATE.fullmatch(cell))

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from regard.data.headers import is_value
 from regard.data.sheets import Sheet
 from regard.errors import RegardError
 
@@ -36,7 +37,7 @@ def text_column(sheet: Sheet) -> int | None:
     if (named := sheet.find(TEXTS)) in sheet.columns and not sheet.is_numeric(named):
         return named
     labelled = sheet.find(LABELS)
-    columns = [i for i in sheet.columns if i != labelled and not sheet.is_numeric(i)]
+    columns = [i for i in sheet.columns if i != labelled and _has_words(sheet, i)]
     if len(columns) > 1:
         columns = [i for i in columns if not _repeats(sheet, i)] or columns
     words = {i: fmean(len(cell.split()) for cell in sheet.cells(i) if cell) for i in columns}
@@ -59,6 +60,11 @@ def numbers_rows(sheet: Sheet, column: int) -> bool:
     """Whether each row has a whole number of its own. Two rows may be 0 and 1 by chance."""
     cells = sheet.cells(column)
     return len(set(cells)) == len(cells) > 2 and all(map(str.isdecimal, cells))
+
+
+def _has_words(sheet: Sheet, column: int) -> bool:
+    cells = filter(None, sheet.cells(column))
+    return not sheet.is_numeric(column) and not all(map(is_value, cells))
 
 
 def _repeats(sheet: Sheet, column: int) -> bool:
