@@ -18,6 +18,8 @@ def test_spellings_of_one_label_merge_and_numbers_go_by_value():
         (["0", "1"], ["ham", "spam"], False, None),
         (["0", "1"], ["POSITIVE", "NEGATIVE"], True, None),  # By meaning or by number?
         (["-1", "0", "1"], ["NEGATIVE", "POSITIVE"], True, None),
+        (["-1", "1"], ["NEGATIVE", "POSITIVE"], True, [0, 1]),
+        (["-1"], ["NEGATIVE", "POSITIVE"], True, None),
         (["1", "2"], ["NEGATIVE", "POSITIVE"], True, None),
     ],
 )

@@ -32,6 +32,8 @@ def match_labels(given: Sequence[str], own: Sequence[str], numbered: bool) -> li
     keys, known = [label_key(label) for label in given], [label_key(label) for label in own]
     if set(keys) <= set(known):
         return [known.index(key) for key in keys]
+    if keys == ["-1"]:  # How GLUE and others mark a test set whose labels are withheld.
+        return None
     readings = set()
     liked = [_LIKED.get(key) for key in known]
     if len(own) == 2 and set(liked) == {False, True} and all(key in _LIKED for key in keys):
