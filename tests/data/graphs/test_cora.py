@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,12 @@ def test_both_layouts_of_cora_are_one_graph(shared_data):
         assert sum(map(np.count_nonzero, graph.nodes.features.values())) == 49216
     assert sorted(np.bincount(linqs.edges.ravel())) == sorted(np.bincount(planetoid.edges.ravel()))
     assert [*map(planetoid.nodes.parts.count, ("train", "valid", "test"))] == [140, 500, 1000]
+
+
+def test_an_archive_may_be_given_beside_a_file_from_it(tmp_path):
+    with zipfile.ZipFile(tmp_path / "toy.zip", "w") as archive:
+        for name, text in LINQS.items():
+            archive.writestr(f"toy/{name}", text)
+    (tmp_path / "toy.cites").write_text(LINQS["toy.cites"])
+    graph = read_graph([str(tmp_path / "toy.zip"), str(tmp_path / "toy.cites")])
+    assert graph.nodes.ids == ["35", "ab"]

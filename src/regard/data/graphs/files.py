@@ -1,7 +1,7 @@
 """Finds a graph among the files that --data names."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def read_graph(
     For a trained model, `wanted` has its features, as in `read_nodes`, and `earlier` its columns.
     """
     name, roles = " and ".join(paths), Roles.parse(columns, earlier)
-    files = [file for path in paths for file in _files(path)]
+    files = _distinct(file for path in paths for file in _files(path))
     if graph := _published(name, files, directed):
         if columns:
             raise RegardError(f"{name} has a fixed layout, with no columns. Leave out --columns.")
@@ -82,8 +82,11 @@ def _files(path: str) -> list[File]:
         readable = [entry for entry in data if _READABLE.fullmatch(entry.name.lower())]
     except OSError as error:
         raise unreadable(path, error) from error
-    files = (file for each in readable or [Path(path)] for file in read_files(each, _MOST_PACKED))
-    # An archive is often left beside what was unpacked from it.
+    return _distinct(f for each in readable or [Path(path)] for f in read_files(each, _MOST_PACKED))
+
+
+def _distinct(files: Iterable[File]) -> list[File]:
+    """An archive is often left, or given, beside what was unpacked from it."""
     return list({(file.name, file.data): file for file in files}.values())
 
 
