@@ -73,6 +73,7 @@ def page(found: Neighbourhood) -> str:
         gaze = whole.heaviest()
         nodes[number] |= {
             "count": len(whole.sources),
+            "others": int((whole.sources != number).sum()),
             "sources": gaze.sources.tolist(),
             "weights": _rounded(gaze.weights),
             "totals": _rounded(whole.weights.sum(2)),

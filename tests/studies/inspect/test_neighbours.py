@@ -61,14 +61,14 @@ def test_the_page_shows_each_head_and_walks_to_a_neighbour_and_back(graph_run, o
     page.get_by_role("button", name="n28").click()
     page.locator("h1", has_text="n28").wait_for()
     assert len(cells(page)) == 5
-    for name, _, _, *weights in cells(page):
+    for name, mean, _, _, *weights in cells(page):
         source = (
             4
             if name.startswith("itself")
             else next(i for i in range(39, -1, -1) if name.startswith(ids[i]))
         )
         expected = dense[0, :, 4, source]
-        assert [*map(float, weights)] == pytest.approx(
+        assert [*map(float, [mean, *weights])] == pytest.approx(
             [float(expected.mean()), *expected.tolist()], abs=7e-4
         )
     page.go_back()
@@ -89,6 +89,8 @@ def test_a_hub_of_another_graph_sums_its_rest_and_names_stay_text(graph_run, tmp
     assert found.weights["layers.1.mixer.attention"].shape == (2, 300)
     page = open_page(found.html(), viewport={"width": 360, "height": 700})
     assert page.inner_text("h1") == f"Node {AWKWARD}"
+    assert "of 299 others" in page.inner_text("#caption")
+    assert page.locator("tbody td").first.evaluate("e => e.getBoundingClientRect().right") <= 360
     rows = cells(page)
     assert (len(rows), rows[-1][0]) == (101, "200 more, together")
     assert sum(float(row[4]) for row in rows) == pytest.approx(1, abs=0.05)

@@ -110,8 +110,7 @@ function showDrawing({ node, layer, head }) {
   const shown = [...colours.keys()].filter((label) => seen.has(label));
   byId("legend").replaceChildren(...shown.map((label) => element("li", {}, ...swatch(label))));
 
-  const { count } = nodes[node];
-  const others = count - (own ? 1 : 0);
+  const { count, others } = nodes[node];
   const sentences = [
     "A dot's colour is the prediction, and its rim is the label.",
     count
@@ -147,9 +146,10 @@ function showTable({ node, layer, head }) {
       "tr",
       {},
       element("th", { scope: "row" }, ...name),
+      ...weights.slice(0, 1),
       text(label),
       text(predicted),
-      ...weights,
+      ...weights.slice(1),
     );
 
   const body = rows.map(({ source, each }) => {
@@ -166,15 +166,16 @@ function showTable({ node, layer, head }) {
     const rest = withMean(totals[layer - 1]).map((total, index) => total - listed(index));
     body.push(row([`${count - rows.length} more, together`], null, null, cells(rest, false)));
   }
+  // The mean comes second, so that a phone shows a weight without scrolling.
   const titles = [
     "Attends to",
+    "Mean",
     "Label",
     "Predicted",
-    "Mean",
     ...numbered(heads).map((n) => `Head ${n}`),
   ];
   const header = titles.map((title, index) =>
-    element("th", { scope: "col", class: index < 3 ? "text" : undefined }, title),
+    element("th", { scope: "col", class: [0, 2, 3].includes(index) ? "text" : undefined }, title),
   );
   byId("weights").replaceChildren(
     element("thead", {}, element("tr", {}, ...header)),

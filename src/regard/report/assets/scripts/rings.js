@@ -3,7 +3,7 @@
 import { clamp, decimal, FAINT, FONT, hue, MUTED, PAPER, shape, write } from "./draw.js";
 
 const LARGEST = 560;
-const SPACE = 46; // Along the inner ring, for each node.
+const SPACE = 58; // Along the inner ring, for each node: room for an id of seven digits.
 const OUTER_SPACE = 15;
 
 const sideFor = (width) => Math.min(width, LARGEST);
@@ -68,7 +68,7 @@ export function rings(width, centre, spokes, description) {
       ...middle,
       room: Math.min(inner * step, 120) - 6,
     });
-    if (inner * step > 1.3 * SPACE || spoke.weight * spokes.length > 2) {
+    if (inner * step > 1.05 * SPACE || spoke.weight * spokes.length > 2) {
       write(texts, decimal(spoke.weight, 2), 0.64 * x, 0.64 * y, { ...middle, fill: MUTED });
     }
   });
