@@ -1,4 +1,6 @@
 import json
+import re
+from copy import copy
 from functools import cache
 
 import pytest
@@ -99,3 +101,9 @@ def test_the_page_shades_the_words_and_draws_every_view_of_the_pool(trained, ope
     for tab in page.locator("#views button").all():
         tab.click()
         assert page.locator("#lead").inner_text()
+
+
+def test_a_label_that_is_a_number_stands_apart_from_its_share(trained):
+    model = copy(trained("encoder(dim=8)"))
+    model.labels = [str(number) for number, _ in enumerate(model.labels)]
+    assert re.match(r"\d: \d+\.\d%, \d: ", regard.inspect(model, TEXT).results[0])

@@ -287,7 +287,8 @@ def _numbered(noun: str, count: int) -> list[str]:
 
 
 def _listed(shares: Iterable[tuple[str, float]]) -> str:
-    return ", ".join(f"{label} {share:.1%}" for label, share in shares)
+    """A label that is a number gets a colon, or it would run into its share."""
+    return ", ".join(f"{label}{':' * label.isdecimal()} {share:.1%}" for label, share in shares)
 
 
 def _check_length(what: str, tokens: Sequence[int], limit: int | None) -> None:
