@@ -59,3 +59,10 @@ def test_reports_need_neither_torch_nor_pyplot():
         "sys.exit('torch' in sys.modules or 'matplotlib.pyplot' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_model_that_takes_no_steps_has_no_training_speed(make_up):
+    results = make_up(["learns", "repeats"])
+    results["runs"][1] |= {"steps": 0, "curve": []}
+    assert texts(charts.cost(results)).count("–") == 1
+    assert "no steps has no line" in " ".join(texts(charts.learning(results)))

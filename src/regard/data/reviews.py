@@ -11,7 +11,7 @@ from regard.data.corpus import Pair
 from regard.data.labelled import Labelled
 
 ABOUT = (
-    "These reviews are generated. A denial (“I would not say that the soup was good”) turns a "
+    "In each generated review, a denial (“I would not say that the soup was good”) turns a "
     "clause round, and of two clauses the one after “but”, or without “although”, decides. A model "
     "must therefore relate words that stand apart, which counting them cannot do."
 )

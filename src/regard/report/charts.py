@@ -72,7 +72,8 @@ def learning(results: Results) -> str:
         f"Learning curves: {formats.corpus(results['data'])}",
         f"Loss in {WORDINGS[results['task']].loss}"
         + (", on a logarithmic scale." if logarithmic else ".")
-        + (" Each seed has a line." if len(results["runs"]) > len(models) else ""),
+        + (" Each seed has a line." if len(results["runs"]) > len(models) else "")
+        + ("" if all(model.steps for model in models) else " A model with no steps has no line."),
     )
     sheet.key([model.name for model in models])
     height = 1.2 + 1.7 * len(losses)
@@ -131,8 +132,9 @@ def cost(results: Results) -> str:
     for axes, (title, unit, values, write) in zip(panels, measures, strict=True):
         for model, value, y in zip(models, values, ys, strict=True):
             style = line_style(model.index, linestyle="-", solid_capstyle="butt", zorder=3)
+            text = "–" if title == "Training" and not model.steps else write(value)
             axes.plot([0, value], [y, y], markevery=[1], clip_on=False, **style)
-            axes.annotate(write(value), (value, y), (8, -3.5), "data", "offset points")
+            axes.annotate(text, (value, y), (8, -3.5), "data", "offset points")
         axes.set(xlim=(0, 1.8 * max(values) or 1), ylim=(edges[-1], 0))
         axes.set(xticks=[], yticks=[])
         axes.spines["left"].set_visible(True)

@@ -18,7 +18,7 @@ _SPELL, _SHORTEST, _LONGEST = 400, 9, 24
 _KEPT = 0.97  # The correlation of a value with the one a cycle earlier.
 _LEVEL, _DEVIATION = 50.0, 10.0
 ABOUT = (
-    f"The series is generated. Each channel repeats a random shape, which drifts a little with "
+    f"Each generated channel repeats a random shape, which drifts a little with "
     f"each cycle, and every {_SPELL} steps the cycle takes a new length from {_SHORTEST} to "
     f"{_LONGEST}. A model must find an earlier match for the latest values, and copy what followed."
 )

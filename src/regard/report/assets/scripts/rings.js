@@ -68,7 +68,7 @@ export function rings(width, centre, spokes, description) {
       ...middle,
       room: Math.min(inner * step, 120) - 6,
     });
-    if (inner * step > 1.05 * SPACE || spoke.weight * spokes.length > 2) {
+    if (inner * step > 1.3 * SPACE || spoke.weight * spokes.length > 2) {
       write(texts, decimal(spoke.weight, 2), 0.64 * x, 0.64 * y, { ...middle, fill: MUTED });
     }
   });
