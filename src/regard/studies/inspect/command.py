@@ -36,9 +36,9 @@ def inspect_to_files(
     _check_places([*(files or []), *(settings["data"] or [])], outputs)
     if not 1 <= len(inputs) <= 2:
         raise RegardError(
-            f"inspect takes one input, or two texts, and got {len(inputs)}. Give a picture, a "
-            "clip, a node's id or a series' file; or put each text in quotes, as in "
-            'regard inspect RUN "The cat sat.", or name its file with --input.'
+            f"inspect takes one input, or two texts, and got {len(inputs)}. Each is a text, a "
+            "picture, a clip, a node's id or a series' file. Put each in quotes, as in "
+            'regard inspect RUN "The cat sat.", or name a file with --input.'
         )
     loading = {key: settings.pop(key) for key in ("attention", "to", "prefix")}
     model, console = load(run, **loading), Console(highlight=False, stderr=to_script)
