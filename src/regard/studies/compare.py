@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from regard.catalog.syntax import parse_model
 from regard.core.arguments import check_choice, check_count
 from regard.errors import RegardError, warn
 from regard.models import names
@@ -78,7 +79,7 @@ def compare(
         jobs = _stored_jobs(origins, out, all_seeds, prepared)
     else:
         models = _with_earlier(models, out, all_seeds, lambda name: check_model(name, kind.name))
-        jobs = _jobs(models, all_seeds, prepared, matched)
+        jobs = _jobs(_with_baseline(models, kind), all_seeds, prepared, matched)
     notices = _notices(jobs[::count])
     tell(f"Comparison folder: {out}", progress)
 
@@ -184,6 +185,17 @@ def _with_earlier(
             warn(f"{name} stays in {out}, but is left out of the report. {reason}")
     ordered = [name for name in earlier if name in kept + models] if kept else []
     return ordered + [name for name in models if name not in ordered]
+
+
+def _with_baseline(models: list[str], kind: type[Task]) -> list[str]:
+    named = (parse_model(name) for name in models)
+    if not kind.baselines or any(term.name in kind.baselines and not spec for term, spec in named):
+        return models
+    first, *others = kind.baselines
+    warn(
+        f"{first} is added, as a baseline without attention. Naming {others[-1]} would replace it."
+    )
+    return [*models, first]
 
 
 def _jobs(models: list[str], seeds: range, task: Task, matched: bool) -> list[Job]:

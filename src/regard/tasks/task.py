@@ -64,6 +64,8 @@ class Task(ABC):
     default_model: ClassVar[str]
     # The fields of Options that it reads, among those that only some tasks do.
     own_settings: ClassVar[tuple[str, ...]]
+    # Its architectures without attention. A comparison that has none of them gets the first.
+    baselines: ClassVar[tuple[str, ...]] = ()
     keeps_test: ClassVar[bool] = False  # Whether a run can be evaluated with no data.
     defaults: ClassVar[Mapping[str, Any]] = {}  # Settings that replace the defaults of Options.
 

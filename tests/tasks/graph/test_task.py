@@ -119,6 +119,16 @@ def test_a_graph_without_features_is_learned_from_its_edges(tmp_path):
     assert [p.label for p in regard.load(run).predict()[-4:]] == ["cat", "dog"] * 2
 
 
+@pytest.mark.parametrize(("named", "added"), [(["graph:gat"], ["mean"]), (["graph", "mlp"], [])])
+def test_a_comparison_without_a_baseline_gets_one(named, added, tmp_path, monkeypatch):
+    monkeypatch.setattr("regard.data.graphs.generated._MEMBERS", 80)
+    flags = (word for name in named for word in ("-m", name))
+    done = succeeds("compare", "graph", *flags, "--steps", 1, "--out", tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert [run["model"] for run in results["runs"]] == named + added
+    assert ("mean is added" in done.err) == bool(added)
+
+
 def test_the_default_comparison_has_both_baselines(tmp_path, monkeypatch):
     monkeypatch.setattr("regard.data.graphs.generated._MEMBERS", 80)
     succeeds("compare", "graph", "--steps", 1, "--out", tmp_path)

@@ -23,6 +23,7 @@ _SAMPLES = 3
 class Forecast(Supervised):
     name = "forecast"
     default_model = "forecaster:patchtst"
+    baselines = ("linear", "last-value", "seasonal", "conv", "gru")
     own_settings = (
         *("data", "valid", "test", "split", "columns", "sheet"),
         *("lookback", "horizon", "dates", "gaps", "repeats"),

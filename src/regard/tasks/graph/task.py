@@ -35,6 +35,7 @@ _MANY_FEATURES = 100  # With fewer, a node has none to spare for heavy dropout.
 class Graph(Supervised):
     name = "graph"
     default_model = "graph:gat"
+    baselines = ("mean", "mlp")
     own_settings = ("data", "valid", "test", "split", "columns", "directed", "label_smoothing")
     keeps_test = True
     defaults: ClassVar[Mapping[str, Any]] = {

@@ -26,6 +26,7 @@ _HEAD = "head."
 
 class Labelling(Supervised, ABC):
     default_model = "vit"
+    baselines = ("linear", "cnn")
     varies = ("shift", "flip")
     clips: ClassVar[bool]
     lesson: ClassVar[str]  # What the generated set is, and what it tests.

@@ -38,6 +38,7 @@ _BATCH, _ADVERSARIAL = 32, 0.1
 class Sentiment(Supervised):
     name = "sentiment"
     default_model = "encoder"
+    baselines = ("bag-of-words", "conv", "gru")
     adversarial = 0.0
     varies = ("adversarial",)
     own_settings = (*FILE_SETTINGS, *varies, "columns", "sheet", "max_length", "label_smoothing")
