@@ -20,6 +20,7 @@ from regard.catalog.specs import SpecLike, as_spec
 from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
+from regard.machine import keep_freed_memory
 from regard.models.architecture import Architecture
 from regard.models.names import tasks_of
 from regard.models.swap import swapped
@@ -230,6 +231,7 @@ def open_model(run: RunName, attention: SpecLike = None) -> Stored:
 
 def open_models(runs: Sequence[RunName], beside: Sequence[Stored] = ()) -> list[Stored]:
     """Those that differ only in their :spec share their weights, with those `beside` them too."""
+    keep_freed_memory()
     opened, found = {model.original.name: model.original for model in beside}, []
     for home, spec in map(_divide, runs):
         if (name := os.fspath(home)) not in opened:

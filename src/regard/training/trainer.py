@@ -15,6 +15,7 @@ from torch import nn
 
 from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
+from regard.machine import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
@@ -78,6 +79,7 @@ class Trainer:
 
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        keep_freed_memory()
         self.optimizers = optimizers(model, recipe)
         self.weights = list(model.parameters())
         self.checkpoint = Checkpoint(model, self.optimizers)
