@@ -202,3 +202,39 @@ class Scaling(TypedDict):
     lengths: list[int]
     series: list[Series]
     crossings: list[Crossing]
+
+
+# A gain is regard's over the fastest peer. An aside is listed too, but is no rival: another of
+# regard's ways, or a program that does other work.
+Role = Literal["regard", "peer", "aside"]
+Bound = Literal["fma", "memory"]
+
+
+class Entrant(TypedDict):
+    """One program's part in a case."""
+
+    name: str
+    role: Role
+    seconds: Reading
+    share: float | None  # Of the peak that binds the case.
+    memory_bytes: int | None  # The rise in resident size. None where the system does not tell.
+    error: float | None  # From regard's result. None if the two compute different things.
+    compile_seconds: float | None  # No part of `seconds`.
+    facts: dict[str, float]  # Such as tokens_per_second, same_lines, bleu or cache_bytes.
+
+
+class Timed2(TypedDict):
+    """A case. regard is its first entrant."""
+
+    suite: str
+    group: str
+    name: str
+    backend: str
+    rounds: int
+    flops: float | None  # What the result needs, whatever a program spends.
+    bytes: float | None  # What must be read, likewise.
+    bound: Bound | None  # Whichever of the two takes longer at its peak.
+    entrants: list[Entrant]
+    peer: str | None  # The fastest.
+    gain: float | None  # Its median over regard's.
+    skipped: dict[str, str]  # Peers that could not run, and why.

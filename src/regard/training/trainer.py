@@ -103,7 +103,7 @@ class Trainer:
         saved, began = tally.seconds, time.perf_counter() - tally.seconds
         with torch.random.fork_rng(devices=[]), watch_backends() as backends:
             while tally.marks < validations and tally.stale != recipe.patience:
-                loss = self._step()
+                loss = self.step()
                 tally.seconds = time.perf_counter() - began
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
@@ -113,7 +113,7 @@ class Trainer:
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
-    def _step(self) -> float:
+    def step(self) -> float:
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
         seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
