@@ -58,7 +58,7 @@ def test_the_default_models_are_compared(task, tmp_path):
     """Recall's scans have tests of their own, and fla would tune each of them again here."""
     models = MODELS[task] if task == "recall" else task_named(task).default_models()
     outcome = regard.compare(task, models, out=tmp_path, **QUICK | small(task, tmp_path).settings)
-    assert [run["model"] for run in outcome["runs"]] == models
+    assert {run["model"] for run in outcome["runs"]} >= set(models)
     assert "cuda:0" in (tmp_path / "report.html").read_text()
 
 

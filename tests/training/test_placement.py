@@ -74,7 +74,7 @@ def test_a_training_step_never_waits_and_its_loss_is_the_cpus(task, model, tmp_p
         trainers[0].tally.step = 0
         with waiting():
             for _ in range(3):
-                trainers[0]._step()
+                trainers[0].step()
 
 
 @pytest.mark.gpu

@@ -17,6 +17,7 @@ from torch import nn
 from regard.backends.dispatch import watch_backends
 from regard.core.host import Arriving, device_of
 from regard.errors import RegardError
+from regard.machine import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
@@ -81,6 +82,7 @@ class Trainer:
 
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        keep_freed_memory()
         self.optimizers = optimizers(model, recipe)
         self.weights, self.device = list(model.parameters()), device_of(model)
         # Each step's number and count of targets, with its loss and its gradient's norm.
@@ -110,7 +112,7 @@ class Trainer:
         gpus = [self.device] if self.device.type == "cuda" else []
         with torch.random.fork_rng(devices=gpus), watch_backends() as backends:
             while tally.marks < validations and tally.stale != recipe.patience:
-                self._step()
+                self.step()
                 tally.seconds = time.perf_counter() - began
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
@@ -122,7 +124,7 @@ class Trainer:
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
-    def _step(self) -> None:
+    def step(self) -> None:
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
         seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)

@@ -3,7 +3,7 @@
 import { clamp, decimal, FAINT, FONT, hue, MUTED, PAPER, shape, write } from "./draw.js";
 
 const LARGEST = 560;
-const SPACE = 46; // Along the inner ring, for each node.
+const SPACE = 58; // Along the inner ring, for each node: room for an id of seven digits.
 const OUTER_SPACE = 15;
 
 const sideFor = (width) => Math.min(width, LARGEST);
