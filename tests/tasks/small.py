@@ -25,7 +25,7 @@ MODELS = {
     ],
     "language": [f"gpt({SIZE}):rope", f"gpt({SIZE}):learned", "lstm(dim=32)", "conv(dim=32)"],
     "recall": [f"gpt({SIZE})", "gru(dim=32)"],
-    "sentiment": [f"encoder({SIZE})"],
+    "sentiment": [f"encoder({SIZE})", "bag-of-words", "gru(dim=32)", "conv(dim=32)"],
     "image": [f"vit({SIZE})"],
     "video": [f"vit({SIZE})"],
     "graph": ["graph(dim=32, heads=2)", "mean", "graph(dim=32, heads=2):graphormer"],

@@ -124,7 +124,8 @@ class Trainer:
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
-    def step(self) -> None:
+    def step(self) -> float:
+        """Gives the mean loss of the last step that the device has finished, or NaN if none."""
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
         seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
@@ -139,13 +140,14 @@ class Trainer:
         loss = backpropagate(self.model, self.objective, batch, recipe)
         norm = nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True)
         self._unread.append((tally.step + 1, loss.count, Arriving(torch.stack([loss.plain, norm]))))
-        self._read_losses(wait=False)
+        latest = self._read_losses(wait=False)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = recipe.rate(tally.step, tally.seconds)
             optimizer.step()
         tally.step += 1
         tally.tokens += loss.count
+        return latest
 
     def _read_losses(self, wait: bool) -> float:
         """Tallies the steps that the device has finished, or all, and gives the last mean loss."""

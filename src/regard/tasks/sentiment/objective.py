@@ -6,6 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
+from regard.core.host import moved
 from regard.models.text.classifier import Classifier
 from regard.tasks.supervised.examples import Batch, Dataset
 from regard.tasks.supervised.objective import Objective
@@ -36,7 +37,7 @@ class Adversarial(Objective):
             return clean
         (vectors,), (_, real) = seen, batch.inputs
         (slope,) = torch.autograd.grad(clean.objective, vectors)
-        length = _length(vectors.detach() * real.to(vectors)[..., None])
+        length = _length(vectors.detach() * moved(real, vectors.device)[..., None])
         move = slope * (self.size * length / _length(slope).clamp(min=1e-12))
         with model.vectors.register_forward_hook(lambda *call: call[-1] + move):
             return replace(clean, objective=super().loss(model, batch).objective)
