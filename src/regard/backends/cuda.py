@@ -3,7 +3,7 @@
 import functools
 import importlib.util
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ class Card(NamedTuple):
 
 @functools.cache
 def card(device: torch.device) -> Card:
-    found = torch.cuda.get_device_properties(device)
+    found: Any = torch.cuda.get_device_properties(device)  # Its stub lacks the last of these.
     return Card(found.major, found.multi_processor_count, found.shared_memory_per_block_optin)
 
 
