@@ -12,6 +12,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from regard.core.host import sent
+
 
 class Along(ABC):
     """What a pattern does along one axis of the grid. It is a frozen value."""
@@ -80,7 +82,7 @@ def layout(boxes: Boxes, box_by_box: bool, device: torch.device) -> Layout:
     at = torch.stack([cells // step % side for step, side in zip(strides, sides, strict=True)])
     reach = [along.reach(x) for along, x in zip(boxes, at, strict=True)]
     first, last = (torch.stack(ends) for ends in zip(*reach, strict=True))  # [axis, token]
-    steps, offsets = cells.new_tensor(strides)[:, None], (at - first).T
+    steps, offsets = sent(strides, cells.dtype, device)[:, None], (at - first).T
     if box_by_box:
         corners, cells = (first * steps).sum(0).sort(stable=True)
         spans = torch.stack([torch.searchsorted(corners, corners, right=n) for n in (False, True)])

@@ -73,7 +73,8 @@ class _Encodings(LearnedStage):
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         if (edges := scene.place.edges) is None:
-            return attend(call.adding(ByOffset(self.table[None, :, None, [1, 0, 1]])))
+            own, other = self.table[None, :, None, :2].split(1, dim=3)
+            return attend(call.adding(ByOffset(torch.cat([other, own, other], dim=3))))
         call = replace(call, sight=replace(call.sight, edges=None))
         term = _ByLength(self.table, path_lengths(edges, self.part.distance))
         if call.bias is None and len(self.table) * edges.keys**2 <= _LARGEST_BIAS:
