@@ -5,140 +5,82 @@ from typing import Literal, TypedDict, TypeGuard, get_args
 from regard.results import Machine
 
 
-class Timing(TypedDict):
-    """Median seconds."""
+class Reading(TypedDict):
+    """A time's median and quartiles. For bytes, all three are equal."""
 
-    regard: float
-    sdpa: float
-    speedup: float
-
-
-class Against(TypedDict):
-    peer: str  # How SDPA was called.
-    forward: Timing
-    forward_backward: Timing | None  # None for a step of decoding.
+    value: float
+    low: float
+    high: float
 
 
-class Timed(Against):
-    """A case beside the fastest call of SDPA."""
+# A gain is regard's over the fastest peer. An aside is listed too, but is no rival: another of
+# regard's ways, or a program that does other work.
+Role = Literal["regard", "peer", "aside"]
+Bound = Literal["fma", "memory"]
+
+
+class Entrant(TypedDict):
+    """One program's part in a case."""
 
     name: str
-    shape: list[int]  # [batch, head, time, dim]
+    role: Role
+    seconds: Reading
+    share: float | None  # Of the peak that binds the case.
+    memory_bytes: int | None  # The rise in resident size. None where the system does not tell.
+    error: float | None  # From regard's result. None if the two compute different things.
+    compile_seconds: float | None  # No part of `seconds`.
+    facts: dict[str, float]  # Such as tokens_per_second, same_lines, bleu or cache_bytes.
+
+
+class Timed(TypedDict):
+    """A case. regard is its first entrant."""
+
+    suite: str
+    group: str
+    name: str
+    detail: str  # What is known only once the case is built, such as a model's size.
     backend: str
     rounds: int
-    # The largest difference from SDPA without dropout, in the output or a gradient, divided by
-    # that tensor's largest number if it is above 1.
-    error: float
-    others: list[Against]  # The slower calls of SDPA.
-
-
-class Beside(TypedDict):
-    """Median seconds of something that a scan is compared with."""
-
-    peer: str
-    forward: float
-    forward_backward: float
-    speedup: float  # The scan's, in forward and backward together.
-    error: float | None  # As in `Timed`. None if the two compute different things.
-
-
-class ScanTimed(TypedDict):
-    name: str  # The layer whose scan this is.
-    shape: list[int]
-    backend: str
-    rounds: int
-    forward: float  # Median seconds.
-    forward_backward: float
-    beside: list[Beside]
+    flops: float | None  # What the result needs, whatever a program spends.
+    bytes: float | None  # What must be read, likewise.
+    bound: Bound | None  # Whichever of the two takes longer at its peak.
+    entrants: list[Entrant]
+    peer: str | None  # The fastest.
+    gain: float | None  # Its median over regard's.
     skipped: dict[str, str]  # Peers that could not run, and why.
 
 
-class GraphCost(TypedDict):
-    forward: float  # Median seconds.
-    forward_backward: float
-    resident_bytes: int | None  # As in `Growth`.
+class Peaks(TypedDict):
+    """For each second, on all threads."""
+
+    fma: float  # Operations in float32. A multiply-add counts for two.
+    matmul: float  # What PyTorch's product of large matrices reaches.
+    bandwidth: float  # Bytes read from memory.
+    native: bool  # If not, only PyTorch measured them, and the true peaks are higher.
 
 
-class GraphWay(TypedDict):
-    edges: str  # "raw": an unsorted list at each call. "prepared": sorted, with loops, beforehand.
-    regard: GraphCost
-    peer: GraphCost | None  # torch_geometric, unless it was skipped.
+class Summary(TypedDict):
+    """The gains in a group of one computation at several shapes."""
 
-
-class GraphTimed(TypedDict):
-    """A whole layer on a random graph."""
-
-    name: str
-    nodes: int
-    edges: int
-    dim: int
-    heads: int
-    backend: str
-    rounds: int
-    error: float | None  # As in `Timed`. None if the peer was skipped.
-    ways: list[GraphWay]
-    skipped: dict[str, str]  # Peers that could not run, and why.
-
-
-class Growth(TypedDict):
-    """A forward and backward pass at two lengths."""
-
-    name: str
-    backend: str
-    tokens: list[int]
-    seconds: list[float]  # Medians.
-    added_bytes: list[int]  # The peak of the tensors that the pass allocates.
-    # The rise of a process's resident size, which counts the kernels' own memory too.
-    resident_bytes: list[int] | None  # None where the system does not tell.
-
-
-class Steps(TypedDict):
-    """A layer's cached step, early and late in a sequence."""
-
-    name: str
-    backend: str
-    tokens: list[int]
-    seconds: list[float]  # Medians.
-    cache_bytes: list[int]
+    group: str
+    cases: int
+    geometric_mean: float
+    worst: float
+    worst_case: str
 
 
 class Benchmark(TypedDict):
-    """What `regard bench --json` prints."""
+    """What `regard bench` writes to `bench.json`, for every suite but `scaling`."""
 
+    format: int
     suite: str
     machine: Machine
     instruction_set: str
+    versions: dict[str, str]  # Of the peers that are installed.
+    peaks: Peaks
     cases: list[Timed]
-    graphs: list[GraphTimed]
-    scans: list[ScanTimed]
-    growth: list[Growth]
-    steps: list[Steps]
-
-
-class Translated(TypedDict):
-    """One program's pass over all the lines."""
-
-    program: str
-    version: str
-    beam: int
-    seconds: float
-    tokens: int  # Written, without end tokens.
-    same_lines: int  # With exactly regard's tokens.
-
-
-class TranslationBenchmark(TypedDict):
-    """What `regard bench translate --json` prints."""
-
-    suite: str
-    machine: Machine
-    instruction_set: str
-    backend: str
-    model: str
-    data: str | None  # None for generated sentences.
-    lines: int
-    batch_size: int
-    results: list[Translated]
-    skipped: dict[str, str]  # Peers that could not run, and why.
+    summaries: list[Summary]
+    skipped: dict[str, str]  # Cases that could not run, and why.
 
 
 Measure = Literal["train_seconds", "memory_bytes", "step_seconds", "cache_bytes"]
@@ -153,20 +95,12 @@ class Gap(TypedDict):
     message: str
 
 
-class Reading(TypedDict):
-    """For one layer: a time's median and quartiles. For bytes, all three are equal."""
-
-    value: float
-    low: float
-    high: float
-
-
 def is_reading(point: Reading | Gap) -> TypeGuard[Reading]:
     return "value" in point
 
 
 class Series(TypedDict):
-    """One spec or baseline against length."""
+    """One spec or baseline against length. Its readings are for one layer."""
 
     name: str
     role: str  # causal, full or cross. Only the first has steps and a cache.
@@ -202,39 +136,3 @@ class Scaling(TypedDict):
     lengths: list[int]
     series: list[Series]
     crossings: list[Crossing]
-
-
-# A gain is regard's over the fastest peer. An aside is listed too, but is no rival: another of
-# regard's ways, or a program that does other work.
-Role = Literal["regard", "peer", "aside"]
-Bound = Literal["fma", "memory"]
-
-
-class Entrant(TypedDict):
-    """One program's part in a case."""
-
-    name: str
-    role: Role
-    seconds: Reading
-    share: float | None  # Of the peak that binds the case.
-    memory_bytes: int | None  # The rise in resident size. None where the system does not tell.
-    error: float | None  # From regard's result. None if the two compute different things.
-    compile_seconds: float | None  # No part of `seconds`.
-    facts: dict[str, float]  # Such as tokens_per_second, same_lines, bleu or cache_bytes.
-
-
-class Timed2(TypedDict):
-    """A case. regard is its first entrant."""
-
-    suite: str
-    group: str
-    name: str
-    backend: str
-    rounds: int
-    flops: float | None  # What the result needs, whatever a program spends.
-    bytes: float | None  # What must be read, likewise.
-    bound: Bound | None  # Whichever of the two takes longer at its peak.
-    entrants: list[Entrant]
-    peer: str | None  # The fastest.
-    gain: float | None  # Its median over regard's.
-    skipped: dict[str, str]  # Peers that could not run, and why.

@@ -9,7 +9,6 @@ import sys
 import pytest
 
 import regard
-from regard.studies import bench
 from tests.workbench import BAHDANAU, GRU, command, python, refusal, succeeds, write_lines
 
 LINES = ["The cat sleeps.", "My sisters see the café."]
@@ -129,18 +128,6 @@ def test_data_tells_what_was_read_and_dumps_it(tmp_path):
     assert rows == [("one\u2028two", "un deux"), ("three", "trois"), ("five", "cinq é")]
 
 
-def test_bench_prints_a_table_or_json(monkeypatch):
-    cases = bench.Case((1, 2, 9, 8)), bench.Case((1, 2, 9, 8), causal=True)
-    measure = bench.measure
-    monkeypatch.setitem(bench.SUITES, "attention", cases)
-    monkeypatch.setattr(bench, "measure", lambda contest, seconds: measure(contest, 0.0))
-    result, table = json.loads(succeeds("bench", "--json").out), succeeds("bench").out
-    assert [case["name"] for case in result["cases"]] == ["full", "causal"]
-    assert result["machine"]["regard"] == regard.__version__
-    assert table.count("[1, 2, 9, 8]") == 1
-    assert re.search(r"causal( +[\d.]+ +[\d.]+ +[\d.]+x){2}\n", table)
-
-
 @pytest.mark.parametrize("command", ["train", "compare", "evaluate", "data", "train --test"])
 def test_unequal_line_counts_are_refused_before_any_work(run, corpus, tmp_path, command):
     """T3"""
@@ -195,7 +182,7 @@ def test_a_full_disk_ends_with_the_files_name(corpus, monkeypatch):
         ("translate RUN --input in --align -", "--output and --align are both"),
         ("translate RUN --input in --output no/out", "folder that exists"),
         ("data --data in", "one column"),
-        ("bench everything", "Choose from: attention"),
+        ("bench everything", "Choose from: kernels"),
     ],
 )
 def test_a_mistake_ends_with_one_message_and_status_2(run, corpus, tmp_path, line, reason):

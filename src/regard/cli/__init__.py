@@ -5,7 +5,7 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
-from regard.cli import bench, catalogue, inspect  # noqa: F401  (Their commands join the app.)
+from regard.cli import bench, catalogue, doctor, inspect  # noqa: F401  (They add their commands.)
 from regard.cli.commands import app
 from regard.errors import RegardError, RegardWarning
 

@@ -8,13 +8,24 @@ from typer import Argument, Option
 
 from regard.cli import flags
 from regard.cli.commands import app, print_result
-from regard.errors import RegardError
+from regard.errors import RegardError, unknown
 
-_SUITES = "attention, patterns, biases, decode, domains, scan, growth, steps, scaling or translate."
+_SUITES = (
+    "kernels (attention, decode and scan), all, scaling, or one of attention, dropout, patterns, "
+    "biases, decode, scan, domains, training, translate, generate, growth and steps."
+)
 _MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
+_DATA = (
+    "English, a sentence on each line; and again for its French, which training needs and "
+    "translate scores against. Default: generated."
+)
+_ONLY = "Only the cases whose titles hold this text. Repeat it to narrow them further."
+_FIXED = ("only", "seconds", "out")  # The settings of every suite that is not named below.
 _SETTINGS = {
     "scaling": ("models", "lengths", "dim", "heads", "batch_size", "timeout", "out"),
-    "translate": ("data", "lines", "batch_size"),
+    "translate": (*_FIXED, "data", "lines", "batch_size"),
+    "training": (*_FIXED, "data"),
+    "all": (*_FIXED, "data", "lines", "batch_size"),
 }
 
 
@@ -27,7 +38,11 @@ _for_scaling, _for_translate = partial(_for, "scaling"), partial(_for, "translat
 
 @app.command()
 def bench(
-    suite: Annotated[str, Argument(metavar="SUITE", help=_SUITES)] = "attention",
+    suite: Annotated[str, Argument(metavar="SUITE", help=_SUITES)] = "kernels",
+    only: Annotated[list[str] | None, Option(metavar="TEXT", help=_ONLY)] = None,
+    seconds: Annotated[
+        float | None, Option(metavar="S", help="The least time for each case. Default: 0.7.")
+    ] = None,
     models: Annotated[
         list[str] | None, Option("--model", "-m", metavar="NAME", help=_MODEL)
     ] = None,
@@ -43,20 +58,20 @@ def bench(
         float | None, _for_scaling("SECONDS", "the most that one point may take. Default: 60.")
     ] = None,
     out: Annotated[
-        Path | None, _for_scaling("DIR", "the folder. Default: under runs/, named by settings.")
+        Path | None, Option(metavar="DIR", help="For the page and JSON. Default: under runs/.")
     ] = None,
-    data: Annotated[
-        str | None, _for_translate("FILE", "English, a sentence on each line. Default: generated.")
-    ] = None,
-    lines: Annotated[int | None, _for_translate("N", "how many sentences. Default: 200.")] = None,
+    data: Annotated[list[str] | None, _for("training and translate", "FILE", _DATA)] = None,
+    lines: Annotated[int | None, _for_translate("N", "how many sentences. Default: 64.")] = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
-    """Time regard's attention beside others'. Run nothing else meanwhile.
+    """Time regard beside the fastest installed peers. Run nothing else meanwhile.
+
+    Each case is checked against its peers, timed in turns with them, and held against the
+    machine's own peaks. On two cores the default takes two minutes, and all a quarter of an hour.
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
-    recurrent and convolutional baselines, and marks where one overtakes another. The translate
-    suite runs t5-small beside transformers and CTranslate2.
+    recurrent and convolutional baselines, and marks where one overtakes another.
     """
     settings = _taken(suite, dict(locals()))
     if suite == "scaling":
@@ -65,33 +80,26 @@ def bench(
 
         results, page = scaling(**settings, plugins=plugin or ())
         print_result(results if as_json else None, tables(results))
-        if not as_json:
-            print(f"\nReport: {page}")
-    elif suite == "translate":
-        from regard.report.bench import translation
-        from regard.studies.bench.translate import bench_translation
-
-        timed = bench_translation(**settings)
-        print_result(timed if as_json else None, translation(timed))
     else:
         from regard.report.bench import benchmark
-        from regard.studies.bench import bench
+        from regard.studies.bench.fixed import bench
 
-        result = bench(suite)
+        result, page = bench(suite, **settings)
         print_result(result if as_json else None, benchmark(result))
+    if not as_json:
+        print(f"\nReport: {page}")
 
 
 def _taken(suite: str, given: dict[str, Any]) -> dict[str, Any]:
     """The settings of this suite. Another's are refused."""
-    from regard.studies.bench import SUITES
+    from regard.studies.bench.suites import SUITES
 
-    own = _SETTINGS.get(suite, ())
-    for other, names in _SETTINGS.items():
-        for name in names:
-            if name not in own and given[name] not in (None, []) and (own or suite in SUITES):
+    if suite not in (names := [*SUITES, "scaling"]):
+        raise unknown("suite", suite, names)
+    own = _SETTINGS.get(suite, _FIXED)
+    for other, settings in _SETTINGS.items():
+        for name in settings:
+            if name not in own and given[name] not in (None, []):
                 flag = "-m" if name == "models" else f"--{name.replace('_', '-')}"
-                reason = "" if own else "has fixed cases, so it "
-                raise RegardError(
-                    f"The {suite} suite {reason}takes no {flag}. Use regard bench {other}."
-                )
+                raise RegardError(f"The {suite} suite takes no {flag}. Use regard bench {other}.")
     return {name: given[name] for name in own}

@@ -8,6 +8,7 @@ from typing import Any
 
 from rich.console import Console
 
+from regard.errors import RegardError
 from regard.results import Results
 
 
@@ -23,6 +24,17 @@ def folder_name(label: str, settings: object) -> str:
     """A readable name, made unique by a digest of the settings."""
     digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return f"{re.sub(r'[^a-z0-9]+', '-', label.lower())[:48].strip('-')}-{digest[:8]}"
+
+
+def report_folder(out: Path | None, label: str, settings: object) -> Path:
+    """Makes the folder for a page and its JSON: by default under runs/, named by the settings."""
+    out = out or Path("runs", folder_name(label, settings))
+    if out.exists() and not out.is_dir():
+        raise RegardError(
+            f"{out} is a file. Give --out a folder, which gets the page and its JSON."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    return out
 
 
 def tell(message: str, progress: bool) -> None:

@@ -24,7 +24,9 @@ from regard.layers.attend import attend
 from regard.mixers.pairwise import mix
 from regard.position.alibi import ALiBi
 from regard.position.t5_bias import T5Bias
-from regard.studies.bench.timing import Contest, Way, seeded
+from regard.studies.bench import flex
+from regard.studies.bench.race import Race
+from regard.studies.bench.timing import Contest, Way, runners, seeded
 
 # A key whose bias is below this has no weight that float32 could show beside the nearest keys'.
 _FADED = -50.0
@@ -32,26 +34,53 @@ _FADED = -50.0
 
 @dataclass(frozen=True)
 class Case:
-    """Forward and backward, with a window or a bias."""
+    """One call of `attend`, with any window or bias."""
 
+    kind: str  # With the passes, it names the group.
     shape: tuple[int, int, int, int]  # [batch, head, time, dim]
     causal: bool = False
     window: int | None = None
     globals: int = 0  # With a window: how many first tokens see and are seen by all.
     bias: Literal["alibi", "t5-bias"] | None = None
     dropout: float = 0.0
+    backward: bool = True
+
+    @property
+    def group(self) -> str:
+        return f"{self.kind}, forward {'and backward' if self.backward else 'only'}"
 
     @property
     def name(self) -> str:
-        words = ["causal" if self.causal else "full"]
+        words = [str(list(self.shape)), *["causal"] * self.causal]
         words += [f"{'longformer' if self.globals else 'window'} {self.window}"] * bool(self.window)
         words += [self.bias] if self.bias else []
-        return ", ".join(words + [f"dropout {self.dropout}"] * bool(self.dropout))
+        return " ".join(words + [f"dropout {self.dropout}"] * bool(self.dropout))
 
-    def contest(self) -> Contest:
-        qkv = [x.requires_grad_() for x in _random(self.shape, self.shape, self.shape)]
+    def race(self) -> Race:
+        qkv = [x.requires_grad_(self.backward) for x in _random(*[self.shape] * 3)]
         ours, masks = self._learned(qkv) if self.bias == "t5-bias" else self._fixed(qkv)
-        return Contest(self.name, self.shape, ours, self._peers(qkv, masks), self.dropout)
+        contest = Contest(self.name, self.shape, ours, self._peers(qkv, masks), self.dropout)
+        entered, skipped = runners(contest, self.name, self.backward), dict[str, str]()
+        if self.window and not self.backward:  # On a CPU, FlexAttention has no backward.
+            compiled, skipped = flex.runners(qkv, self._allows, ours.attend(0.0), self.name)
+            entered += compiled
+        flops = attention_flops(self.shape, self._pairs(masks), self.backward)
+        return Race(entered, flops, skipped=skipped)
+
+    def _pairs(self, masks: dict[str, Tensor]) -> float:
+        """The queries and keys that meet in a mean head."""
+        time = self.shape[2]
+        if (mask := masks.get("mask", masks.get("cut bias"))) is None:
+            return time * (time + 1) / 2 if self.causal else time * time
+        met = mask.isfinite().tril() if self.causal else mask.isfinite()
+        return int(met.count_nonzero()) * time * time / met.numel()
+
+    def _allows(self, query: Tensor, key: Tensor) -> Tensor:
+        assert self.window
+        allowed = (query - key).abs() < self.window
+        if self.globals:
+            allowed = allowed | (query < self.globals) | (key < self.globals)
+        return allowed & (key <= query) if self.causal else allowed
 
     def _fixed(self, qkv: list[Tensor]) -> tuple[Way, dict[str, Tensor]]:
         q, k, v = qkv
@@ -66,9 +95,7 @@ class Case:
             spec = f"sliding-window({self.window})"
             if self.globals:
                 spec = f"longformer({self.window}, {self.globals})"
-            allowed = (at - at[:, None]).abs() < self.window
-            allowed[: self.globals] = allowed[:, : self.globals] = True
-            masks = {"mask": torch.where(allowed, 0.0, -torch.inf)}
+            masks = {"mask": torch.where(self._allows(at[:, None], at), 0.0, -torch.inf)}
         return Way(lambda rate: attend(q, k, v, spec, causal=self.causal, dropout=rate), qkv), masks
 
     def _learned(self, qkv: list[Tensor]) -> tuple[Way, dict[str, Tensor]]:
@@ -98,7 +125,8 @@ class Case:
             return Way(partial(sdpa, q, k, v, mask, is_causal=causal), inputs)
 
         if not masks:
-            return {"is_causal" if self.causal else "plain": way(None, self.causal)}
+            return {"SDPA": way(None, self.causal)}
+        masks = {f"SDPA, {name}": mask for name, mask in masks.items()}
         if not self.causal:
             return {name: way(mask, False) for name, mask in masks.items()}
         past = torch.ones(self.shape[2], self.shape[2], dtype=torch.bool).tril()
@@ -118,34 +146,58 @@ class Case:
 
 @dataclass(frozen=True)
 class DecodeStep:
-    """One new query for each head, against a cache with fewer heads, without gradients."""
+    """One new query for each head, without gradients, in each of several layers.
+
+    Together their caches are too large for a processor's, as in a model.
+    """
 
     shape: tuple[int, int, int, int]  # [batch, head, key, dim]
     kv_heads: int
+    layers: int = 32
 
-    def contest(self) -> Contest:
+    @property
+    def group(self) -> str:
+        return f"A decoding step through {self.layers} caches"
+
+    @property
+    def name(self) -> str:
+        return f"{list(self.shape)} {self.kv_heads} KV heads"
+
+    def race(self) -> Race:
         batch, heads, keys, dim = self.shape
         q, k, v = _random((batch, heads, 1, dim), *[(batch, self.kv_heads, keys, dim)] * 2)
+        caches = [(k.clone(), v.clone()) for _ in range(self.layers)]
         # As several queries of one head, a group reads its keys once.
         grouped = q.view(batch, self.kv_heads, -1, dim)
-        peers = {
-            "enable_gqa": Way(lambda _: sdpa(q, k, v, enable_gqa=True)),
-            "group as queries": Way(lambda _: sdpa(grouped, k, v).reshape(q.shape)),
-        }
-        ours = Way(lambda _: attend(q, k, v, causal=True))
-        return Contest(f"one step, {self.kv_heads} KV heads", self.shape, ours, peers)
+
+        def way(step: Callable[[Tensor, Tensor], Tensor]) -> Way:
+            return Way(lambda _: [step(*cache) for cache in caches][-1].reshape(q.shape))
+
+        peers = {"SDPA": way(partial(sdpa, q, enable_gqa=self.kv_heads < heads))}
+        if self.kv_heads < heads:
+            peers["SDPA, group as queries"] = way(partial(sdpa, grouped))
+        contest = Contest(self.name, self.shape, way(partial(attend, q, causal=True)), peers)
+        flops = self.layers * attention_flops(self.shape, keys, backward=False)
+        entered = runners(contest, self.name, backward=False)
+        return Race(entered, flops, bytes=self.layers * (k.nbytes + v.nbytes))
 
 
 @dataclass(frozen=True)
 class GridCase:
-    """Forward and backward of `neighbourhood` on a square grid."""
+    """`neighbourhood` on a square grid."""
 
+    group = "Grids, forward and backward"
     side: int
     kernel: int
     heads: int
     dim: int
 
-    def contest(self) -> Contest:
+    @property
+    def name(self) -> str:
+        side = self.side
+        return f"neighbourhood({self.kernel}) on {side} x {side}, {self.heads} heads of {self.dim}"
+
+    def race(self) -> Race:
         side, kernel, shape = self.side, self.kernel, (1, self.heads, self.side**2, self.dim)
         q, k, v = qkv = [x.requires_grad_() for x in _random(shape, shape, shape)]
         at = torch.arange(side)
@@ -154,8 +206,16 @@ class GridCase:
         mask = torch.where(torch.kron(near, near), 0.0, -torch.inf)
         spec = f"neighbourhood({kernel}, grid=[{side}, {side}])"
         ours = Way(lambda rate: attend(q, k, v, spec, dropout=rate), qkv)
-        peers = {"mask": Way(partial(sdpa, q, k, v, mask), qkv)}
-        return Contest(f"neighbourhood {kernel}, {side} x {side}", shape, ours, peers)
+        peers = {"SDPA, mask": Way(partial(sdpa, q, k, v, mask), qkv)}
+        contest = Contest(self.name, shape, ours, peers)
+        flops = attention_flops(shape, (side * kernel) ** 2, backward=True)
+        return Race(runners(contest, self.name, backward=True), flops)
+
+
+def attention_flops(shape: tuple[int, int, int, int], pairs: float, backward: bool) -> float:
+    """Two products forward and four backward. Scores that are computed again do not count."""
+    batch, heads, _, dim = shape
+    return (6 if backward else 2) * 2 * dim * pairs * heads * batch
 
 
 def _random(*shapes: tuple[int, ...]) -> list[Tensor]:

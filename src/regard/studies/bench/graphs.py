@@ -2,25 +2,21 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
-from statistics import median
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 
-from regard.backends.dispatch import watch_backends
 from regard.core.edges import Edges
 from regard.domain.graph_layer import Looped
 from regard.layers.attention import Attention
-from regard.measurements import GraphCost, GraphTimed, GraphWay
-from regard.studies.bench import resident
-from regard.studies.bench.apart import Apart, Unmeasured
-from regard.studies.bench.timing import Way, difference, in_turns, seeded, take_turn
+from regard.machine import physical_memory
+from regard.report import formats
+from regard.studies.bench.race import Race, missing
+from regard.studies.bench.timing import Contest, Way, runners, seeded
 
 PEER = "torch_geometric"
-_LEAST_ROUNDS = 3  # The peer takes seconds for one.
-_PREPARED = {"raw": False, "prepared": True}
+_PEER_COPIES = 10  # Of a row for each edge, at its peak.
 
 # The peer's layer, and the names of its modules or parameters with ours.
 _TWINS = {
@@ -61,53 +57,34 @@ class GraphCase:
     spec: str
     dim: int
     heads: int
+    prepared: bool = False  # Whether the edges are sorted, with their loops, before the timing.
     nodes: int = 100_000
     edges: int = 1_000_000
 
-    def measure(self, seconds: float) -> GraphTimed:
-        sides, skipped = [False], {}
-        try:
-            importlib.import_module(PEER)
-            rises = {True: self._rises(theirs=True)}  # First, in case it does not fit.
-            sides.append(True)
-        except ImportError as error:
-            rises, skipped = {}, {PEER: f"{error}. It needs: pip install {PEER}"}
-        except Unmeasured as error:
-            rises, skipped = {}, {PEER: str(error)}
-        rises[False] = self._rises(theirs=False)
+    @property
+    def group(self) -> str:
+        return f"Graph layers on {self.nodes:,} nodes and {self.edges:,} edges, both passes"
 
-        graph = _Graph(self)
-        keys = [(name, theirs) for name in _PREPARED for theirs in sides]
-        ways = [graph.way(theirs, _PREPARED[name]) for name, theirs in keys]
-        with watch_backends() as backends:
-            largest = None if skipped else max(map(graph.difference, ways[::2], ways[1::2]))
-            rounds = in_turns(partial(take_turn, dout=graph.dout), ways, seconds, _LEAST_ROUNDS)
-        costs = {
-            (name, theirs): GraphCost(
-                forward=median(forward for forward, _ in times),
-                forward_backward=median(both for _, both in times),
-                resident_bytes=rises[theirs].get(name),
-            )
-            for (name, theirs), times in zip(keys, rounds, strict=True)
-        }
-        return GraphTimed(
-            name=self.spec,
-            nodes=self.nodes,
-            edges=self.edges,
-            dim=self.dim,
-            heads=self.heads,
-            backend=", ".join(sorted(backends)),
-            rounds=len(rounds[0]),
-            error=largest,
-            ways=[
-                GraphWay(edges=name, regard=costs[name, False], peer=costs.get((name, True)))
-                for name in _PREPARED
-            ],
-            skipped=skipped,
-        )
+    @property
+    def name(self) -> str:
+        return f"{self.spec}, {self.dim} wide, {'prepared' if self.prepared else 'raw'} edges"
 
-    def _rises(self, theirs: bool) -> dict[str, int]:
-        return Apart().run(partial(_rises, self, theirs)) if resident.measurable() else {}
+    def race(self) -> Race:
+        graph, peers, skipped = _Graph(self), {}, {}
+        rows, memory = 4 * self.edges * self.dim, physical_memory()
+        if memory is not None and memory < _PEER_COPIES * rows:
+            skipped[PEER] = f"It needs about {formats.size(_PEER_COPIES * rows)} of memory."
+        else:
+            try:
+                peers[PEER] = graph.way(theirs=True)
+            except ImportError as error:
+                skipped[PEER] = missing(error, PEER)
+        contest = Contest(self.name, graph.x.shape, graph.way(theirs=False), peers)
+        # The check also leaves the loops and the reversed list with prepared edges.
+        entered = runners(contest, self.name, backward=True)
+        maps = sum(m.weight.numel() for m in graph.layer.modules() if isinstance(m, nn.Linear))
+        # An edge reads a row of its source forward, and one of each of its ends backward.
+        return Race(entered, 3 * 2 * maps * self.nodes, bytes=3 * rows, skipped=skipped)
 
 
 def twin(layer: Attention, **options: object) -> Callable[[Tensor, Tensor], Tensor]:
@@ -128,7 +105,7 @@ def twin(layer: Attention, **options: object) -> Callable[[Tensor, Tensor], Tens
 
 
 class _Graph:
-    """A layer and its inputs, the same in every process."""
+    """A layer and its inputs."""
 
     def __init__(self, case: GraphCase) -> None:
         self.case = case
@@ -139,16 +116,11 @@ class _Graph:
             for parameter in self.layer.parameters():
                 parameter.mul_(64).round_().div_(64)
             self.x = (torch.randn(1, case.nodes, case.dim) * 8).round().div(8).requires_grad_()
-            self.dout = torch.randn(self.x.shape)
             self.index = _distinct_edges(case.nodes, case.edges)
 
-    def way(self, theirs: bool, prepared: bool) -> Way:
-        """Prepared edges are sorted, with their loops, before the timing. Others are raw."""
-        run, edges = self._theirs(prepared) if theirs else self._ours(prepared)
-        way = Way(lambda _: run(self.x, edges=edges), [self.x, *self.layer.parameters()])
-        if prepared and not theirs:  # The first pass leaves the loops and the reversed list.
-            take_turn(way, self.dout)
-        return way
+    def way(self, theirs: bool) -> Way:
+        run, edges = (self._theirs if theirs else self._ours)(self.case.prepared)
+        return Way(lambda _: run(self.x, edges=edges), [self.x, *self.layer.parameters()])
 
     def _ours(self, prepared: bool) -> tuple[Callable[..., Tensor], object]:
         return self.layer, Edges(self.index, self.case.nodes) if prepared else self.index
@@ -165,10 +137,6 @@ class _Graph:
         )
         return twin(self.layer, **options), index.fill_cache_()
 
-    def difference(self, ours: Way, theirs: Way) -> float:
-        what = f"{self.case.spec}, {self.case.nodes:,} nodes"
-        return difference(ours.attend(0.0), theirs.attend(0.0), ours.inputs, self.dout, PEER, what)
-
 
 def _distinct_edges(nodes: int, count: int) -> Tensor:
     """In random order. The peer would count a repeated edge twice."""
@@ -177,13 +145,3 @@ def _distinct_edges(nodes: int, count: int) -> Tensor:
         pairs = torch.cat([pairs, torch.randint(nodes**2, (count + count // 8,))]).unique()
     pairs = pairs[torch.randperm(len(pairs))[:count]]
     return torch.stack([pairs % nodes, pairs // nodes])
-
-
-def _rises(case: GraphCase, theirs: bool) -> dict[str, int]:
-    small = _Graph(replace(case, nodes=32, edges=64))
-    take_turn(small.way(theirs, prepared=False), small.dout)
-    graph = _Graph(case)
-    return {
-        name: resident.added_resident(partial(take_turn, graph.way(theirs, prepared), graph.dout))
-        for name, prepared in _PREPARED.items()
-    }

@@ -3,22 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 
 import torch
 
-from regard.backends.dispatch import watch_backends
-from regard.measurements import Growth, Steps
-from regard.studies.bench import resident
-from regard.studies.bench.apart import Apart
+from regard.studies.bench.race import REGARD, Race, Runner
 from regard.studies.bench.scans import Inputs
-from regard.studies.bench.subjects import WARM_UP, Decoder, build
-from regard.studies.bench.timing import in_turns, seeded, timed
+from regard.studies.bench.subjects import Decoder, build
 from regard.training.memory import PeakMemory
 
 
 @dataclass(frozen=True)
-class _Layer:
+class _Lengths:
     spec: str
     dim: int
     heads: int
@@ -26,73 +21,63 @@ class _Layer:
 
     @property
     def name(self) -> str:
-        return f"{self.spec}, {self.dim} wide, {self.heads} heads"
-
-
-class Growing(_Layer):
-    """A whole layer, forward and backward."""
-
-    def prepare(self, tokens: int) -> Callable[[], object]:
-        with seeded():
-            (unit,) = build(self.spec, self.dim, self.heads)
-            return partial(unit.backpropagate, torch.randn(1, tokens, self.dim, requires_grad=True))
-
-
-class Stepping(_Layer):
-    """A whole layer's cached step."""
-
-    def measure(self, seconds: float) -> Steps:
-        with seeded():
-            units = build(self.spec, self.dim, self.heads)
-            decoders = [Decoder(units, 1, tokens, self.dim) for tokens in self.tokens]
-        with watch_backends() as backends:
-            rounds = in_turns(Decoder.steps, decoders, seconds)
-        return Steps(
-            name=self.name,
-            backend=", ".join(sorted(backends)),
-            tokens=list(self.tokens),
-            seconds=[median(times) for times in rounds],
-            cache_bytes=[decoder.nbytes for decoder in decoders],
-        )
-
-
-@dataclass(frozen=True)
-class GrowingScan:
-    """A scan alone, forward and backward."""
-
-    kind: str
-    heads: int
-    dim: int
-    tokens: tuple[int, int]
+        return f"{self.spec}, {self.dim} wide, {self.tokens[0]:,} tokens"
 
     @property
-    def name(self) -> str:
-        return f"{self.kind} scan, {self.heads} heads of {self.dim}"
+    def longer(self) -> str:
+        return f"{self.tokens[1]:,} tokens"
 
-    def prepare(self, tokens: int) -> Callable[[], object]:
-        inputs = Inputs(self.kind, (1, self.heads, tokens, self.dim))
+
+class Growing(_Lengths):
+    """A whole layer."""
+
+    group = "Layers at two lengths, forward and backward"
+
+    def race(self) -> Race:
+        short, long = map(self._prepare, self.tokens)
+        return Race(
+            [
+                Runner(REGARD, lambda _: short(), "regard", facts=_tensors(short)),
+                Runner(self.longer, lambda _: long(), "aside", facts=_tensors(long)),
+            ]
+        )
+
+    def _prepare(self, tokens: int) -> Callable[[], object]:
+        (unit,) = build(self.spec, self.dim, self.heads)
+        return partial(unit.backpropagate, torch.randn(1, tokens, self.dim, requires_grad=True))
+
+
+class GrowingScan(Growing):
+    """A scan alone."""
+
+    group = "Scans at two lengths, forward and backward"
+
+    def _prepare(self, tokens: int) -> Callable[[], object]:
+        inputs = Inputs(self.spec, (1, self.heads, tokens, self.dim // self.heads))
         return lambda: torch.autograd.grad(inputs.scan(), inputs.leaves, inputs.v.detach())
 
 
-def measure_growth(case: Growing | GrowingScan, seconds: float) -> Growth:
-    rises = None
-    if resident.measurable():
-        rises = [Apart().run(partial(_rise, case, tokens)) for tokens in case.tokens]
-    passes, added = [case.prepare(tokens) for tokens in case.tokens], []
-    for train in passes:
-        with watch_backends() as backends, PeakMemory() as memory:
-            train()
-        added.append(memory.peak)
-    return Growth(
-        name=case.name,
-        backend=", ".join(sorted(backends)),
-        tokens=list(case.tokens),
-        seconds=[median(times) for times in in_turns(timed, passes, seconds)],
-        added_bytes=added,
-        resident_bytes=rises,
-    )
+class Stepping(_Lengths):
+    group = "A layer's cached step, early and late"
+
+    def race(self) -> Race:
+        units = build(self.spec, self.dim, self.heads)
+        early, late = (Decoder(units, 1, tokens, self.dim) for tokens in self.tokens)
+        runner = partial(Runner, own_clock=True)
+        return Race(
+            [
+                runner(REGARD, lambda _: early.steps(), "regard", facts=_cache(early)),
+                runner(self.longer, lambda _: late.steps(), "aside", facts=_cache(late)),
+            ]
+        )
 
 
-def _rise(case: Growing | GrowingScan, tokens: int) -> int:
-    case.prepare(min(tokens, WARM_UP))()
-    return resident.added_resident(case.prepare(tokens))
+def _tensors(work: Callable[[], object]) -> Callable[[float], dict[str, float]]:
+    """Unlike the resident size, the peak of live tensors is the same on every run."""
+    with PeakMemory() as memory:
+        work()
+    return lambda _: {"tensor_bytes": memory.peak}
+
+
+def _cache(decoder: Decoder) -> Callable[[float], dict[str, float]]:
+    return lambda _: {"cache_bytes": decoder.nbytes}

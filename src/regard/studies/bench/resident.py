@@ -29,11 +29,20 @@ def added_resident(work: Callable[[], object]) -> int:
     From here on the allocator hands large blocks back as they are freed, so that the peak is of
     what was in use. That slows it for good: call this in a process that times nothing afterwards.
     """
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, _MAPPED)
-    libc.malloc_trim(0)
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _MAPPED)
+    rise = watch()
+    work()
+    return rise()
+
+
+def watch() -> Callable[[], int]:
+    """Hands free memory back, and gives the function that tells the peak's rise since then."""
+    ctypes.CDLL(None).malloc_trim(0)
     _PEAK.write_text("5")
     before = read_bytes()
-    work()
-    after = read_bytes()
-    return max(after["VmHWM"] - before["VmRSS"] - (after["RssFile"] - before["RssFile"]), 0)
+
+    def rise() -> int:
+        after = read_bytes()
+        return max(after["VmHWM"] - before["VmRSS"] - (after["RssFile"] - before["RssFile"]), 0)
+
+    return rise

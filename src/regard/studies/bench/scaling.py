@@ -20,7 +20,7 @@ from regard.studies.bench.apart import Apart, Unmeasured
 from regard.studies.bench.crossings import MARGIN, crossings
 from regard.studies.bench.points import Found, Point
 from regard.studies.bench.subjects import build
-from regard.studies.outcome import folder_name, tell
+from regard.studies.outcome import report_folder, tell
 from regard.training import files
 
 MODELS = (
@@ -58,12 +58,7 @@ def scaling(
     dim, names = dim or heads * _HEAD_DIM, list(dict.fromkeys(models or MODELS))
     series = [_series(name, dim, heads) for name in names]
     settings = [names, sizes, dim, heads, batch, stamps(" ".join(names))]
-    out = out or Path("runs", folder_name("scaling", settings))
-    if out.exists() and not out.is_dir():
-        raise RegardError(
-            f"{out} is a file. Give --out a folder, which gets the page and its JSON."
-        )
-    out.mkdir(parents=True, exist_ok=True)
+    out = report_folder(out, "scaling", settings)
 
     apart = Apart(plugins, timeout or _TIMEOUT)
     # Points that will be compared are measured close in time, under much the same load.

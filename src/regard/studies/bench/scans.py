@@ -3,20 +3,19 @@
 import importlib
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from statistics import median
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, normalize, softplus
 
-from regard.backends.dispatch import use_backend, watch_backends
+from regard.backends.dispatch import use_backend
 from regard.layers.attend import attend
 from regard.layers.scan import scan
-from regard.measurements import Beside, ScanTimed
-from regard.studies.bench.timing import Way, difference, in_turns, take_turn
+from regard.studies.bench.race import Race, Runner, missing
+from regard.studies.bench.timing import Contest, Way, runners, take_turn
 
 KINDS = ("gated-deltanet", "kimi-delta", "mamba2", "gla")
 _FLASH, _CHUNKED = "regard's causal flash", "regard's chunks in PyTorch"
@@ -57,76 +56,50 @@ class Inputs:
             return scan(q, k, v * gate, log_decay=self.rate[:, None, None] * gate, scale=1.0)[0]
         return scan(q, k, v, log_decay=gate, beta=self.beta)[0]
 
+    @property
+    def flops(self) -> float:
+        """Token by token, the state is written and read, and the delta rule reads it once more."""
+        products = 2 if self.beta is None else 3
+        return 3 * 2 * products * self.q.numel() * self.v.shape[3]  # Backward takes twice forward.
+
     def way(self, call: Callable[[], Tensor]) -> Way:
         return Way(lambda _: call(), self.leaves)
 
 
 @dataclass(frozen=True)
-class Scans:
-    """Forward and backward. All the scans and all their peers take turns with each other."""
-
+class ScanCase:
+    group = "Scans, forward and backward"
+    kind: str
     shape: tuple[int, int, int, int]  # [batch, head, time, dim]
 
-    def measure(self, seconds: float) -> list[ScanTimed]:
-        dout = torch.randn(self.shape, generator=torch.Generator().manual_seed(1))
-        entries = {kind: _Entry(Inputs(kind, self.shape), dout) for kind in KINDS}
-        flash = _flash(entries["gla"].inputs)
-        ways = [flash, *(way for e in entries.values() for way in (e.ours, *e.peers.values()))]
-        rounds = in_turns(partial(take_turn, dout=dout), ways, seconds)
-        for entry in entries.values():
-            entry.peers[_FLASH] = flash
-        entries["kimi-delta"].peers["regard's gated-deltanet"] = entries["gated-deltanet"].ours
-        return [entry.timed(dict(zip(ways, rounds, strict=True))) for entry in entries.values()]
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {list(self.shape)}"
 
-
-class _Entry:
-    """A scan, and the other ways to its result, which are checked to reach it."""
-
-    def __init__(self, inputs: Inputs, dout: Tensor) -> None:
-        self.inputs, self.ours = inputs, inputs.way(inputs.scan)
-        self.peers: dict[str, Way] = {}
-        self.skipped: dict[str, str] = {}
-        if inputs.kind in _IN_TRANSFORMERS:
-            model, name = _IN_TRANSFORMERS[inputs.kind]
+    def race(self) -> Race:
+        x, peers, skipped = Inputs(self.kind, self.shape), {}, {}
+        if self.kind in _IN_TRANSFORMERS:
+            model, name = _IN_TRANSFORMERS[self.kind]
             try:
                 module = importlib.import_module(f"transformers.models.{model}.modeling_{model}")
-                self.peers |= _transformers(inputs, getattr(module, name))
+                peers = _transformers(x, getattr(module, name))
             except (ImportError, AttributeError) as error:
-                self.skipped[name] = f"{error}. It needs: pip install --upgrade transformers"
-        self.peers[_CHUNKED] = inputs.way(use_backend("tiled")(inputs.scan))
-        with watch_backends() as self.backends:
-            out = inputs.scan()
-        what = f"the {inputs.kind} scan, {list(out.shape)}"
-        self.errors = {
-            name: difference(out, peer.attend(0.0), inputs.leaves, dout, name, what)
-            for name, peer in self.peers.items()
-        }
+                skipped["transformers"] = missing(error, "--upgrade transformers")
+        peers[_CHUNKED] = x.way(use_backend("tiled")(x.scan))
+        contest = Contest(self.name, self.shape, x.way(x.scan), peers)
+        *entered, chunked = runners(contest, self.name, backward=True)
+        entered.append(replace(chunked, role="aside"))
+        for name, way in self._yardsticks(x).items():
+            turn = partial(take_turn, way, dout=x.v.detach())
+            turn()
+            entered.append(Runner(name, turn, "aside", same_work=False))
+        return Race(entered, x.flops, skipped=skipped)
 
-    def timed(self, rounds: dict[Way, list[tuple[float, float]]]) -> ScanTimed:
-        def medians(way: Way) -> list[float]:
-            return [median(times) for times in zip(*rounds[way], strict=True)]
-
-        forward, both = medians(self.ours)
-        beside = [
-            Beside(
-                peer=name,
-                forward=theirs[0],
-                forward_backward=theirs[1],
-                speedup=theirs[1] / both,
-                error=self.errors.get(name),
-            )
-            for name, theirs in zip(self.peers, map(medians, self.peers.values()), strict=True)
-        ]
-        return ScanTimed(
-            name=self.inputs.kind,
-            shape=list(self.inputs.q.shape),
-            backend=", ".join(sorted(self.backends)),
-            rounds=len(rounds[self.ours]),
-            forward=forward,
-            forward_backward=both,
-            beside=beside,
-            skipped=self.skipped,
-        )
+    def _yardsticks(self, x: Inputs) -> dict[str, Way]:
+        if self.kind == "kimi-delta":
+            other = Inputs("gated-deltanet", self.shape)
+            return {"regard's gated-deltanet": other.way(other.scan)}
+        return {_FLASH: _flash(x)} if self.kind == "gated-deltanet" else {}
 
 
 def _flash(x: Inputs) -> Way:
@@ -148,5 +121,5 @@ def _transformers(x: Inputs, function: Callable[..., Any]) -> dict[str, Way]:
         return function(v, step[..., 0], x.rate, k, q, chunk_size=chunk).transpose(1, 2)
 
     if x.kind == "mamba2":  # Its layers default to 256, which may not suit a CPU.
-        return {f"{_MAMBA}, chunks of {n}": x.way(partial(mamba, n)) for n in (64, 256)}
-    return {_DELTA: x.way(delta)}
+        return {f"transformers, chunks of {n}": x.way(partial(mamba, n)) for n in (64, 256)}
+    return {"transformers": x.way(delta)}

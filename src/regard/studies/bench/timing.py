@@ -1,19 +1,17 @@
-"""Checks that several ways to one result agree, and times them in turns."""
+"""Several ways to one tensor, the check that they agree, and the clock."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from statistics import median
 from typing import TypeVar
 
 import torch
 from torch import Tensor
 
-from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
-from regard.measurements import Against, Timed, Timing
+from regard.studies.bench.race import REGARD, Runner
 
 _TOLERANCE = 1e-4
 _LEAST_ROUNDS = 5
@@ -32,45 +30,35 @@ class Contest:
     name: str
     shape: Sequence[int]
     ours: Way
-    peers: dict[str, Way]  # Calls of SDPA.
+    peers: dict[str, Way]
     dropout: float = 0.0
 
 
-def measure(contest: Contest, seconds: float) -> Timed:
-    """Beside the fastest of the peers. The others are listed too."""
-    trains = bool(contest.ours.inputs)
-    with torch.set_grad_enabled(trains):
-        dout, backends, error = _check(contest)
-        once = partial(take_turn, dout=dout, dropout=contest.dropout)
-        rounds = in_turns(once, [contest.ours, *contest.peers.values()], seconds)
-    ours, *peers = ([median(times) for times in zip(*way, strict=True)] for way in rounds)
-    best, *others = (
-        Against(
-            peer=name,
-            forward=_timing(ours[0], peer[0]),
-            forward_backward=_timing(ours[1], peer[1]) if trains else None,
-        )
-        for name, peer in sorted(zip(contest.peers, peers, strict=True), key=lambda p: p[1][1])
-    )
-    return Timed(
-        name=contest.name,
-        shape=list(contest.shape),
-        backend=backends,
-        rounds=len(rounds[0]),
-        error=error,
-        **best,
-        others=others,
-    )
+def runners(contest: Contest, what: str, backward: bool) -> list[Runner]:
+    """Ours first. They are checked without dropout, since each draws its own."""
+    inputs = contest.ours.inputs if backward else ()  # A bias that the peers share is among them.
+    with torch.set_grad_enabled(backward):
+        out = contest.ours.attend(0.0)
+        dout = torch.randn(out.shape, generator=torch.Generator().manual_seed(1))
+        ours = results(out, inputs, dout)
+        errors = {
+            name: difference(ours, results(peer.attend(0.0), inputs, dout), name, what)
+            for name, peer in contest.peers.items()
+        }
+    turn = partial(take_turn, dout=dout if backward else None, dropout=contest.dropout)
+    peers = contest.peers.items()
+    return [
+        Runner(REGARD, partial(turn, contest.ours), "regard"),
+        *(Runner(name, partial(turn, way), error=errors[name]) for name, way in peers),
+    ]
 
 
-def take_turn(way: Way, dout: Tensor, dropout: float = 0.0) -> tuple[float, float]:
-    """The seconds of forward, and of forward and backward together."""
-    began = time.perf_counter()
-    out = way.attend(dropout)
-    forward = time.perf_counter() - began
-    if way.inputs:
+def take_turn(way: Way, turn: int = 0, *, dout: Tensor | None, dropout: float = 0.0) -> None:
+    """Forward and backward; or with no `dout`, forward without a graph."""
+    with torch.set_grad_enabled(dout is not None):
+        out = way.attend(dropout)
+    if dout is not None:
         torch.autograd.grad(out, way.inputs, dout)
-    return forward, time.perf_counter() - began
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
@@ -98,31 +86,14 @@ def seeded() -> Iterator[None]:
         yield
 
 
-def _check(contest: Contest) -> tuple[Tensor, str, float]:
-    """The gradient to time with, our backends, and the largest difference from a peer."""
-    with watch_backends() as backends:
-        ours = contest.ours.attend(0.0)
-    dout = torch.randn(ours.shape, generator=torch.Generator().manual_seed(1))
-    inputs = contest.ours.inputs  # A bias that the peers share is differentiated for each.
-    what = f"{contest.name}, {list(contest.shape)}"
-    largest = max(
-        difference(ours, peer.attend(0.0), inputs, dout, f"SDPA ({name})", what)
-        for name, peer in contest.peers.items()
-    )
-    return dout, ", ".join(sorted(backends)), largest
+def results(out: Tensor, inputs: Sequence[Tensor], dout: Tensor) -> list[Tensor]:
+    return [out.detach(), *(torch.autograd.grad(out, inputs, dout) if inputs else ())]
 
 
-def difference(
-    ours: Tensor, theirs: Tensor, inputs: Sequence[Tensor], dout: Tensor, peer: str, what: str
-) -> float:
-    """The largest, in the output or a gradient. It raises if rounding cannot explain it."""
-
-    def results(out: Tensor) -> list[Tensor]:
-        gradients = torch.autograd.grad(out, inputs, dout, retain_graph=True) if inputs else ()
-        return [out.detach(), *gradients]
-
+def difference(ours: Sequence[Tensor], theirs: Sequence[Tensor], peer: str, what: str) -> float:
+    """The largest, over a tensor's largest number if that is above 1. Only rounding may pass."""
     largest = 0.0
-    for a, b in zip(results(ours), results(theirs), strict=True):
+    for a, b in zip(ours, theirs, strict=True):
         error = float((a - b).abs().max() / b.abs().max().clamp(min=1))
         if not error < _TOLERANCE:
             raise RegardError(
@@ -130,7 +101,3 @@ def difference(
             )
         largest = max(largest, error)
     return largest
-
-
-def _timing(ours: float, peer: float) -> Timing:
-    return Timing(regard=ours, sdpa=peer, speedup=peer / ours)

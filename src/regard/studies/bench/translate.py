@@ -1,113 +1,189 @@
 """Translating with a published model, beside other programs that run the same weights."""
 
-import time
 from collections.abc import Sequence
-from importlib.metadata import version
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from typing import Self
 
-from regard.backends.dispatch import watch_backends
-from regard.backends.native import library
-from regard.core.arguments import check_count
+from sacrebleu.metrics.bleu import BLEU
+from torch import nn
+
 from regard.data.grammar import generate
+from regard.data.pairs import read_pairs
 from regard.data.published import PublishedVocabulary
 from regard.data.text import read_lines
 from regard.errors import RegardError
-from regard.machine import describe_machine
-from regard.measurements import Translated, TranslationBenchmark
-from regard.studies.bench.translators import PEERS, Engine, Tokens
-from regard.tasks.stored import open_model
+from regard.measurements import Role
+from regard.models.transformer import Transformer
+from regard.report import formats
+from regard.studies.bench import published
+from regard.studies.bench.race import REGARD, Race, Runner, missing
+from regard.studies.bench.translators import INT8_PEERS, PEERS, Engine, Tokens
 from regard.tasks.translation.search import Searcher
-from regard.tasks.translation.trained import load
 
-MODEL, LINES, BATCH_SIZE, BEAMS = "google-t5/t5-small", 200, 16, (1, 4)
-REST = 0.05  # Seconds between turns, for the idle threads of the last program to stop spinning.
-
-
-def bench_translation(
-    data: str | None = None, lines: int | None = None, batch_size: int | None = None
-) -> TranslationBenchmark:
-    """On the first `lines` of the file `data` that are not blank, or on generated English."""
-    check_count("bench translate", lines=lines, batch_size=batch_size)
-    sentences, size = _sentences(data, lines or LINES), batch_size or BATCH_SIZE
-    searcher = load(open_model(MODEL)).searcher
-    sources = _sources(searcher, sentences)
-    batches = [sources[first : first + size] for first in range(0, len(sources), size)]
-    engines, skipped = _engines(searcher)
-    with watch_backends() as backends:
-        results = [each for beam in BEAMS for each in _race(engines, searcher, batches, beam)]
-    return TranslationBenchmark(
-        suite="translate",
-        machine=describe_machine(),
-        instruction_set=library.instruction_set,
-        backend=", ".join(sorted(backends)),
-        model=MODEL,
-        data=data,
-        lines=len(sources),
-        batch_size=size,
-        results=results,
-        skipped=skipped,
-    )
+MODEL, LINES, BATCH_SIZE = "google-t5/t5-small", 64, 16
+REST = 0.05
+_LINES_IN_ALL = 192  # Rounds are repeated, up to three times, until they add up to so many.
 
 
-def _sentences(data: str | None, count: int) -> list[str]:
-    if data is None:
-        return [pair.source for pair in generate(count).pairs]
-    if sentences := [line for line in read_lines(data) if line.strip()][:count]:
-        return sentences
-    raise RegardError(f"{data} has no text. Give a file with an English sentence on each line.")
+@dataclass(frozen=True)
+class Sentences:
+    """English, and perhaps its French. The cases share them, and the loaded model."""
 
+    sources: Sequence[str]
+    references: Sequence[str] | None
+    origin: str
+    batch_size: int
 
-def _sources(searcher: Searcher, sentences: Sequence[str]) -> Tokens:
-    """Shortest first."""
-    sources = sorted((searcher.source(sentence).tokens for sentence in sentences), key=len)
-    if len(sources[-1]) > searcher.longest:
+    @classmethod
+    def read(cls, data: Sequence[str], count: int, batch_size: int) -> Self:
+        """The first lines of a file that are not blank, or of two aligned files; or generated."""
+        if len(data) > 1:
+            pairs = read_pairs(data).pairs[:count]
+            return cls([p.source for p in pairs], [p.target for p in pairs], data[0], batch_size)
+        if not data:
+            made = [pair.source for pair in generate(count).pairs]
+            return cls(made, None, "generated English", batch_size)
+        if lines := [line for line in read_lines(data[0]) if line.strip()][:count]:
+            return cls(lines, None, data[0], batch_size)
         raise RegardError(
-            f"A line has {len(sources[-1]):,} tokens, and {MODEL} reads {searcher.longest}. "
-            "Give a file with one sentence on each line."
+            f"{data[0]} has no text. Give a file with an English sentence on each line."
         )
-    return sources
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        searcher: Searcher = published.ours(MODEL).searcher
+        return searcher
+
+    @cached_property
+    def tokens(self) -> list[tuple[int, list[int]]]:
+        """Each source's place and its tokens, shortest first."""
+        fed = (self.searcher.source(source).tokens for source in self.sources)
+        ordered = sorted(enumerate(fed), key=lambda source: len(source[1]))
+        if (longest := len(ordered[-1][1])) > self.searcher.longest:
+            raise RegardError(
+                f"A line has {longest:,} tokens, and {MODEL} reads {self.searcher.longest}. "
+                "Give a file with one sentence on each line."
+            )
+        return ordered
+
+    @cached_property
+    def batches(self) -> list[Tokens]:
+        rows, size = [tokens for _, tokens in self.tokens], self.batch_size
+        return [rows[first : first + size] for first in range(0, len(rows), size)]
+
+    def bleu(self, outputs: Tokens) -> float:
+        assert self.references
+        texts = [self.searcher.vocabulary.decode(tokens) for tokens in outputs]
+        references = [self.references[place] for place, _ in self.tokens]
+        return BLEU(force=True).corpus_score(texts, [references]).score
 
 
-def _engines(searcher: Searcher) -> tuple[list[Engine], dict[str, str]]:
-    """Ours first; and why any peer is missing."""
+@dataclass(frozen=True)
+class Translating:
+    """A turn is a batch. All get the same tokens, and the same cap on a batch's output."""
 
+    group = "Translating with t5-small, for each batch"
+    sentences: Sentences
+    beam: int
+    int8: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"beam {self.beam}, {'int8' if self.int8 else 'float32'}"
+
+    def race(self) -> Race:
+        given, count = self.sentences, len(self.sentences.sources)
+        vocabulary, exact = given.searcher.vocabulary, _engine(given.searcher)
+        assert isinstance(vocabulary, PublishedVocabulary)
+        own = _engine(published.ours(MODEL, int8=True).searcher) if self.int8 else exact
+        ours = _Pass(given, own, self.beam)
+        runners, skipped = [ours.runner(REGARD, "regard", ours)], {}
+        expected = exact(given.batches[0], 1, ours.cap(0))
+        if self.int8:
+            _check(REGARD, own(given.batches[0], 1, ours.cap(0)), expected, self.int8)
+        for name, make in (INT8_PEERS if self.int8 else PEERS).items():
+            try:
+                engine = make(MODEL, vocabulary)
+            except ImportError as error:
+                skipped[name] = missing(error, error.name or name.lower())
+                continue
+            _check(name, engine(given.batches[0], 1, ours.cap(0)), expected, self.int8)
+            runners.append(_Pass(given, engine, self.beam).runner(name, "peer", ours))
+        if self.int8:
+            runners.append(_Pass(given, exact, self.beam).runner("regard, float32", "aside", ours))
+        return Race(
+            runners,
+            work=None if self.int8 else ours.work,
+            skipped=skipped,
+            detail=f"{formats.count(count, 'line')} of {given.origin}, {given.batch_size} at once",
+            turns=len(given.batches),
+            least_rounds=min(max(_LINES_IN_ALL // count, 1), 3),
+            rest=REST,
+        )
+
+
+class _Pass:
+    """One program's way through the batches. It keeps what it wrote."""
+
+    def __init__(self, sentences: Sentences, engine: Engine, beam: int) -> None:
+        self.sentences, self.engine, self.beam = sentences, engine, beam
+        self.written: list[Tokens] = [[] for _ in sentences.batches]
+        engine(sentences.batches[-1], beam, 3)  # A first call sets up threads and memory.
+
+    def cap(self, turn: int) -> int:
+        return self.sentences.searcher.cap(self.sentences.batches[turn][-1][:-1])
+
+    def runner(self, name: str, role: Role, ours: Self) -> Runner:
+        return Runner(name, self._run, role, facts=partial(self._facts, ours))
+
+    def work(self) -> tuple[float, float]:
+        """FLOPs with the weights, for the tokens written times the beam; and the bytes read."""
+        network = self.sentences.searcher.network
+        assert isinstance(network, Transformer)
+        maps = {n: m.weight.numel() for n, m in network.named_modules() if isinstance(m, nn.Linear)}
+        once = ("cross.projections.key", "cross.projections.value")
+        reading = sum(size for n, size in maps.items() if "encoder" in n or n.endswith(once))
+        writing = sum(maps.values()) - reading + network.readout.numel()
+        read = sum(map(len, chain(*self.sentences.batches)))
+        rows = sum(self.beam * len(tokens) + 1 for tokens in chain(*self.written))
+        steps, turns = sum(1 + max(map(len, batch)) for batch in self.written), len(self.written)
+        return 2 * (reading * read + writing * rows) / turns, 4 * (
+            reading + writing * steps / turns
+        )
+
+    def _run(self, turn: int) -> None:
+        self.written[turn] = self.engine(self.sentences.batches[turn], self.beam, self.cap(turn))
+
+    def _facts(self, ours: Self, seconds: float) -> dict[str, float]:
+        lines = list(chain(*self.written))
+        facts = {"tokens_per_second": sum(map(len, lines)) / (seconds * len(self.written))}
+        if self is not ours:
+            same = sum(a == b for a, b in zip(lines, chain(*ours.written), strict=True))
+            facts["same_lines"] = same / len(lines)
+        if self.sentences.references:
+            facts["bleu"] = self.sentences.bleu(lines)
+        return facts
+
+
+def _engine(searcher: Searcher) -> Engine:
     def search(sources: Tokens, beam: int, cap: int) -> Tokens:
         found = searcher.search([tokens[:-1] for tokens in sources], [cap] * len(sources), beam)
         return [best.tokens for best in found]
 
-    assert isinstance(searcher.vocabulary, PublishedVocabulary)
-    engines, skipped = [Engine("regard", version("regard"), search)], {}
-    for name, make in PEERS.items():
-        try:
-            engines.append(make(MODEL, searcher.vocabulary))
-        except ImportError as error:
-            skipped[name] = f"{error}. It needs: pip install {error.name or name.lower()}"
-    return engines, skipped
+    return search
 
 
-def _race(
-    engines: list[Engine], searcher: Searcher, batches: list[Tokens], beam: int
-) -> list[Translated]:
-    """They take turns at each batch, so that a change in the machine's load falls on all."""
-    seconds = dict.fromkeys(engines, 0.0)
-    outputs: dict[Engine, Tokens] = {engine: [] for engine in engines}
-    for engine in engines:  # Untimed: a first call sets up threads and memory.
-        engine.search(batches[-1], beam, 3)
-    for turn, batch in enumerate(batches):
-        cap, first = searcher.cap(batch[-1][:-1]), turn % len(engines)
-        for engine in engines[first:] + engines[:first]:
-            time.sleep(REST)
-            began = time.perf_counter()
-            outputs[engine] += engine.search(batch, beam, cap)
-            seconds[engine] += time.perf_counter() - began
-    ours = engines[0]
-    return [
-        Translated(
-            program=engine.name,
-            version=engine.version,
-            beam=beam,
-            seconds=seconds[engine],
-            tokens=sum(map(len, outputs[engine])),
-            same_lines=sum(a == b for a, b in zip(outputs[engine], outputs[ours], strict=True)),
+def _check(name: str, found: Tokens, expected: Tokens, int8: bool) -> None:
+    """By greedy search, since beam searches differ. Rounding may turn a near tie either way.
+
+    In int8 it turns many, and whatever follows one differs too, so there only first tokens count.
+    """
+    end = 1 if int8 else None
+    same = sum(a[:end] == b[:end] for a, b in zip(found, expected, strict=True))
+    if same < len(expected) // 2:
+        raise RegardError(
+            f"{name} and regard in float32 agree on only {same} of {len(expected)} greedy "
+            "translations. Please report this."
         )
-        for engine in engines
-    ]

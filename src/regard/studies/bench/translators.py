@@ -2,30 +2,22 @@
 
 import importlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import torch
 
 from regard.data.batches import padded
 from regard.data.published import PublishedVocabulary
+from regard.studies.bench.published import in_transformers
 
 Tokens = list[list[int]]
-
-
-@dataclass(frozen=True, eq=False)
-class Engine:
-    name: str
-    version: str
-    # From whole sources, the beam and the cap on new tokens, to outputs with no start or end.
-    search: Callable[[Tokens, int, int], Tokens]
+# From whole sources, the beam and the cap on new tokens, to outputs with no start or end.
+Engine = Callable[[Tokens, int, int], Tokens]
 
 
 def with_transformers(model: str, vocabulary: PublishedVocabulary) -> Engine:
-    library = importlib.import_module("transformers")
-    network = library.AutoModelForSeq2SeqLM.from_pretrained(
-        model, dtype=torch.float32, use_safetensors=True
-    ).eval()
+    network = in_transformers(model, "AutoModelForSeq2SeqLM")
 
     @torch.inference_mode()
     def search(sources: Tokens, beam: int, cap: int) -> Tokens:
@@ -41,16 +33,18 @@ def with_transformers(model: str, vocabulary: PublishedVocabulary) -> Engine:
         end = vocabulary.ends[0]
         return [row[: [*row, end].index(end)] for row in found[:, 1:].tolist()]
 
-    return Engine("transformers", library.__version__, search)
+    return search
 
 
-def with_ctranslate2(model: str, vocabulary: PublishedVocabulary) -> Engine:
+def with_ctranslate2(
+    model: str, vocabulary: PublishedVocabulary, numbers: str = "float32"
+) -> Engine:
     library = importlib.import_module("ctranslate2")
     importlib.import_module("transformers")  # Its converter reads the model with that.
     with TemporaryDirectory() as folder:
         library.converters.TransformersConverter(model).convert(folder, force=True)
         translator = library.Translator(
-            folder, compute_type="float32", inter_threads=1, intra_threads=torch.get_num_threads()
+            folder, compute_type=numbers, inter_threads=1, intra_threads=torch.get_num_threads()
         )
     token_of = {vocabulary.name_of(token): token for token in range(len(vocabulary))}
 
@@ -64,7 +58,9 @@ def with_ctranslate2(model: str, vocabulary: PublishedVocabulary) -> Engine:
         )
         return [[token_of.get(name, vocabulary.pad) for name in f.hypotheses[0]] for f in found]
 
-    return Engine("CTranslate2", library.__version__, search)
+    return search
 
 
-PEERS = {"transformers": with_transformers, "CTranslate2": with_ctranslate2}
+Make = Callable[[str, PublishedVocabulary], Engine]
+PEERS: dict[str, Make] = {"transformers": with_transformers, "CTranslate2": with_ctranslate2}
+INT8_PEERS: dict[str, Make] = {"CTranslate2": partial(with_ctranslate2, numbers="int8")}

@@ -1,7 +1,7 @@
 """A translator's whole training step, beside the same model written with other libraries."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,8 +18,8 @@ from regard.models.names import resolve
 from regard.models.recurrent import RecurrentSettings
 from regard.models.transformer import TransformerSettings
 from regard.models.translator import Translator
+from regard.report import formats
 from regard.studies.bench.race import REGARD, Race, Runner, missing
-from regard.studies.bench.timing import seeded
 from regard.studies.bench.training.bahdanau import PlainBahdanau, bahdanau_flops
 from regard.studies.bench.training.transformers import (
     TorchTransformer,
@@ -55,22 +55,22 @@ class Pairs:
 class TrainingStep:
     """Collating a batch, forward, the loss, backward, clipping and fused AdamW."""
 
+    group = "A whole training step"
     name: str
     model: str
     pairs: Pairs
     batches: int = 6
 
-    def races(self) -> Iterator[Race]:
+    def race(self) -> Race:
         task = self.pairs.task
-        with seeded():  # The steps draw from the generator too.
-            field = _Field(task, resolve(self.model, task.terms.scale, task.name), self.batches)
-            yield field.race(self.name)
+        return _Field(task, resolve(self.model, task.terms.scale, task.name), self.batches).race()
 
 
 class _Field:
     """All start from the same weights, and step through the same batches."""
 
     def __init__(self, task: Translation, settings: Architecture, count: int) -> None:
+        assert isinstance(settings, RecurrentSettings | TransformerSettings)
         self.task, self.settings, self.vocabulary = task, settings, len(task.dataset.vocabulary)
         self.recipe = replace(task.terms.recipe(settings, seed=0), optimizer="adamw")
         model = settings.build(self.vocabulary)
@@ -82,7 +82,7 @@ class _Field:
         self.batches = [self.objective.batch(step, self.recipe.seed) for step in range(count)]
         self.tokens = fmean(int(batch.target_mask[:, 1:].sum()) for batch in self.batches)
 
-    def race(self, name: str) -> Race:
+    def race(self) -> Race:
         ours, skipped = self._ours(REGARD, "regard", "adamw"), {}
         loss = backpropagate(self.model.eval(), self.objective, self.batches[0], self.recipe)
         peers, expected = [], float(loss.objective.detach()) / loss.count
@@ -96,20 +96,18 @@ class _Field:
             runner.run(0)
         size = sum(weight.numel() for weight in self.model.parameters())
         return Race(
-            f"{name}: {size / 1e6:.1f} million weights, {self.tokens:,.0f} target tokens",
-            "step",
             runners,
             flops=3 * fmean(map(self._flops, self.batches)),
             skipped=skipped,
             turns=len(self.batches),
-            least_rounds=3,
+            detail=f"{self.settings.dim} wide, {size / 1e6:.1f} million weights, batches of "
+            f"{self.tokens:,.0f} target tokens of {formats.corpus(self.task.summary)}",
         )
 
     def _twins(self) -> dict[str, tuple[Role, Callable[[], Twin]]]:
         s, vocabulary = self.settings, self.vocabulary
         if isinstance(s, RecurrentSettings):
             return {"plain PyTorch loop": ("peer", partial(PlainBahdanau, s, vocabulary))}
-        assert isinstance(s, TransformerSettings)
         plain = partial(TorchTransformer, s, vocabulary)
         return {
             "nn.Transformer": ("peer", plain),
@@ -163,7 +161,6 @@ class _Field:
         logits = 2.0 * self.model.readout.numel() * int(target.sum())
         if isinstance(s, RecurrentSettings):
             return logits + bahdanau_flops(s, source, target)
-        assert isinstance(s, TransformerSettings)
         return logits + transformer_flops(s, source, target)
 
     def _speed(self, seconds: float) -> dict[str, float]:
