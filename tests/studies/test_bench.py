@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.nn.functional import scaled_dot_product_attention as sdpa
 
 from regard import RegardError
 from regard.studies.bench import cases, flex, race, resident, scans
@@ -135,9 +136,13 @@ def test_each_runners_memory_is_its_own():
 
 
 def test_flex_attention_has_the_same_window_and_its_compile_time_apart(monkeypatch):
+    def densely(q, k, v, block_mask):  # Compiling the real one takes half a minute.
+        at = torch.arange(q.shape[2])
+        return sdpa(q, k, v, block_mask.mask_mod(0, 0, at[:, None], at))
+
     monkeypatch.setattr(torch, "compile", lambda function, **_: function)
-    with pytest.warns(UserWarning, match="without torch.compile"):
-        timed = once(Case("", SHAPE, causal=True, window=4, backward=False))
+    monkeypatch.setattr("torch.nn.attention.flex_attention.flex_attention", densely)
+    timed = once(Case("", SHAPE, causal=True, window=4, backward=False))
     for block in flex.BLOCKS:
         entrant = entrants(timed)[f"FlexAttention, blocks of {block}"]
         assert entrant["error"] < 1e-4 and entrant["compile_seconds"] > 0

@@ -40,8 +40,12 @@ def test_the_peers_have_our_loss_and_gradients(step, model, peers):
 
 
 def test_every_runner_learns(step):
+    def loss(runner):
+        torch.manual_seed(0)  # The same dropout each time.
+        return runner.run(0)
+
     for runner in step.race().runners:
-        assert runner.run(0) > [runner.run(0) for _ in range(2)][-1], runner.name
+        assert loss(runner) > loss(runner), runner.name
 
 
 def test_a_peer_of_another_design_is_not_timed(step):
