@@ -16,7 +16,7 @@ set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
 # The same sources, compiled once for each instruction set. library.cpp chooses at run time.
 function(add_instruction_set name)
-  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp)
+  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp csrc/training.cpp)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
                              REGARD_DECODER=regard_decoder_${name}
                              REGARD_EDGES=regard_edges_${name}

@@ -16,8 +16,11 @@ class Lookahead {
   // At most kMost times after a restart. The tensor added last is fetched first.
   template <class T>
   void add(Rows<T> tensor, Span rows, Index columns) {
-    if (rows.empty()) return;
-    wanted_[count_++] = {tensor[rows.first], tensor.stride, rows.size(), columns};
+    if (!rows.empty()) add(tensor[rows.first], tensor.stride, rows.size(), columns);
+  }
+
+  void add(const float* first, Index stride, Index rows, Index columns) {
+    if (rows > 0) wanted_[count_++] = {first, stride, rows, columns};
   }
 
   REGARD_INLINE void fetch(Index rows) {

@@ -21,15 +21,16 @@ struct Lanes {
   Index row;
 };
 
-template <int Rows, int Vectors>
-void multiply_block(Scalars a, Lanes b, Lanes c, Index depth, bool add, const float* shrink) {
+// Hands each vector of a b to finish(row, lane, sum). On the way, `finish` may fetch what comes next.
+template <int Rows, int Vectors, class Finish>
+void multiply_block(const Scalars& a, const Lanes& b, Index depth, const Finish& given) {
   Vec sum[Rows][Vectors];
 #pragma GCC unroll 6
   for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
     for (int n = 0; n < Vectors; ++n) sum[r][n] = Vec{};
   }
-  for (Index t = 0; t < depth; ++t) {
+  const auto step = [&](Index t) __attribute__((always_inline)) {
     Vec lanes[Vectors];
 #pragma GCC unroll 4
     for (int n = 0; n < Vectors; ++n) lanes[n] = load(b.data + t * b.row + n * kLanes);
@@ -39,20 +40,25 @@ void multiply_block(Scalars a, Lanes b, Lanes c, Index depth, bool add, const fl
 #pragma GCC unroll 4
       for (int n = 0; n < Vectors; ++n) sum[r][n] += scalar * lanes[n];
     }
+  };
+  Index t = 0;
+  for (; Finish::kFetches && t + 16 <= depth; t += 16) {
+    given.fetch();
+#pragma GCC unroll 2
+    for (Index n = t; n < t + 16; ++n) step(n);
   }
-#pragma GCC unroll 4
-  for (int n = 0; n < Vectors; ++n) {
-    const Vec factor = shrink ? load(shrink + n * kLanes) : splat(1.f);
+#pragma GCC unroll 2
+  for (; t < depth; ++t) step(t);
+  const Finish finish = given;  // A copy, which no store can change.
 #pragma GCC unroll 6
-    for (int r = 0; r < Rows; ++r) {
-      float* to = c.data + r * c.row + n * kLanes;
-      store(to, add ? sum[r][n] + factor * load(to) : sum[r][n]);
-    }
+  for (int r = 0; r < Rows; ++r) {
+#pragma GCC unroll 4
+    for (int n = 0; n < Vectors; ++n) finish(r, n * kLanes, sum[r][n]);
   }
 }
 
 template <int Rows = 6, int Vectors = kPanel, class... Arguments>
-REGARD_INLINE void multiply_sized(Index rows, Index vectors, Arguments... arguments) {
+REGARD_INLINE void multiply_sized(Index rows, Index vectors, const Arguments&... arguments) {
   if constexpr (Rows > 1) {
     if (rows < Rows) return multiply_sized<Rows - 1, Vectors>(rows, vectors, arguments...);
   }
@@ -62,18 +68,32 @@ REGARD_INLINE void multiply_sized(Index rows, Index vectors, Arguments... argume
   multiply_block<Rows, Vectors>(arguments...);
 }
 
+// The last rows go in two even blocks: a block of one or two would wait on latency.
+REGARD_INLINE Index next_rows(Index left) { return left >= 12 ? 6 : left > 6 ? (left + 1) / 2 : left; }
+
+struct Write {
+  static constexpr bool kFetches = false;
+  Lanes c;
+  bool add;
+  const float* shrink;
+
+  void fetch() const {}
+  REGARD_INLINE void operator()(Index row, Index lane, Vec sum) const {
+    float* to = c.data + row * c.row + lane;
+    store(to, !add ? sum : shrink ? sum + load(shrink + lane) * load(to) : sum + load(to));
+  }
+};
+
 // c[rows, width] = a[rows, depth] b[depth, width]. With `add`, what c held is kept, first
 // multiplied lane by lane by `shrink` if that is given.
 inline void multiply(Scalars a, Lanes b, Lanes c, Index rows, Index depth, Index width,
                      bool add = false, const float* shrink = nullptr) {
   for (Index lane = 0; lane < width; lane += kPanel * kLanes) {
     for (Index r = 0, block; r < rows; r += block) {
-      // The last rows go in two even blocks: a block of one or two would wait on latency.
-      const Index left = rows - r;
-      block = left >= 12 ? 6 : left > 6 ? (left + 1) / 2 : left;
+      block = next_rows(rows - r);
+      const Write write{{c.data + r * c.row + lane, c.row}, add, shrink ? shrink + lane : nullptr};
       multiply_sized(block, (width - lane) / kLanes, Scalars{a.data + r * a.row, a.row, a.step},
-                     Lanes{b.data + lane, b.row}, Lanes{c.data + r * c.row + lane, c.row}, depth,
-                     add, shrink ? shrink + lane : nullptr);
+                     Lanes{b.data + lane, b.row}, depth, write);
     }
   }
 }
@@ -95,7 +115,7 @@ REGARD_INLINE void transpose(Vec (&square)[kLanes]) {
 // tile[column][row] = factor * from[row][column]. The tile has whole_vectors(columns) rows, and
 // its lanes past `rows` are zeroed up to the end of their vector.
 inline void rows_to_lanes(const float* from, Index stride, Index rows, Index columns, float* tile,
-                          float factor = 1.f) {
+                          float factor = 1.f, Index pitch = kTile) {
   for (Index r = 0; r < rows; r += kLanes) {
     for (Index c = 0; c < columns; c += kLanes) {
       Vec square[kLanes];
@@ -105,7 +125,7 @@ inline void rows_to_lanes(const float* from, Index stride, Index rows, Index col
       }
       transpose(square);
 #pragma GCC unroll 16
-      for (int n = 0; n < kLanes; ++n) store(tile + (c + n) * kTile + r, square[n]);
+      for (int n = 0; n < kLanes; ++n) store(tile + (c + n) * pitch + r, square[n]);
     }
   }
 }

@@ -54,32 +54,43 @@ struct FlushSubnormals {
 };
 
 // Each thread makes one Worker and calls play(worker, task), which returns the tiles it computed.
-// Tasks are drawn from a counter, because under a mask they differ in cost. They are drawn in runs,
-// because small neighbouring tasks read neighbouring memory, which the processor then fetches ahead.
+//
+// A thread starts on its own share of the tasks, cut as PyTorch cuts a loop, so that it reads what
+// it wrote in the last operator: another core's cache can be as far off as memory. It then helps the
+// others, because under a mask tasks differ in cost. Tasks are drawn in runs, because small
+// neighbouring tasks read neighbouring memory, which the processor then fetches ahead.
 template <class Worker, class Play>
 Index share_out(const Problem& problem, Index tasks, Play play) {
-  const Index threads = lesser(problem.threads, tasks);
+  constexpr Index kMostShares = 64;
+  struct alignas(64) Share {
+    Index next, last;
+  } shares[kMostShares];
+  const Index threads = lesser(problem.threads, tasks), count = lesser(threads, kMostShares);
+  for (Index n = 0; n < count; ++n) shares[n] = {n * tasks / count, (n + 1) * tasks / count};
   const Index run = greater<Index>(1, tasks / (16 * problem.threads));
-  Index next = 0, tiles = 0;
-  auto work = [&] {
+  Index tiles = 0;
+  auto work = [&](Index thread) {
     Scratch scratch;
     Worker worker(problem, scratch);
     if (scratch.failed) return;
     [[maybe_unused]] const FlushSubnormals flush;
     Index mine = 0;
-    for (Index first; (first = __atomic_fetch_add(&next, run, __ATOMIC_RELAXED)) < tasks;) {
-      const Index last = lesser(first + run, tasks);
-      for (Index task = first; task < last; ++task) mine += play(worker, task);
+    for (Index n = 0; n < count; ++n) {
+      Share& share = shares[(thread * count / threads + n) % count];
+      for (Index first; (first = __atomic_fetch_add(&share.next, run, __ATOMIC_RELAXED)) < share.last;) {
+        const Index last = lesser(first + run, share.last);
+        for (Index task = first; task < last; ++task) mine += play(worker, task);
+      }
     }
     __atomic_fetch_add(&tiles, mine, __ATOMIC_RELAXED);
   };
   if (threads > 1) {
-    auto body = [](Index, Index, void* context) { (*static_cast<decltype(work)*>(context))(); };
+    auto body = [](Index first, Index, void* to) { (*static_cast<decltype(work)*>(to))(first); };
     problem.parallel_for(0, threads, 1, body, &work);
   } else {
-    work();
+    work(0);
   }
-  return next >= tasks ? tiles : -1;
+  return !count || shares[0].next >= shares[0].last ? tiles : -1;
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from regard.backends import dispatch
 from regard.backends.native import library
 from regard.backends.native.decode import is_dense, is_plain_inference
+from regard.backends.product import TrainedLinear, trains
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
 MOST_ROWS = 128
@@ -31,6 +32,8 @@ class Linear(nn.Linear):
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As torch.nn.functional.linear."""
     if not takes(x, weight, bias):
+        if trains(x, weight, bias):
+            return TrainedLinear.apply(x, weight, bias)
         return nn.functional.linear(x, weight, bias)
     outputs, depth = weight.shape
     x = x.contiguous()

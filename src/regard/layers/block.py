@@ -38,8 +38,8 @@ class Block(nn.Module):
 
     def _add(self, x: Tensor, norm: nn.Module, branch: Callable[[Tensor], Tensor]) -> Tensor:
         if self.pre_norm:
-            return x + self.dropout(branch(norm(x)))
-        return norm(x + self.dropout(branch(x)))
+            return self.dropout(branch(norm(x)), residual=x)
+        return norm(self.dropout(branch(x), residual=x))
 
 
 def check_same_width(owner: str, layer: Attention) -> None:

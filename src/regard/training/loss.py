@@ -6,6 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regard.backends.product import product
+from regard.backends.softmax_error import softmax_error
+
 _CHUNK = 2**22  # Logits at a time: few enough to stay in a processor's last cache.
 
 
@@ -39,17 +42,17 @@ class _Chunked(torch.autograd.Function):
             plain, normalisers = wide.new_zeros(()), wide.new_zeros(())
             rows = max(_CHUNK // len(table), 128)
             for first in range(0, len(targets), rows):
-                x, y = narrow[first : first + rows], targets[first : first + rows, None]
-                logits = x @ narrow_table.T
-                p = logits.softmax(1)
-                # The log-sum-exp, read off the likeliest token, whose p cannot underflow.
-                normaliser = logits.amax(1).to(dtype) - p.amax(1).to(dtype).log()
+                x, y = narrow[first : first + rows], targets[first : first + rows]
+                logits = product(x, narrow_table.T)
+                error, normaliser, chosen = softmax_error(logits, y, 1 - smoothing)
                 normalisers += normaliser.sum()
-                plain += (normaliser - logits.gather(1, y)[:, 0]).sum()
+                plain += (normaliser - chosen).sum()
                 if learn:
-                    error = p.scatter_(1, y, (p.gather(1, y).to(dtype) - (1 - smoothing)).to(fast))
-                    dfeatures[first : first + rows] = error @ narrow_table
-                    dtable += error.T @ x
+                    dfeatures[first : first + rows] = product(error, narrow_table)
+                    if fast == dtype:
+                        product(error.T, x, dtable, out=dtable)
+                    else:
+                        dtable += error.T @ x
             # Smoothing spreads its share evenly, so it needs only the mean row of the table.
             mean_row, summed = table.mean(0), wide.sum(0)
             objective = (1 - smoothing) * plain + smoothing * (normalisers - summed @ mean_row)

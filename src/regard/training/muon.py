@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regard.backends.product import product
+
 _MOMENTUM = 0.9
 
 
@@ -51,8 +53,6 @@ def orthogonalise(matrices: Tensor) -> Tensor:
     x = matrices.mT if tall else matrices
     x = x / torch.linalg.matrix_norm(x, keepdim=True).clamp_min(1e-12)
     for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
+        gram = product(x, x.mT)
+        x = product(product(gram, gram, gram, beta=-4.775, alpha=2.0315), x, x, beta=3.4445)
     return x.mT if tall else x

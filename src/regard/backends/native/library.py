@@ -100,8 +100,8 @@ def exported(
 
 
 def runners(name: str, size: int) -> dict[str, Any]:
-    """A kernel of decoding, which takes `size` packed bytes, for each instruction set here."""
-    notice = "Decoding will be slower: its kernel was built from another version of regard."
+    """A kernel that takes `size` packed bytes, for each instruction set here."""
+    notice = f"Some work will be slower: the {name} kernel was built from another version of regard."
     found = exported(name, _Runner, lambda runner: runner.size == size, notice)
     return {n: runner.run for n, runner in found.items()}
 

@@ -1,0 +1,40 @@
+"""Launching the kernels that only eager float32 code reaches, and telling when it may."""
+
+import struct
+
+import torch
+from torch import Tensor
+
+from regard.backends.native import library
+from regard.core.call import traced_by_functorch
+
+_PLAIN = (Tensor, torch.nn.Parameter)
+
+
+class Kernel:
+    """One of csrc/training.cpp. `layout` is the struct format of its job, after the threads."""
+
+    def __init__(self, name: str, layout: str) -> None:
+        self._name, self._job = name, struct.Struct(f"2q {layout}")
+        self._runners = library.runners(name, self._job.size)
+
+    def takes(self, *tensors: Tensor | None) -> bool:
+        """Whether they are ordinary float32 on the CPU, and nothing traces their use."""
+        if torch.compiler.is_compiling() or not self._runners:
+            return False
+        for x in tensors:
+            if x is not None and not (
+                type(x) in _PLAIN
+                and x.dtype is torch.float32
+                and x.is_cpu
+                and x.layout is torch.strided
+                and not x.is_nested
+            ):
+                return False
+        traced = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
+        return not (traced or traced_by_functorch())
+
+    def __call__(self, *fields: float) -> None:
+        job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
+        if not self._runners[library.instruction_set](job):
+            raise MemoryError(f"The {self._name} kernel could not allocate its working memory.")
