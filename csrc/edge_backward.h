@@ -67,7 +67,8 @@ class OfQueries : Pass<Form> {
       const Piece heads = heads_[h];
       const Vec peak = heads.of(stats), share = heads.of(stats + job_.heads);
       for (Index n = 0; n < tile_.count; ++n) {
-        const Vec dweight = this->dropped(dapplied.of(n, heads), batch, heads, query, tile_.nodes[n]);
+        const Index key = tile_.nodes[n];
+        const Vec dweight = this->dropped(dapplied.of(n, heads), batch, heads, query, key);
         dscores_[h * kEdges + n] =
             weight_of(scores.of(n, heads), peak, share) * (dweight - baselines_[h]);
       }

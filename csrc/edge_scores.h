@@ -82,7 +82,8 @@ class Pass {
   REGARD_INLINE auto terms(const float* row) const {
     return [this, row](const Piece& piece) REGARD_INLINED {
       const float factor = job_.factor;
-      const Vec own = piece.of(row), gain = Form::kHasVector ? piece.of(job_.vector) : splat(factor);
+      const Vec own = piece.of(row);
+      const Vec gain = Form::kHasVector ? piece.of(job_.vector) : splat(factor);
       return [=](Vec other) REGARD_INLINED {
         return WithGain ? gain * join(own, other, factor) : join(own, other, factor);
       };

@@ -68,7 +68,9 @@ class Tile {
 
   Tile(const List& list, Index nodes) : list_(list), last_(list.starts[nodes] - 1) {}
 
-  REGARD_INLINE void start(Index node) { next_ = list_.starts[node], end_ = list_.starts[node + 1]; }
+  REGARD_INLINE void start(Index node) {
+    next_ = list_.starts[node], end_ = list_.starts[node + 1];
+  }
 
   // Takes the next neighbours that are `wanted`, and says whether there were any.
   template <class Wanted>

@@ -19,7 +19,8 @@ bool each_node(const Job& job, Index nodes) {
     const Job* job;
   } holder{};
   struct Held : Worker {
-    Held(const Problem& p, Scratch& scratch) : Worker(*static_cast<const Holder&>(p).job, scratch) {}
+    Held(const Problem& p, Scratch& scratch)
+        : Worker(*static_cast<const Holder&>(p).job, scratch) {}
   };
   const Index pairs = job.batch * job.heads * (job.by_query.starts[job.queries] + nodes);
   holder.job = &job;

@@ -21,7 +21,7 @@ struct Lanes {
   Index row;
 };
 
-// Hands each vector of a b to finish(row, lane, sum). On the way, `finish` may fetch what comes next.
+// Hands each vector of a b to finish(row, lane, sum). On the way, `finish` may prefetch.
 template <int Rows, int Vectors, class Finish>
 void multiply_block(const Scalars& a, const Lanes& b, Index depth, const Finish& given) {
   Vec sum[Rows][Vectors];
@@ -69,7 +69,9 @@ REGARD_INLINE void multiply_sized(Index rows, Index vectors, const Arguments&...
 }
 
 // The last rows go in two even blocks: a block of one or two would wait on latency.
-REGARD_INLINE Index next_rows(Index left) { return left >= 12 ? 6 : left > 6 ? (left + 1) / 2 : left; }
+REGARD_INLINE Index next_rows(Index left) {
+  return left >= 12 ? 6 : left > 6 ? (left + 1) / 2 : left;
+}
 
 struct Write {
   static constexpr bool kFetches = false;

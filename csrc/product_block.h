@@ -1,7 +1,7 @@
 // One block of c = alpha a b + beta addend.
 //
-// Its part of b is copied into panels as wide as the micro-kernel, a stretch of the depth at a time.
-// a is read where it lies.
+// Its part of b is copied into panels as wide as the micro-kernel, a stretch of the depth at a
+// time. a is read where it lies.
 #pragma once
 
 #include "lookahead.h"

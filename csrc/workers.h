@@ -56,8 +56,8 @@ struct FlushSubnormals {
 // Each thread makes one Worker and calls play(worker, task), which returns the tiles it computed.
 //
 // A thread starts on its own share of the tasks, cut as PyTorch cuts a loop, so that it reads what
-// it wrote in the last operator: another core's cache can be as far off as memory. It then helps the
-// others, because under a mask tasks differ in cost. Tasks are drawn in runs, because small
+// it wrote in the last operator: another core's cache can be as far off as memory. It then helps
+// the others, because under a mask tasks differ in cost. Tasks are drawn in runs, because small
 // neighbouring tasks read neighbouring memory, which the processor then fetches ahead.
 template <class Worker, class Play>
 Index share_out(const Problem& problem, Index tasks, Play play) {
@@ -77,7 +77,8 @@ Index share_out(const Problem& problem, Index tasks, Play play) {
     Index mine = 0;
     for (Index n = 0; n < count; ++n) {
       Share& share = shares[(thread * count / threads + n) % count];
-      for (Index first; (first = __atomic_fetch_add(&share.next, run, __ATOMIC_RELAXED)) < share.last;) {
+      const auto draw = [&] { return __atomic_fetch_add(&share.next, run, __ATOMIC_RELAXED); };
+      for (Index first; (first = draw()) < share.last;) {
         const Index last = lesser(first + run, share.last);
         for (Index task = first; task < last; ++task) mine += play(worker, task);
       }

@@ -11,7 +11,7 @@ kernel = Kernel("softmax_error", "2q d 3q")
 def softmax_error(logits: Tensor, targets: Tensor, confidence: float) -> tuple[Tensor, ...]:
     """For [row, token] logits, which it may overwrite, and a target for each row.
 
-    It gives softmax(logits) less `confidence` at the target, the log-sum-exp, and the target's logit.
+    It gives the softmax less `confidence` at the target, the log-sum-exp, and the target's logit.
     """
     wide, places = widened(logits.dtype), targets[:, None]
     chosen = logits.gather(1, places)[:, 0].to(wide)  # Which refuses a target out of range.

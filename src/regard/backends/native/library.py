@@ -101,7 +101,9 @@ def exported(
 
 def runners(name: str, size: int) -> dict[str, Any]:
     """A kernel that takes `size` packed bytes, for each instruction set here."""
-    notice = f"Some work will be slower: the {name} kernel was built from another version of regard."
+    notice = (
+        f"Some work will be slower: the {name} kernel was built from another version of regard."
+    )
     found = exported(name, _Runner, lambda runner: runner.size == size, notice)
     return {n: runner.run for n, runner in found.items()}
 
