@@ -182,7 +182,7 @@ def test_a_full_disk_ends_with_the_files_name(corpus, monkeypatch):
         ("translate RUN --input in --align -", "--output and --align are both"),
         ("translate RUN --input in --output no/out", "folder that exists"),
         ("data --data in", "one column"),
-        ("bench everything", "Choose from: kernels"),
+        ("bench everything", "Choose from: all, attention"),
     ],
 )
 def test_a_mistake_ends_with_one_message_and_status_2(run, corpus, tmp_path, line, reason):

@@ -45,8 +45,8 @@ def _gains(axes: Axes, cases: Sequence[Timed]) -> None:
     gains = [case["gain"] or 1.0 for case in cases]
     for row, gain in enumerate(gains):
         axes.barh(row, gain - 1, 0.6, 1, color=look(_OURS if gain >= 1 else _PEER).colour)
-        place = {"xytext": (4, 0), "textcoords": "offset points", "va": "center"}
-        axes.annotate(bench.ratio(gain), (max(gain, 1), row), size=9, **place)
+        text, end = bench.ratio(gain), (max(gain, 1), row)
+        axes.annotate(text, end, (4, 0), textcoords="offset points", va="center", size=9)
     low, high = min(*gains, 1) / 1.05, max(*gains, 1.5)
     axes.axvline(1, color=INK, linewidth=0.8)
     axes.set(xscale="log", xlim=(low, high * (high / low) ** 0.27), xlabel="Gain over the peer")
