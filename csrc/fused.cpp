@@ -1,6 +1,8 @@
-// The small kernels around a scan. Compiled once for each instruction set.
+// The small kernels around a scan, and the GRU. Compiled once for each instruction set.
 #include "fused_convolution.h"
 #include "fused_norm.h"
+#include "gru_backward.h"
+#include "gru_forward.h"
 
 namespace regard::fused {
 
@@ -23,6 +25,7 @@ static constexpr Kernel kernel_for() {
   extern "C" __attribute__((visibility("default"))) const Kernel REGARD_PASTE(name, isa)
 
 REGARD_EXPORT(convolution, REGARD_ISA) = kernel_for<Convolution>();
+REGARD_EXPORT(gru, REGARD_ISA) = kernel_for<Gru>();
 REGARD_EXPORT(norm, REGARD_ISA) = kernel_for<Norm>();
 
 }  // namespace regard::fused

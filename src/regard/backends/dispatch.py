@@ -125,6 +125,15 @@ def admit(call: Call | Scan) -> str:
     return name
 
 
+def admit_folded() -> bool:
+    """Whether a kernel may attend with no `Call` to show for it. If so, tells those who watch."""
+    if _settings.forced not in (None, "native") or _settings.calls is not None:
+        return False
+    if _settings.used is not None:
+        _settings.used.add("native")
+    return True
+
+
 def plain_step(q: Tensor, k: Tensor, v: Tensor) -> Tensor | None:
     """Scaled dot-product attention for one query and no option, if the decode kernel can take it.
 

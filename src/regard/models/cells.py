@@ -1,11 +1,58 @@
 """Stacks of RNN, GRU or LSTM cells."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
+from regard.backends import gru
+from regard.backends.linear import linear
 from regard.layers.dropout import Dropout
+from regard.models.folded import Folded
 
-_KINDS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
+
+class GRU(nn.GRU):
+    """One layer of nn.GRU over [batch, time, inputs], which takes the kernel where it can."""
+
+    weight_ih_l0: Tensor
+    weight_hh_l0: Tensor
+    bias_ih_l0: Tensor
+    bias_hh_l0: Tensor
+
+    def __init__(self, inputs: int, dim: int) -> None:
+        super().__init__(inputs, dim, batch_first=True)
+
+    def takes(self, x: Tensor, first: Tensor | None, attends: bool = False) -> bool:
+        """Whether the kernel serves x from this state, [1, batch, dim]."""
+        return (
+            x.ndim == 3
+            and gru.takes(x, first, self.weight_hh_l0, attends)
+            and (first is None or first.shape == (1, len(x), self.hidden_size))
+        )
+
+    def forward(  # type: ignore[override]
+        self, x: Tensor, first: Tensor | None = None, attention: Folded | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """With `attention`, which needs the kernel, each step reads a context after its x."""
+        if attention is None and not self.takes(x, first):
+            return super().forward(x, first)
+        weight, own = self.weight_ih_l0, (self.weight_hh_l0, self.bias_hh_l0)
+        first = x.new_zeros(len(x), self.hidden_size) if first is None else first.squeeze(0)
+        if attention is None:
+            states = gru.run(linear(x, weight, self.bias_ih_l0), first, *own).states
+        else:
+            of_x, of_context = weight.tensor_split([x.shape[2]], dim=1)
+            inputs = linear(x, of_x.contiguous(), self.bias_ih_l0)
+            states = attention.read(gru.run(inputs, first, *own, attention.source(of_context)))
+        return states, states[None, :, -1]
+
+
+_KINDS: dict[str, Callable[[int, int], nn.Module]] = {
+    "rnn": partial(nn.RNN, batch_first=True),
+    "gru": GRU,
+    "lstm": partial(nn.LSTM, batch_first=True),
+}
 
 
 class Cells(nn.Module):
@@ -25,12 +72,21 @@ class Cells(nn.Module):
     def output(self, state: dict[str, Tensor]) -> Tensor:
         return state[f"hidden {len(self.layers) - 1}"]
 
-    def forward(self, x: Tensor, state: dict[str, Tensor]) -> Tensor:
+    def can_fold(self, x: Tensor, state: dict[str, Tensor]) -> bool:
+        """Whether one kernel would take all these steps, so that attention can run inside it."""
+        layer, *others = self.layers
+        first = self.output(state).transpose(0, 1)
+        return isinstance(layer, GRU) and not others and layer.takes(x, first, attends=True)
+
+    def forward(
+        self, x: Tensor, state: dict[str, Tensor], attention: Folded | None = None
+    ) -> Tensor:
         """Runs over [batch, time, inputs], and updates `state`."""
+        more = () if attention is None else (attention,)
         for n, layer in enumerate(self.layers):
             keys = [f"{name} {n}" for name in self.names]
             before = tuple(state[key].transpose(0, 1).contiguous() for key in keys)
-            x, after = layer(self.dropout(x) if n else x, before if keys[1:] else before[0])
+            x, after = layer(self.dropout(x) if n else x, before if keys[1:] else before[0], *more)
             for key, value in zip(keys, after if keys[1:] else [after], strict=True):
                 state[key] = value.transpose(0, 1)
         return x
@@ -68,7 +124,7 @@ class BidirectionalEncoder(nn.Module):
 
 
 def _layer(kind: str, inputs: int, dim: int) -> nn.Module:
-    layer = _KINDS[kind](inputs, dim, batch_first=True)
+    layer = _KINDS[kind](inputs, dim)
     if kind != "rnn":
         # In both, the second gate keeps the old state. Opening it lets gradients reach far back
         # from the first step: Jozefowicz, Zaremba and Sutskever (2015), section 2.2.

@@ -21,6 +21,7 @@ from regard.layers.embedding import Embedding
 from regard.models.architecture import Architecture, Scale, without
 from regard.models.cells import BidirectionalEncoder, Cells
 from regard.models.copies import Copies
+from regard.models.folded import fold
 from regard.models.translator import State, Translator
 from regard.position.none import NoPosition
 from regard.scoring.pointer import Pointer
@@ -177,6 +178,9 @@ class Recurrent(Translator):
         return self._read_out(context, self.decoder(torch.cat([x, context], -1), state.tensors))
 
     def _asking_before(self, x: Tensor, state: State, ask: _Ask) -> tuple[Tensor, Tensor]:
+        if self.decoder.can_fold(x, state.tensors) and (folded := fold(self.attention, state)):
+            z = self.decoder(x, state.tensors, folded)  # The loop below, in one kernel.
+            return self._read_out(folded.contexts, z)
         contexts, outputs = [], []
         for word in x.split(1, dim=1):
             contexts.append(ask(self.decoder.output(state.tensors)))
