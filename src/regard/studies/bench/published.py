@@ -11,8 +11,9 @@ from regard.tasks.names import load
 
 
 def ours(name: str, int8: bool = False) -> Any:
+    options: dict[str, Any] = {"int8": True} if int8 else {}
     try:
-        return load(name, int8=True) if int8 else load(name)
+        return load(name, **options)
     except RegardError as error:
         raise Unavailable(str(error)) from error
 
