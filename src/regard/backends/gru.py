@@ -10,6 +10,7 @@ from regard.backends import dispatch
 from regard.backends.native import gru as native
 from regard.backends.native.decode import is_dense
 from regard.backends.native.decode_launch import NUMBERS
+from regard.backends.product import product
 from regard.core.call import traced_by_functorch
 from regard.core.precision import without_autocast
 
@@ -126,7 +127,7 @@ class _Steps(torch.autograd.Function):
 
 def _summed_outer(dy: Tensor, x: Tensor) -> Tensor:
     """The gradient of the matrix that took every step's x to its y."""
-    return dy.flatten(0, 1).T @ x.flatten(0, 1)
+    return product(dy.flatten(0, 1).T, x.flatten(0, 1))
 
 
 def _differentiate_reference(
