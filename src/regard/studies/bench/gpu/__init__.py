@@ -4,6 +4,7 @@ import importlib.metadata
 
 import torch
 
+from regard.core.arguments import check_positive
 from regard.errors import RegardError
 from regard.report.gpu import GpuBenchmark
 from regard.studies.bench.gpu.pairwise import Pairs
@@ -38,8 +39,9 @@ CASES: tuple[Pairs | Recurrence, ...] = (
 )
 
 
-def bench_gpu(seconds: float = 1.0) -> GpuBenchmark:
-    """Times each case for about `seconds`, once its kernels are compiled."""
+def bench_gpu(seconds: float | None = None) -> GpuBenchmark:
+    """Times each case for about `seconds`, by default one, once its kernels are compiled."""
+    check_positive("bench", seconds=seconds)
     if not torch.cuda.is_available():
         raise RegardError(
             "The gpu suite needs a CUDA device, and PyTorch finds none. "
@@ -50,7 +52,7 @@ def bench_gpu(seconds: float = 1.0) -> GpuBenchmark:
         suite="gpu",
         card=torch.cuda.get_device_name(),
         versions=versions | _installed("triton", "fla-core", "regard"),
-        cases=[measure(case.contest(torch.device("cuda")), seconds) for case in CASES],
+        cases=[measure(case.contest(torch.device("cuda")), seconds or 1.0) for case in CASES],
     )
 
 
