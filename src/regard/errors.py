@@ -2,7 +2,9 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # Names in common use that are spelt like nothing of ours.
 _ALSO_CALLED = {
@@ -27,6 +29,7 @@ _ALSO_CALLED = {
     "swa": "sliding-window",
     "yarn": "rope-scaling(yarn)",
 }
+_noted: ContextVar[list[str]] = ContextVar("noted")
 
 
 class RegardError(ValueError):
@@ -39,7 +42,18 @@ class RegardWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Raise a `RegardWarning`, which the command line prints as one line on standard error."""
+    _noted.get([]).append(message)
     warnings.warn(message, RegardWarning, stacklevel=2)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Lists the notices that are given meanwhile. Unlike `catch_warnings`, it holds none back."""
+    token = _noted.set([])
+    try:
+        yield _noted.get()
+    finally:
+        _noted.reset(token)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> RegardError:

@@ -3,7 +3,13 @@ import gzip
 import pytest
 
 from regard import RegardError
-from regard.data.documents import Parts, read_documents, split_in_order
+from regard.data.documents import read_documents, split_in_order
+from regard.data.ragged import Texts
+
+
+def parts_of(documents, sizes=None, **given):
+    given = {part: Texts.of(texts) for part, texts in given.items()}
+    return tuple(map(list, vars(split_in_order(Texts.of(documents), sizes, **given)).values()))
 
 
 def test_each_file_of_a_folder_is_a_document_in_the_order_of_names(tmp_path):
@@ -11,7 +17,7 @@ def test_each_file_of_a_folder_is_a_document_in_the_order_of_names(tmp_path):
     for name, text in (("a.txt", "a\n"), ("blank", " \n"), ("README", "notes"), ("c", "c")):
         (tmp_path / name).write_text(text)
     text = read_documents([str(tmp_path), str(tmp_path / "a.txt")])
-    assert text.documents == ["a\n", "é\n\nb", "c", "a\n"]
+    assert list(text.documents) == ["a\n", "é\n\nb", "c", "a\n"]
     assert text.dropped == {"blank file": 1}
 
 
@@ -21,27 +27,27 @@ def test_each_file_of_a_folder_is_a_document_in_the_order_of_names(tmp_path):
 )
 def test_a_file_can_be_cut_into_smaller_documents(tmp_path, unit, documents):
     (tmp_path / "t").write_text("\na\n b\u2028c\n \n\nd\n", "utf-8")
-    assert read_documents([str(tmp_path / "t")], unit).documents == documents
+    assert list(read_documents([str(tmp_path / "t")], unit).documents) == documents
 
 
 @pytest.mark.parametrize(
     ("sizes", "parts"),
     [
-        ("0.9,0,0.1", Parts(["abcd", "efghi"], [], ["j"])),
-        ("0.3,0.2,0.5", Parts(["abc"], ["d", "e"], ["fghij"])),
-        ("2,1,2", Parts(["ab"], ["h"], ["ij"])),
-        (None, Parts(["abcd", "efghi"], [], ["j"])),
+        ("0.9,0,0.1", (["aé漢d", "efghi"], [], ["j"])),
+        ("0.3,0.2,0.5", (["aé漢"], ["d", "e"], ["fghij"])),
+        ("2,1,2", (["aé"], ["h"], ["ij"])),
+        (None, (["aé漢d", "efghi"], [], ["j"])),
     ],
 )
 def test_parts_are_cut_in_order_with_the_test_last(sizes, parts):
-    assert split_in_order(["abcd", "efghij"], sizes) == parts
+    assert parts_of(["aé漢d", "efghij"], sizes) == parts
 
 
 def test_given_parts_take_nothing_from_the_training_text():
-    assert split_in_order(["a" * 99], valid=["v"], test=["t"]) == Parts(["a" * 99], ["v"], ["t"])
+    assert parts_of(["a" * 99], valid=["v"], test=["t"]) == (["a" * 99], ["v"], ["t"])
 
 
 @pytest.mark.parametrize(("sizes", "reason"), [(None, "Too little"), ("5,0,5", "10 characters")])
 def test_too_little_text_is_refused(sizes, reason):
     with pytest.raises(RegardError, match=reason):
-        split_in_order(["a"], sizes)
+        parts_of(["a"], sizes)

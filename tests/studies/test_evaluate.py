@@ -3,8 +3,8 @@ import sacrebleu
 
 import regard
 from regard.data.corpus import Pair
-from regard.tasks.options import Options
-from regard.tasks.translation.dataset import prepare
+from regard.data.pairs import read_pairs
+from regard.data.split import split
 from regard.training import files, folder
 from tests.workbench import succeeds, train, write_lines, write_pairs
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
 
 @pytest.fixture(scope="module")
 def splits(corpus):
-    return prepare(Options(data=corpus)).splits
+    return split(read_pairs([corpus]).pairs)
 
 
 def test_the_test_part_scores_as_it_did_after_training_at_any_batch_size(run, splits, tmp_path):

@@ -8,10 +8,13 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import IO
 
+from regard.data.mapped import Spool
 from regard.errors import RegardError
 
 # What travels beside the data: hidden files, an operating system's records, notes for readers.
@@ -22,15 +25,26 @@ CLUTTER = re.compile(
 )
 # An archive may hold another, but one that holds itself must not be unpacked for ever.
 _MOST_LAYERS = 4
+_STANDARD = "standard input"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+_BLOCK = 1 << 18  # Bytes.
 
 
 @dataclass(frozen=True)
 class File:
-    """Unpacked bytes, with the place that messages give for them."""
+    """Bytes, in memory or on disk, with the place that messages give for them."""
 
     place: str
-    data: bytes
+    content: bytes | Path | Spool
+
+    @property
+    def data(self) -> bytes:
+        return self.content if isinstance(self.content, bytes) else b"".join(self.blocks())
+
+    @property
+    def size(self) -> int:
+        with self.open() as stream:
+            return stream.seek(0, os.SEEK_END)
 
     @property
     def name(self) -> str:
@@ -40,26 +54,75 @@ class File:
     @property
     def is_office(self) -> bool:
         """Whether this is a workbook or a document: a zip that unpacking leaves whole."""
-        if not self.data.startswith(_ZIP):
+        if self.head(4) not in _ZIP:
             return False
-        with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
+        with self.open() as stream, zipfile.ZipFile(stream) as archive:
             return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
 
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        if isinstance(self.content, Spool):
+            yield self.content.rewound()
+            return
+        try:
+            content = self.content
+            stream = io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
+        except OSError as error:
+            raise unreadable(self.place, error) from error
+        with stream:
+            yield stream
 
-def read_file(path: str | Path) -> File:
-    """The one data file at `path`, which may be packed. "-" is standard input."""
-    return _unpack(_load(path), most=1)[0]
+    def head(self, size: int) -> bytes:
+        return next(self.blocks(size), b"")
+
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        with self.open() as stream:
+            try:
+                yield from iter(lambda: stream.read(size or _BLOCK), b"")
+            except OSError as error:
+                raise unreadable(self.place, error) from error
 
 
-def read_files(path: str | Path, most: int) -> list[File]:
+Source = str | Path | File  # A path, "-" for standard input, or what `rereadable` made of one.
+
+
+def read_file(path: Source, whole: bool = True) -> File:
+    """The one data file at `path`, which may be packed. Unless read `whole`, it stays on disk."""
+    (file,) = _unpack(_load(path, whole), most=1)
+    return file
+
+
+def read_files(path: Source, most: int) -> list[File]:
     """The data files, at least one and up to `most`, in a file, an archive or a folder."""
-    if str(path) == "-" or not os.path.isdir(path):  # noqa: PTH112 (which never raises)
-        return _unpack(_load(path), most)
-    names = data_names(path)
+    return list(each_file(path, most, whole=True))
+
+
+def each_file(path: Source, most: int, whole: bool = False) -> Iterator[File]:
+    """The same files, each unpacked when its turn comes."""
+    if not _is_folder(path):
+        yield from _unpack(_load(path, whole), most)
+        return
+    names = data_names(str(path))
     _check_count(str(path), names, most, "Give the path of the file to read")
-    if len(names) == 1:
-        return _unpack(_load(Path(path, names[0])), most)
-    return [read_file(Path(path, name)) for name in names]
+    for name in names:
+        yield from _unpack(_load(Path(str(path), name), whole), 1 if names[1:] else most)
+
+
+def rereadable(path: str) -> Source:
+    """Standard input and pipes give their bytes only once, so they are copied."""
+    return path if _is_folder(path) else _load(path, whole=False)
+
+
+def packed_files(path: Source) -> list[File]:
+    """The file, or a folder's data files, with nothing unpacked."""
+    if _is_folder(path):
+        return [_load(Path(str(path), name), whole=False) for name in data_names(str(path))]
+    return [_load(path, whole=False)]
+
+
+def short_name(path: Source) -> str:
+    place = path.place if isinstance(path, File) else _STANDARD if str(path) == "-" else path
+    return Path(place).absolute().name
 
 
 def data_names(folder: str | Path) -> list[str]:
@@ -71,13 +134,26 @@ def data_names(folder: str | Path) -> list[str]:
         raise unreadable(folder, error) from error
 
 
-def _load(path: str | Path) -> File:
+def _is_folder(path: Source) -> bool:
+    return not isinstance(path, File) and str(path) != "-" and os.path.isdir(path)  # noqa: PTH112
+
+
+def _load(path: Source, whole: bool) -> File:
+    if isinstance(path, File):
+        return path
     try:
         if str(path) == "-":
-            return File("standard input", sys.stdin.buffer.read())
-        return File(str(path), Path(path).read_bytes())
+            return File(_STANDARD, _copy(sys.stdin.buffer, whole))
+        if whole:
+            return File(str(path), Path(path).read_bytes())
+        with Path(path).open("rb") as stream:
+            return File(str(path), Path(path) if Path(path).is_file() else _copy(stream, whole))
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def _copy(stream: IO[bytes] | gzip.GzipFile, whole: bool) -> bytes | Spool:
+    return stream.read() if whole else Spool(iter(lambda: stream.read(_BLOCK), b""))
 
 
 def unreadable(path: str | Path, error: OSError) -> RegardError:
@@ -88,16 +164,26 @@ def unreadable(path: str | Path, error: OSError) -> RegardError:
     return RegardError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.")
 
 
-def _unpack(file: File, most: int, layer: int = 0) -> list[File]:
+def _unpack(file: File, most: int, layer: int = 0) -> Iterator[File]:
     if layer > _MOST_LAYERS:
         raise RegardError(f"{file.place} is packed over {_MOST_LAYERS} times. Unpack it first.")
+    whole = isinstance(file.content, bytes)
     try:
-        if file.data.startswith(b"\x1f\x8b"):
-            inner = [File(file.place, gzip.decompress(file.data))]
-        elif file.data.startswith(_ZIP) and not file.is_office:
-            inner = _unzip(file, most)
+        if file.head(2) == b"\x1f\x8b":
+            with file.open() as stream, gzip.GzipFile(fileobj=stream) as packed:
+                inner = File(file.place, _copy(packed, whole))
+            yield from _unpack(inner, most, layer + 1)
+        elif file.head(4) in _ZIP and not file.is_office:
+            with file.open() as stream, zipfile.ZipFile(stream) as archive:
+                names = _members(archive)
+                fix = "Unpack it and give the path of the file to read"
+                _check_count(file.place, names, most, fix)
+                for name in names:
+                    with archive.open(name) as member:
+                        inner = File(f"{file.place}/{name}", _copy(member, whole))
+                    yield from _unpack(inner, most // len(names), layer + 1)
         else:
-            return [file]
+            yield file
     except RegardError:
         raise
     except RuntimeError as error:  # zipfile's error for a password or an unknown compression.
@@ -108,18 +194,14 @@ def _unpack(file: File, most: int, layer: int = 0) -> list[File]:
         raise RegardError(
             f"{file.place} is cut short or corrupt ({error}). Copy or download it again."
         ) from error
-    return [part for each in inner for part in _unpack(each, most // len(inner), layer + 1)]
 
 
-def _unzip(file: File, most: int) -> list[File]:
-    with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
-        names = sorted(
-            name
-            for name in archive.namelist()
-            if not name.endswith("/") and not any(map(CLUTTER.fullmatch, PurePosixPath(name).parts))
-        )
-        _check_count(file.place, names, most, "Unpack it and give the path of the file to read")
-        return [File(f"{file.place}/{name}", archive.read(name)) for name in names]
+def _members(archive: zipfile.ZipFile) -> list[str]:
+    return sorted(
+        name
+        for name in archive.namelist()
+        if not name.endswith("/") and not any(map(CLUTTER.fullmatch, PurePosixPath(name).parts))
+    )
 
 
 def _check_count(place: str, names: Sequence[str], most: int, fix: str) -> None:

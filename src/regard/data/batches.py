@@ -1,12 +1,15 @@
 """Batches of similar lengths, by token count, in an order that depends only on the seed."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+
+from regard.data import mapped
+from regard.data.ragged import Rows
 
 Indices = NDArray[np.int64]
 
@@ -28,23 +31,30 @@ class Batches:
     """
 
     def __init__(self, lengths: Indices, size: int) -> None:
-        self._longest = lengths.max(axis=1)
-        self._skew = lengths[:, 0] - lengths[:, -1]
-        self._cuts = [0]
-        for index, length in enumerate(np.sort(self._longest).tolist()):
-            if index > self._cuts[-1] and (index + 1 - self._cuts[-1]) * length > size:
-                self._cuts.append(index)
-        self._cuts.append(len(lengths))
-        self._cached: tuple[tuple[int, int], list[Indices], Indices] | None = None
+        self._lengths = lengths
+        self._cuts = mapped.joined(_cuts(lengths, size))
+        self._cached: tuple[tuple[int, int], Rows, Indices] | None = None
 
     def __len__(self) -> int:
         return len(self._cuts) - 1
 
-    def by_length(self, ties: Indices | None = None) -> list[Indices]:
-        """Every example once, from the shortest batch to the longest."""
-        ties = np.arange(len(self._longest)) if ties is None else ties
-        order = np.lexsort((ties, self._skew, self._longest))
-        return [order[first:last] for first, last in pairwise(self._cuts)]
+    def by_length(self, ties: Indices | None = None) -> Rows:
+        """Every example once, from the shortest batch to the longest. `ties` is a permutation.
+
+        It sorts one number for each example in place, where `np.lexsort` would need memory.
+        """
+        count = len(self._lengths)
+        shapes = mapped.unique(np.unique(_shapes(block)) for block in mapped.blocks(self._lengths))
+        order, owners = mapped.zeros(count), mapped.zeros(count)
+        for span in mapped.spans(count):
+            indices = np.arange(span.start, span.stop)
+            tie = indices if ties is None else ties[span]
+            order[span] = shapes.searchsorted(_shapes(self._lengths[span])) * count + tie
+            owners[tie] = indices
+        order.sort()
+        for block in mapped.blocks(order):
+            block[:] = owners[block % count]
+        return Rows(order, self._cuts)
 
     def at(self, step: int, seed: int, easy_steps: int = 0) -> Indices:
         """The batch for a step, counted from 0. A resumed run needs no other state.
@@ -60,9 +70,29 @@ class Batches:
         batches, order = self._epoch(seed, epoch + 1)
         return batches[order[index]]
 
-    def _epoch(self, seed: int, epoch: int) -> tuple[list[Indices], Indices]:
+    def _epoch(self, seed: int, epoch: int) -> tuple[Rows, Indices]:
         if self._cached is None or self._cached[0] != (seed, epoch):
             random = np.random.default_rng([seed, 0, epoch])
-            batches = self.by_length(random.permutation(len(self._longest)))
-            self._cached = (seed, epoch), batches, random.permutation(len(self))
+            batches = self.by_length(mapped.permutation(len(self._lengths), random))
+            self._cached = (seed, epoch), batches, mapped.permutation(len(self), random)
         return self._cached[1:]
+
+
+def _shapes(lengths: Indices) -> Indices:
+    """Numbers that order examples by their longest side, and then by how the sides differ."""
+    return (lengths.max(axis=1).astype(np.int64) << 32) + lengths[:, 0] - lengths[:, -1]
+
+
+def _cuts(lengths: Indices, size: int) -> Iterator[Sequence[int]]:
+    """Where each batch starts among the examples in order of length, and where the last ends."""
+    counts = Counter[int]()
+    for block in mapped.blocks(lengths):
+        counts.update(block.max(axis=1).tolist())
+    yield [0]
+    cut = passed = 0
+    for length, count in sorted(counts.items()):
+        rows = max(size // length, 1)
+        cuts = range(max(passed, cut + rows), passed + count, rows)
+        yield from (cuts[span] for span in mapped.spans(len(cuts)))
+        cut, passed = cuts[-1] if cuts else cut, passed + count
+    yield [passed]

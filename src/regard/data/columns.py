@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from regard.data.sides import ENGLISH, SOURCE, TARGET, side_of
-from regard.data.tables import Row, usual_width
+from regard.data.tables import Row, Table, usual_width
 from regard.errors import RegardError, warn
 
 # The two halves of --columns: a header name in lower case, or an index from 0.
@@ -52,8 +53,9 @@ def header_like(rows: list[Row], wanted: Wanted) -> int | None:
     return None
 
 
-def find_header(rows: list[Row], wanted: Wanted, place: str) -> int | None:
-    """The header's index in `rows`. One that might be a pair, or hide pairs, is refused."""
+def find_header(table: Table, wanted: Wanted, place: str) -> int | None:
+    """The header's index among the rows. One that might be a pair, or hide pairs, is refused."""
+    rows = list(islice(table, _TITLE_ROWS + 1))
     index = header_like(rows, wanted)
     if index is None or any(isinstance(name, str) for name in wanted):
         return index
@@ -75,11 +77,10 @@ def find_header(rows: list[Row], wanted: Wanted, place: str) -> int | None:
     )
 
 
-def choose_columns(
-    header: Row | None, body: list[Row], wanted: Wanted, place: str
-) -> tuple[int, int]:
+def choose_columns(header: Row | None, body: Table, wanted: Wanted, place: str) -> tuple[int, int]:
     """The indices of the source and the target: as asked, else by name, else by content."""
-    first = header or next((row for row in body if row.filled > 1), body[0])
+    top = next(iter(body))
+    first = header or next((row for row in body if row.filled > 1), top)
     if wanted:
         names = [cell.casefold() for cell in header.cells] if header else []
         width = max(len(names), usual_width(body))
@@ -93,10 +94,10 @@ def choose_columns(
                 f"--columns does not match two columns of {place}, whose line {first.line} is "
                 f"{first}. Give two of the header's names, or numbers from 1 to {width}."
             )
-    elif header and len(named := _named(header, body[0])) > 1:
+    elif header and len(named := _named(header, top)) > 1:
         found = _by_name(header, named, place)
     else:
-        found = _by_content(body[:: 1 + len(body) // _SAMPLE_ROWS])
+        found = _by_content(list(islice(body, 0, None, 1 + body.widths.total() // _SAMPLE_ROWS)))
     if len(found) != 2:
         raise RegardError(
             f"{place}: cannot tell which columns hold the source and the target; line "

@@ -2,15 +2,20 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import chain
 from typing import Literal
 
-from regard.data.archives import read_files
+import numpy as np
+
+from regard.data import mapped
+from regard.data.archives import Source, each_file, short_name
 from regard.data.grammar import generate
+from regard.data.ragged import Texts
 from regard.data.split import part_sizes
-from regard.data.text import decode
+from regard.data.text import decoded
 from regard.errors import RegardError
 
 Unit = Literal["files", "paragraphs", "lines"]  # What makes one document.
@@ -25,29 +30,40 @@ class Text:
     """The documents that were read, and how many were left out for each reason."""
 
     name: str
-    documents: list[str]
+    documents: Texts
     dropped: dict[str, int] = field(default_factory=dict)
     generated: bool = False
 
 
 @dataclass(frozen=True)
 class Parts:
-    train: list[str]
-    valid: list[str]
-    test: list[str]
+    train: Texts
+    valid: Texts
+    test: Texts
 
 
-def read_documents(paths: Sequence[str], unit: Unit = "files") -> Text:
+def read_documents(paths: Sequence[Source], unit: Unit = "files") -> Text:
     """The text of files, and of the files in folders and archives, in the order of their names."""
     if not paths:
         raise RegardError("There is no text to read. Give a file or a folder with --data.")
-    files = [decode(file) for path in paths for file in read_files(path, sys.maxsize)]
-    name = Path(paths[0]).absolute().name if paths[0] != "-" else "standard input"
-    name += f" and {len(paths) - 1} more" if paths[1:] else ""
-    blank = sum(not text.strip() for text in files)
-    if blank == len(files):
+    dropped = Counter[str]()
+
+    def fragments() -> Iterator[tuple[bool, str]]:
+        for file in (file for path in paths for file in each_file(path, sys.maxsize)):
+            cut = _cut(decoded(file), unit)
+            if first := next(cut, None):
+                yield from chain([first], cut)
+            else:
+                dropped["blank file"] += 1
+
+    documents, name = Texts.of_fragments(fragments()), text_name(paths)
+    if not documents:
         raise RegardError(f"{name} holds no text. Give a file that is not blank.")
-    return Text(name, _cut(files, unit), {"blank file": blank} if blank else {})
+    return Text(name, documents, dict(dropped))
+
+
+def text_name(paths: Sequence[Source]) -> str:
+    return short_name(paths[0]) + (f" and {len(paths) - 1} more" if paths[1:] else "")
 
 
 def generated_text(unit: Unit = "files") -> Text:
@@ -55,22 +71,23 @@ def generated_text(unit: Unit = "files") -> Text:
     pairs = generate(_GENERATED_PAIRS).pairs
     short = (pair for pair in pairs if len(pair.source.split()) <= _GENERATED_WORDS)
     text = "".join(f"{pair.source}\n{pair.target}\n\n" for pair in short)
-    return Text("generated English and French", _cut([text], unit), generated=True)
+    documents = Texts.of_fragments(_cut([text], unit))
+    return Text("generated English and French", documents, generated=True)
 
 
 def split_in_order(
-    documents: list[str],
+    documents: Texts,
     sizes: str | Sequence[float] | None = None,
     *,
-    valid: list[str] | None = None,
-    test: list[str] | None = None,
+    valid: Texts | None = None,
+    test: Texts | None = None,
 ) -> Parts:
     """Training text first, then validation, then test: those that are not given.
 
     `sizes` is TRAIN,VALID,TEST, as counts of characters or fractions. A cut may fall inside a
     document. What the sizes leave over lies between training and validation, unused.
     """
-    total = sum(map(len, documents))
+    total = sum(int(_opens(block).sum()) for block in mapped.blocks(documents.values))
     if sizes is None:
         train_size = None
         valid_size = 0 if valid else min(total // _HELD_OUT, _MOST_VALID)
@@ -91,15 +108,51 @@ def split_in_order(
     )
 
 
-def _cut(files: list[str], unit: Unit) -> list[str]:
-    if unit != "files":
-        files = [piece.strip("\n") for text in files for piece in _BREAKS[unit].split(text)]
-    return [text for text in files if text.strip()]
+def _cut(chunks: Iterable[str], unit: Unit) -> Iterator[tuple[bool, str]]:
+    """A file's documents that are not blank, in fragments, each marked if it opens one."""
+    started, ends = False, "" if unit == "files" else "\n"
+    for chunk in _with_whole_spaces(chunks):
+        pieces = [chunk] if unit == "files" else _BREAKS[unit].split(chunk)
+        if started:
+            yield False, pieces.pop(0).rstrip(ends)
+        for piece in filter(str.strip, pieces):
+            started = True
+            yield True, piece.strip(ends)
 
 
-def _between(documents: list[str], first: int, last: int) -> list[str]:
-    pieces, start = [], 0
-    for document in documents:
-        pieces.append(document[max(first - start, 0) : max(last - start, 0)])
-        start += len(document)
-    return [piece for piece in pieces if piece]
+def _with_whole_spaces(chunks: Iterable[str]) -> Iterator[str]:
+    """The same text, with no run of white space cut in two."""
+    rest = ""
+    for chunk in chunks:
+        if body := chunk.rstrip():
+            yield rest + body
+            rest = ""
+        rest += chunk[len(body) :]
+    yield rest
+
+
+def _opens(data: mapped.Array) -> mapped.Array:
+    """True for the first byte of each character, which unlike the others is not 10xxxxxx."""
+    return data >> 6 != 2
+
+
+def _offset(data: mapped.Array, characters: int) -> int:
+    """How many bytes the first `characters` take."""
+    for span in mapped.spans(len(data)):
+        opens = _opens(data[span])
+        if characters < (count := np.count_nonzero(opens)):
+            return span.start + int(np.flatnonzero(opens)[characters])
+        characters -= int(count)
+    return len(data)
+
+
+def _between(documents: Texts, first: int, last: int) -> Texts:
+    first, last = (_offset(documents.values, characters) for characters in (first, last))
+    if first == last:
+        return Texts.of([])
+    bounds = documents.bounds
+    inner = bounds[bounds.searchsorted(first, "right") : bounds.searchsorted(last)]
+    shifted = (block - first for block in mapped.blocks(inner))
+    return Texts(
+        documents.values[first:last], mapped.joined(chain([[0]], shifted, [[last - first]]))
+    )

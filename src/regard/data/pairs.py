@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from itertools import islice, zip_longest
 
-from regard.data.archives import File, read_file, read_files
+from regard.data.archives import File, Source, each_file, read_file, short_name
 from regard.data.columns import Wanted, choose_columns, find_header, header_like, parse_columns
-from regard.data.corpus import Corpus, Pair
+from regard.data.corpus import Corpus, Pairs
+from regard.data.ragged import Texts
 from regard.data.sides import ENGLISH, SOURCE, TARGET, side_of
-from regard.data.tables import find_separator, read_rows, sample_rows, usual_width
-from regard.data.text import decode, split_lines
+from regard.data.tables import Table, find_separator, sample_rows, top_of, usual_width
+from regard.data.text import decoded, lines_of
 from regard.errors import RegardError, warn
 
 # A reader yields each source and target, or its reason for leaving a row out. Before them may come
@@ -22,34 +23,37 @@ _TWICE = "give --data twice for two aligned files, source first"
 _MARKUP = re.compile(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|tmx|xliff)')
 
 
-def read_pairs(paths: Sequence[str | Path], columns: str | None = None) -> Corpus:
+def read_pairs(paths: Sequence[Source], columns: str | None = None) -> Corpus:
     """Read two aligned files, source first, or one table, or a zip or folder holding either.
 
     `columns` is "SOURCE,TARGET": two of a table's header names, or numbers from 1.
     """
     wanted = parse_columns(columns)
     if len(paths) == 1:
-        files = read_files(paths[0], most=2)
+        files = list(each_file(paths[0], most=2))
         files = _source_first(files, paths[0]) if len(files) == 2 else files
     elif len(paths) == 2:
-        files = [read_file(path) for path in paths]
+        files = [read_file(path, whole=False) for path in paths]
     else:
         raise RegardError(f"Got {len(paths)} data files. Give one table, or {_TWICE}.")
     places = " and ".join(file.place for file in files)
     if wanted and len(files) == 2:
         raise RegardError(f"--columns is for a table, not two files ({places}). Leave it out.")
 
-    pairs, dropped = [], Counter[str]()
-    names = _differing_words(*files) if len(files) == 2 else []
-    for entry in _aligned(*files) if len(files) == 2 else _table(files[0], wanted):
-        if isinstance(entry, list):
-            names = entry
-        elif isinstance(entry, str):
-            dropped[entry] += 1
-        elif all(entry):
-            pairs.append(Pair(*entry))
-        elif any(entry):
-            dropped["blank target" if entry[0] else "blank source"] += 1
+    dropped, names = Counter[str](), _differing_words(*files) if len(files) == 2 else []
+
+    def complete(entries: Entries) -> Iterator[tuple[str, str]]:
+        for entry in entries:
+            if isinstance(entry, list):
+                names[:] = entry
+            elif isinstance(entry, str):
+                dropped[entry] += 1
+            elif all(entry):
+                yield entry
+            elif any(entry):
+                dropped["blank target" if entry[0] else "blank source"] += 1
+
+    pairs = Pairs.of(complete(_aligned(*files) if len(files) == 2 else _table(files[0], wanted)))
     if not pairs:
         reasons = ", ".join(f"{reason}: {count:,}" for reason, count in dropped.items())
         raise RegardError(
@@ -58,7 +62,7 @@ def read_pairs(paths: Sequence[str | Path], columns: str | None = None) -> Corpu
         )
     sides = [side for side in map(side_of, names) if side and side not in (SOURCE, TARGET)]
     languages = tuple(sides) if len(set(sides)) == 2 else ()
-    return Corpus(" + ".join(map(_name, paths)), pairs, dict(dropped), languages=languages)
+    return Corpus(corpus_name(paths), pairs, dict(dropped), languages=languages)
 
 
 def check_direction(corpus: Corpus, trained: Sequence[str]) -> None:
@@ -71,8 +75,8 @@ def check_direction(corpus: Corpus, trained: Sequence[str]) -> None:
         )
 
 
-def _name(path: str | Path) -> str:
-    return "standard input" if str(path) == "-" else Path(path).absolute().name
+def corpus_name(paths: Sequence[Source]) -> str:
+    return " + ".join(map(short_name, paths))
 
 
 def _differing_words(*files: File) -> list[str]:
@@ -82,7 +86,7 @@ def _differing_words(*files: File) -> list[str]:
     return differences[0] if len(first) == len(second) and len(differences) == 1 else []
 
 
-def _source_first(files: list[File], path: str | Path) -> list[File]:
+def _source_first(files: list[File], path: Source) -> list[File]:
     """Order two files by the one word in which their names differ: train.src and train.tgt."""
     if words := _differing_words(*files):
         sides = [side_of(word) for word in words]
@@ -95,28 +99,34 @@ def _source_first(files: list[File], path: str | Path) -> list[File]:
             for source, target in spelt + english:
                 warn(f"Reading {source.place} as the source. To reverse that, {_TWICE}.")
                 return [source, target]
+    place = path.place if isinstance(path, File) else path
     raise RegardError(
-        f"{path} holds two files, {files[0].place} and {files[1].place}, and their names do not "
+        f"{place} holds two files, {files[0].place} and {files[1].place}, and their names do not "
         f"show a source and a target. Unpack them if need be, then give one table, or {_TWICE}."
     )
 
 
 def _aligned(source: File, target: File) -> Entries:
-    texts = decode(source), decode(target)
-    if _is_table(source, texts[0]) and _is_table(target, texts[1]):
+    texts = Texts.of(decoded(source)), Texts.of(decoded(target))
+    if _is_table(source, top_of(texts[0])) and _is_table(target, top_of(texts[1])):
         raise RegardError(
             f"{source.place} and {target.place} are both tables, but two files must hold one "
             "language each, a sentence to a line. Join the tables and give that one file."
         )
-    sources, targets = ([line.strip() for line in split_lines(text)] for text in texts)
+    sources = targets = source_end = target_end = 0
+    for number, (first, second) in enumerate(zip_longest(*map(lines_of, texts)), 1):
+        if first is not None:
+            sources, source_end = number, number if (first := first.strip()) else source_end
+        if second is not None:
+            targets, target_end = number, number if (second := second.strip()) else target_end
+        if sources == targets:
+            yield first, second
     # Blank lines at the end of the longer file cannot shift a pair.
-    ends = {len(split_lines(text.rstrip())) for text in texts}
-    if len(sources) != len(targets) and len(ends) > 1:
+    if sources != targets and source_end != target_end:
         raise RegardError(
-            f"{source.place} has {len(sources):,} lines but {target.place} has {len(targets):,}. "
+            f"{source.place} has {sources:,} lines but {target.place} has {targets:,}. "
             "Aligned files need one line each for every pair: restore the missing lines."
         )
-    return zip(sources, targets, strict=False)
 
 
 def _is_table(file: File, text: str) -> bool:
@@ -141,7 +151,8 @@ def _separator(file: File, text: str, wanted: Wanted) -> str | None:
 
 
 def _table(file: File, wanted: Wanted) -> Entries:
-    text = decode(file)
+    chunks = Texts.of(decoded(file))
+    text = top_of(chunks)
     if not text.strip():
         return
     if _MARKUP.match(text):
@@ -152,11 +163,12 @@ def _table(file: File, wanted: Wanted) -> Entries:
             f"{file.place} has one column: no tab, comma or semicolon parts its lines into a "
             f"source and a target. If it holds one language, {_TWICE}."
         )
-    rows = read_rows(text, separator, file.place)
-    index = find_header(rows, wanted, file.place)
-    header, body = (None, rows) if index is None else (rows[index], rows[index + 1 :])
-    yield from ("above the header" for row in rows[: index or 0] if row.filled > 1)
-    if not body:
+    header, body = None, Table.of(chunks, separator, file.place)
+    if (index := find_header(body, wanted, file.place)) is not None:
+        *above, header = islice(body, index + 1)
+        body = body.after(index + 1)
+        yield from ("above the header" for row in above if row.filled > 1)
+    if not body.widths:
         return
     source, target = choose_columns(header, body, wanted, file.place)
     if header:

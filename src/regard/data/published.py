@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import cached_property, partial
 from typing import NoReturn
@@ -60,6 +60,10 @@ class PublishedVocabulary(Vocabulary):
     @property
     def opening(self) -> int:
         return self.start
+
+    @property
+    def identity(self) -> object:
+        return self.serialised, asdict(self.conventions)
 
     def name_of(self, token: int) -> str:
         return self._marked.id_to_token(token) or ""

@@ -1,25 +1,60 @@
 """Documents as one row of tokens, and the windows that a language model reads from it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from regard.data import mapped
+from regard.data.ragged import Texts
 from regard.data.vocabulary import Vocabulary
 
 # No subword crosses from a sign to the white space after it, so text can be encoded in pieces.
-_PIECE = re.compile(r".{1,4096}(?:\Z|(?<=\S)(?=[ \n]))|.{1,4096}", re.DOTALL)
-_PIECES_AT_ONCE = 256
+_LONGEST = 4096
+_PIECE = re.compile(rf".{{1,{_LONGEST}}}(?:\Z|(?<=\S)(?=[ \n]))|.{{1,{_LONGEST}}}", re.DOTALL)
+_CHARACTERS_AT_ONCE = 1 << 17
 
 
-def pieces(document: str) -> Iterator[str]:
-    """The document in pieces of a size that a tokenizer handles well."""
-    return (found[0] for found in _PIECE.finditer(document))
+def pieces(chunks: Iterable[str]) -> Iterator[str]:
+    """A document in pieces of a size that a tokenizer handles well, however it came in chunks."""
+    rest = ""
+    for chunk in chunks:
+        text, at = rest + chunk, 0
+        while len(text) - at > _LONGEST and (found := _PIECE.match(text, at)):
+            yield found[0]
+            at = found.end()
+        rest = text[at:]
+    if rest:
+        yield rest
+
+
+def encode(documents: Texts, vocabulary: Vocabulary) -> mapped.Array:
+    """The tokens of a `Stream`."""
+    # A tokenizer that puts a space before a text would put one before each piece.
+    spaced = vocabulary.spellings[vocabulary.encode(["a"])[0][0]].startswith(b" ")
+    cut = (["".join(chunks)] if spaced else pieces(chunks) for chunks in documents.chunked())
+    marked = ((not n, text) for texts in cut for n, text in enumerate(texts))
+    tokens = mapped.Spool()
+    for batch in _in_batches(marked):
+        rows = zip(batch, vocabulary.encode([text for _, text in batch]), strict=True)
+        each = chain.from_iterable([vocabulary.end] * opens + row for (opens, _), row in rows)
+        tokens.write(np.fromiter(each, vocabulary.dtype))
+    return tokens.array(vocabulary.dtype)
+
+
+def _in_batches(marked: Iterable[tuple[bool, str]]) -> Iterator[list[tuple[bool, str]]]:
+    batch, size = [], 0
+    for piece in marked:
+        batch.append(piece)
+        if (size := size + len(piece[1])) >= _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 @dataclass(frozen=True)
@@ -39,19 +74,15 @@ class Stream:
     Its length is the number of predictions: every token but the first.
     """
 
-    def __init__(self, documents: Sequence[str], vocabulary: Vocabulary) -> None:
+    def __init__(self, tokens: mapped.Array, vocabulary: Vocabulary) -> None:
         self.pad, self.end, self.opening = vocabulary.pad, vocabulary.end, vocabulary.opening
-        # A tokenizer that puts a space before a text would put one before each piece.
-        spaced = vocabulary.spellings[vocabulary.encode(["a"])[0][0]].startswith(b" ")
-        cut = ([document] if spaced else pieces(document) for document in documents)
-        marked = ((not n, text) for texts in cut for n, text in enumerate(texts))
-        chunks = [np.zeros(0, np.int32)]
-        while batch := list(islice(marked, _PIECES_AT_ONCE)):
-            rows = zip(batch, vocabulary.encode([text for _, text in batch]), strict=True)
-            tokens = chain.from_iterable([self.end] * opens + row for (opens, _), row in rows)
-            chunks.append(np.fromiter(tokens, np.int32))
-        self.tokens = np.concatenate(chunks)
+        self.tokens = tokens
         self._epochs: dict[tuple[int, int, int], NDArray[np.int64]] = {}
+
+    @classmethod
+    def of(cls, documents: Sequence[str], vocabulary: Vocabulary) -> "Stream":
+        texts = documents if isinstance(documents, Texts) else Texts.of(documents)
+        return cls(encode(texts, vocabulary), vocabulary)
 
     def __len__(self) -> int:
         return max(len(self.tokens) - 1, 0)
@@ -59,7 +90,8 @@ class Stream:
     def windows(self, starts: Sequence[int], length: int) -> Windows:
         places = np.asarray(starts)[:, None] + np.arange(length + 1)
         real = torch.from_numpy(places <= len(self))
-        rows = torch.from_numpy(self.tokens.take(places, mode="clip")).long().where(real, self.pad)
+        rows = torch.from_numpy(self.tokens.take(places, mode="clip").astype(np.int64))
+        rows = rows.where(real, self.pad)
         opens = (rows[:, :-1] == self.end) & real[:, :-1]
         segments = opens.cumsum(1) if opens[:, 1:].any() else None
         inputs = rows[:, :-1].masked_fill(opens, self.opening)
@@ -86,5 +118,8 @@ class Stream:
         if (key := (seed, epoch, length)) not in self._epochs:
             random = np.random.default_rng([seed, epoch])
             offset = random.integers(len(self) - count * length + 1)
-            self._epochs = {key: offset + length * random.permutation(count)}
+            starts = mapped.permutation(count, random)
+            starts *= length
+            starts += offset
+            self._epochs = {key: starts}
         return self._epochs[key]

@@ -6,15 +6,20 @@ from one whose quotes are text. It also ends a row at a lone CR.
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from typing import Self
 
+from regard.data.text import lines_of
 from regard.errors import RegardError
 
 _QUOTED = r' *+"(?:[^"]|"")*+" *+'
 _IS_QUOTED = re.compile(_QUOTED).fullmatch
 _BREAK = re.compile(r"\s*\n\s*")
 _SAMPLE_LINES = 200
+_LONGEST_QUOTE = 1 << 19  # Characters. No more is read ahead in search of a closing quote.
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,25 +40,63 @@ class Row:
         return ", ".join(repr(c if len(c) <= 30 else c[:27] + "...") for c in self.cells[:8])
 
 
-def read_rows(text: str, separator: str, place: str) -> list[Row]:
-    """The rows that are not blank, with quoting undone and each cell stripped."""
-    return [row for row in all_rows(text, separator, place) if any(row.cells)]
+@dataclass(frozen=True)
+class Table:
+    """The rows that are not blank, with quoting undone and each cell stripped.
+
+    They are cut from the chunks of text anew each time that they are read.
+    """
+
+    chunks: Sequence[str]
+    separator: str
+    quoted: bool
+    skipped: int = 0
+
+    @classmethod
+    def of(cls, chunks: Sequence[str], separator: str, place: str) -> Self:
+        quoted = any('"' in chunk for chunk in chunks)
+        if quoted and separator == "\t":
+            quoted = _has_quoting(_cut(chunks, separator))
+        elif quoted:
+            _check_quotes(_cut(chunks, separator), place)
+        return cls(chunks, separator, quoted)
+
+    def __iter__(self) -> Iterator[Row]:
+        return islice((row for row in self.with_blanks() if any(row.cells)), self.skipped, None)
+
+    def with_blanks(self) -> Iterator[Row]:
+        if self.quoted:
+            return _unquote(_cut(self.chunks, self.separator))
+        lines = enumerate(lines_of(chain(self.chunks, "\n")), 1)
+        return (Row(n, [cell.strip() for cell in line.split(self.separator)]) for n, line in lines)
+
+    def after(self, count: int) -> Self:
+        return replace(self, skipped=self.skipped + count)
+
+    @cached_property
+    def widths(self) -> Counter[int]:
+        """How many rows have each number of cells."""
+        return Counter(len(row.cells) for row in self)
 
 
 def all_rows(text: str, separator: str, place: str) -> list[Row]:
-    """As `read_rows`, with the blank rows too."""
-    rows = list(_cut(text, separator))
-    if separator != "\t":
-        _check_quotes(rows, place)
-    elif not _has_quoting(rows):
-        lines = enumerate(text.split("\n"), 1)
-        return [Row(n, [cell.strip() for cell in line.split("\t")]) for n, line in lines]
-    return _unquote(rows)
+    """The rows of a `Table`, with the blank ones too."""
+    return list(Table.of([text], separator, place).with_blanks())
+
+
+def top_of(chunks: Iterable[str]) -> str:
+    """As much of a text as `sample_rows` and `find_separator` read. It is blank only if all is."""
+    top = ""
+    for chunk in chunks:
+        top += chunk
+        if top.lstrip().count("\n") >= _SAMPLE_LINES:
+            break
+    return top
 
 
 def sample_rows(text: str, separator: str) -> list[Row]:
     """The first rows as they would be if `separator` were right, without checks."""
-    return [row for row in _unquote(_cut(_sample(text), separator)) if any(row.cells)]
+    return [row for row in _unquote(_cut([_sample(text)], separator)) if any(row.cells)]
 
 
 def find_separator(text: str, surely_table: bool) -> str | None:
@@ -64,7 +107,7 @@ def find_separator(text: str, surely_table: bool) -> str | None:
     sample = _sample(text)
     fits: dict[str, tuple[int, int]] = {}
     for separator in "\t;,":
-        rows = [row for row in _cut(sample, separator) if row.filled]
+        rows = [row for row in _cut([sample], separator) if row.filled]
         wide = [row for row in rows if len(row.cells) > 1]
         if not wide or 2 * len(wide) < len(rows):
             continue
@@ -80,54 +123,72 @@ def find_separator(text: str, surely_table: bool) -> str | None:
 
 def usual_width(rows: Iterable[Row]) -> int:
     """The commonest number of cells among rows that have several; in a tie, the smallest."""
-    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return max(sorted(widths), key=widths.__getitem__, default=1)
+    widths = rows.widths if isinstance(rows, Table) else Counter(len(row.cells) for row in rows)
+    return max(sorted(widths.keys() - {0, 1}), key=widths.__getitem__, default=1)
 
 
 def _sample(text: str) -> str:
     return "\n".join(text.lstrip("\n").split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES])
 
 
-def _cut(text: str, separator: str) -> Iterator[Row]:
+def _cut(chunks: Iterable[str], separator: str) -> Iterator[Row]:
     """Rows of cells as written, where a well-formed quoted cell may hold separators and breaks."""
     # In TSV, quotes around both a tab and a line break are a quotation that runs over two rows.
     guard = r'(?! *+"(?=(?:[^"\t]|"")*+\t)(?:[^"\n]|"")*+\n)' if separator == "\t" else ""
-    pattern = rf"({guard}{_QUOTED}\r?|[^{separator}\n]*+)({separator}|\n|\Z)"
-    line, cells = 1, []
-    for match in re.finditer(pattern, text):
-        cells.append(match[1].removesuffix("\r"))
-        if match[2] != separator:
-            yield Row(line, cells)
-            if not match[2]:
-                return
-            line, cells = line + 1 + sum(cell.count("\n") for cell in cells), []
+    cells_from = re.compile(
+        rf"({guard}{_QUOTED}\r?|[^{separator}\n]*+)({separator}|\n|\Z)"
+    ).finditer
+    text, at, line = "", 0, 1
+    for chunk in chain(chunks, [None]):
+        text, at = text[at:] + (chunk or ""), 0
+        while at <= len(text) - (0 if chunk is None else _LONGEST_QUOTE):
+            end = text.find("\n", at) + 1 or len(text) + 1
+            if '"' in (written := text[at : end - 1]):
+                cells = []
+                for match in cells_from(text, at):
+                    cells.append(match[1])
+                    if match[2] != separator:
+                        break
+                end = match.end(1) + 1
+            else:
+                cells = written.split(separator)
+            if end > len(text) and chunk is not None:
+                break
+            yield Row(line, [cell.removesuffix("\r") for cell in cells])
+            at, line = end, line + text.count("\n", at, end)
 
 
-def _unquote(rows: Iterable[Row]) -> list[Row]:
+def _unquote(rows: Iterable[Row]) -> Iterator[Row]:
     def content(cell: str) -> str:
         if _IS_QUOTED(cell):
             cell = _BREAK.sub(" ", cell.strip()[1:-1].replace('""', '"'))
         return cell.strip()
 
-    return [Row(row.line, [content(cell) for cell in row.cells]) for row in rows]
+    return (Row(row.line, [content(cell) for cell in row.cells]) for row in rows)
 
 
-def _has_quoting(rows: list[Row]) -> bool:
+def _has_quoting(rows: Iterable[Row]) -> bool:
     """Whether a TSV's double quotes were put there by the program that saved it."""
-    cells = [cell.strip(" ") for row in rows for cell in row.cells]
-    quoted = [cell[1:-1] for cell in cells if _IS_QUOTED(cell)]
-    bare = [cell for cell in cells if not _IS_QUOTED(cell)]
-    needed = sum(1 for cell in quoted if re.search('["\t\n]', cell))
-    stray = sum('"' in cell for cell in bare)
+    width = quoted = needed = stray = bare_words = 0
+    any_bare, commas = False, True
+    for row in rows:
+        width = width or len(row.cells)
+        for cell in row.cells:
+            if _IS_QUOTED(cell := cell.strip(" ")):
+                quoted += 1
+                needed += bool(re.search('["\t\n]', cell[1:-1]))
+                commas = commas and "," in cell
+            elif cell:
+                stray += '"' in cell
+                bare_words += bare_words <= width and any(map(str.isalpha, cell))
+                any_bare, commas = True, commas and "," not in cell
     if needed or stray or not quoted:
         return needed > stray
     # Some programs quote all text, perhaps save the header; Excel quotes cells with a comma.
-    all_text = sum(any(map(str.isalpha, cell)) for cell in bare) <= len(rows[0].cells) < len(quoted)
-    commas = all("," in cell for cell in quoted) and not any("," in cell for cell in bare)
-    return all_text or not any(bare) or (commas and len(quoted) > 2)
+    return bare_words <= width < quoted or not any_bare or (commas and quoted > 2)
 
 
-def _check_quotes(rows: list[Row], place: str) -> None:
+def _check_quotes(rows: Iterable[Row], place: str) -> None:
     for row in rows:
         for cell in row.cells:
             if cell.lstrip(" ").startswith('"') and not _IS_QUOTED(cell):

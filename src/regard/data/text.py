@@ -3,6 +3,8 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from regard.data.archives import File, read_file
@@ -23,6 +25,9 @@ _NOT_WESTERN = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f\x81\x8d\x8f\x90\x9d]|[
 _UTF8_BY_CHANCE = re.compile(rb"[\xc4-\xf4][\x85\x91-\x94\x96\x97\x99\xa0\xab\xae\xbb]+")
 # As the only non-ASCII byte of a file, one of these is damage far more often than a letter.
 _DAMAGE = (b"\xc2", b"\xc3", b"\xfe", b"\xff")
+_ASCII, _NOT_ASCII = bytes(range(128)), bytes(range(128, 256))
+# Up to the last character that neither ends a CRLF nor can compose with the one before it.
+_SETTLED = re.compile(r".*[^\r](?=[\x00-\x7f\u4e00-\u9fff])", re.DOTALL)
 
 
 def read_lines(path: str | Path) -> list[str]:
@@ -38,29 +43,79 @@ def split_lines(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def lines_of(chunks: Iterable[str], longest: int | None = None) -> Iterator[str]:
+    """As `split_lines` of the joined chunks, with each line cut short at `longest` characters."""
+    rest = ""
+    for chunk in chunks:
+        text = rest + chunk
+        lines = text.split("\n")
+        if longest and len(text) > longest:
+            lines = [line[:longest] for line in lines]
+        rest = lines.pop()
+        yield from lines
+    if rest:
+        yield rest
+
+
 def decode(file: File) -> str:
     """UTF-8, UTF-16 or Windows-1252 as NFC text whose lines end in LF.
 
     LF or CRLF ends a line; CR alone does so only in a file with no LF.
     """
+    return "".join(decoded(file))
+
+
+def decoded(file: File) -> Iterator[str]:
+    """The same text in chunks. The whole file is checked before the first is given."""
     if file.is_office:
         raise RegardError(
             f"{file.place} is a spreadsheet or an office document. Save it as CSV in UTF-8."
         )
-    try:
-        text = file.data.decode(encoding := _unicode_encoding(file.data))
-    except UnicodeDecodeError as error:
-        if encoding != "UTF-8" or not _is_windows_1252(file.data):
-            before = file.data[: error.start].decode(encoding)
-            cause = f"byte 0x{file.data[error.start]:02X} is not valid {encoding}"
-            raise _not_text(file, before, cause) from error
-        warn(f"{file.place} is not UTF-8, so it was read as Windows-1252.")
-        text = file.data.decode("cp1252")
-    if "\0" in text:
-        raise _not_text(file, text[: text.index("\0")], "there is a NUL character")
-    text = text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
-    # Files joined end to end keep a byte-order mark at the start of each part.
-    return unicodedata.normalize("NFC", text.lstrip("\ufeff").replace("\n\ufeff", "\n"))
+    encoding, line_end = _survey(file, _unicode_encoding(file.head(2000)))
+    for index, chunk in enumerate(_settled(codecs.iterdecode(file.blocks(), encoding))):
+        text = chunk.replace(line_end, "\n")
+        # Files joined end to end keep a byte-order mark at the start of each part.
+        text = (text if index else text.lstrip("\ufeff")).replace("\n\ufeff", "\n")
+        yield unicodedata.normalize("NFC", text)
+
+
+def _survey(file: File, encoding: str) -> tuple[str, str]:
+    """The file's true encoding, and the line end that is to become LF."""
+    decoder = codecs.getincrementaldecoder(encoding)()
+    feeds = returns = nul_line = 0
+
+    def line_after(text: str) -> int:
+        return 1 + (feeds + text.count("\n") or returns + text.count("\r"))
+
+    for block in chain(file.blocks(), [b""]):
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeDecodeError as error:
+            if encoding == "UTF-8" and _is_windows_1252(file):
+                warn(f"{file.place} is not UTF-8, so it was read as Windows-1252.")
+                return _survey(file, "cp1252")
+            line = line_after(error.object[: error.start].decode(encoding))
+            cause = f"byte 0x{error.object[error.start]:02X} is not valid {encoding}"
+            raise _not_text(file, line, cause) from error
+        if not nul_line and "\0" in text:
+            nul_line = line_after(text[: text.index("\0")])
+        feeds += text.count("\n")
+        returns += 0 if feeds else text.count("\r")
+    if nul_line:
+        raise _not_text(file, nul_line, "there is a NUL character")
+    return encoding, "\r\n" if feeds else "\r"
+
+
+def _settled(chunks: Iterable[str]) -> Iterator[str]:
+    """The same text, cut only where the two sides can be normalised apart."""
+    rest = ""
+    for chunk in chunks:
+        if found := _SETTLED.match(chunk):
+            yield rest + found[0]
+            rest = chunk[found.end() :]
+        else:
+            rest += chunk
+    yield rest
 
 
 def _unicode_encoding(data: bytes) -> str:
@@ -75,18 +130,24 @@ def _unicode_encoding(data: bytes) -> str:
     return "UTF-8"
 
 
-def _is_windows_1252(data: bytes) -> bool:
+def _is_windows_1252(file: File) -> bool:
     """Whether bytes that are not valid UTF-8 are Western text, rather than UTF-8 with damage."""
-    return (
-        not data.startswith(codecs.BOM_UTF8)
-        and not _NOT_WESTERN.search(data)
-        and _UTF8_BY_CHANCE.sub(b" ", data).decode(errors="ignore").isascii()
-        and data.translate(None, bytes(range(128))) not in _DAMAGE
-    )
+    if file.head(3) == codecs.BOM_UTF8:
+        return False
+    rest = letters = b""
+    for block in chain(file.blocks(), [b""]):
+        data = rest + block
+        if _NOT_WESTERN.search(data):
+            return False
+        # A run of letters is judged whole, so one that ends a block waits for the next.
+        whole = data.rstrip(_NOT_ASCII) if block else data
+        if not _UTF8_BY_CHANCE.sub(b" ", whole).decode(errors="ignore").isascii():
+            return False
+        rest, letters = data[len(whole) :], (letters + block.translate(None, _ASCII))[:2]
+    return letters not in _DAMAGE
 
 
-def _not_text(file: File, before: str, cause: str) -> RegardError:
-    line = 1 + (before.count("\n") or before.count("\r"))
+def _not_text(file: File, line: int, cause: str) -> RegardError:
     return RegardError(
         f"{file.place}, line {line}: {cause}, so the file is damaged, binary or in an unknown "
         "encoding. Mend that line, or save the file as UTF-8 text."

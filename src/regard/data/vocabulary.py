@@ -1,8 +1,9 @@
 """Characters, or subwords learned from the training text by byte-pair encoding."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from random import Random
 from types import MappingProxyType
 
 from tokenizers import (
@@ -19,6 +20,7 @@ from tokenizers import (
 PAD, START, END = 0, 1, 2
 SMALLEST = 3 + 256
 _SPECIAL = ["<pad>", "<s>", "</s>"]
+_SAMPLE = 25_000_000  # Bytes of text. The learner holds every different word that it is given.
 
 # No subword crosses these cuts. Short words keep their apostrophe, as French elides them. Letters
 # and signs never join, so no text can merge into the name of a special token.
@@ -31,9 +33,18 @@ BYTE_OF = {letter: byte for byte, letter in enumerate(_LETTERS)}
 
 
 def suited_size(texts: Iterable[str]) -> int:
+    return size_for(sum(text.count(" ") + 1 for text in texts))
+
+
+def size_for(words: int) -> int:
     """Small enough that every subword is met often: Sennrich and Zhang (2019), section 3.2."""
-    words = sum(text.count(" ") + 1 for text in texts)
     return min(max(int(round(4 * words**0.5, -3)), 1000), 32_000)
+
+
+def sampled(texts: Iterable[str], size: int) -> Iterator[str]:
+    """Of texts that hold `size` bytes, as many as a vocabulary needs: always the same ones."""
+    random = Random(0)
+    return (text for text in texts if random.random() * size < _SAMPLE)
 
 
 class Vocabulary:
@@ -100,6 +111,16 @@ class Vocabulary:
     def opening(self) -> int:
         """What a language model reads before a document."""
         return self.end
+
+    @property
+    def dtype(self) -> str:
+        """The narrowest of NumPy's types that holds a token."""
+        return "uint16" if len(self) <= 1 << 16 else "int32"
+
+    @property
+    def identity(self) -> object:
+        """Plain data that are equal only for vocabularies that encode alike."""
+        return self.serialised
 
     @property
     def unwritten(self) -> list[int]:

@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
+from regard.data.archives import Source, rereadable
 from regard.data.documents import Unit
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
@@ -154,6 +155,12 @@ def paths(files: Files | None, name: str = "data") -> list[str]:
     if not all(isinstance(file, str | os.PathLike) for file in given):
         raise RegardError(f"{name} takes file names, as in {name}='pairs.tsv', not {files!r:.60}.")
     return [str(file) for file in given]
+
+
+def sources(options: Options) -> dict[str, list[Source]]:
+    """The files of `data`, `valid` and `test`, where given, in a form that can be read twice."""
+    given = {part: paths(getattr(options, part)) for part in ("data", "valid", "test")}
+    return {part: list(map(rereadable, names)) for part, names in given.items() if names}
 
 
 def gather(config: str | os.PathLike[str] | None, given: dict[str, Any]) -> dict[str, Any]:

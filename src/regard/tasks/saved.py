@@ -1,13 +1,14 @@
 """Reading a run folder, whatever its task."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 
 from regard.catalog import plugins
+from regard.data import mapped
 from regard.data.published import Conventions, PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError, warn
@@ -66,10 +67,11 @@ def latest_weights(path: Path) -> Saved:
     return saved
 
 
-def write_hashes(path: Path, hashes: Iterable[int], **facts: Any) -> None:
+def write_hashes(path: Path, *hashes: Sequence[int] | mapped.Array | None, **facts: Any) -> None:
     """With these a run can tell a test item that it trained on, without keeping its corpus."""
-    unique = torch.tensor(list(hashes), dtype=torch.long).unique()
-    files.write_tensors(path / folder.SOURCES, {"hashes": unique}, facts)
+    arrays = (np.asarray(each, np.int64) for each in hashes if each is not None)
+    unique = mapped.unique(block for array in arrays for block in mapped.blocks(array))
+    files.write_integers(path / folder.SOURCES, "hashes", unique, facts)
 
 
 def corpus_facts(path: Path) -> dict[str, Any]:
@@ -78,7 +80,7 @@ def corpus_facts(path: Path) -> dict[str, Any]:
     But a published model that was fine-tuned has its prefix or its context among them.
     """
     if (path / folder.SOURCES).exists():
-        return files.read_tensors(path / folder.SOURCES)[1]
+        return files.read_tensors(path / folder.SOURCES, mapped=True)[1]
     if run_settings(path).get("published_vocabulary"):
         raise RegardError(
             f"{path} has no {folder.SOURCES}, which says how this model reads its input. "
@@ -87,5 +89,6 @@ def corpus_facts(path: Path) -> dict[str, Any]:
     return {}
 
 
-def read_hashes(path: Path) -> set[int]:
-    return set(files.read_tensors(path / folder.SOURCES)[0]["hashes"].tolist())
+def read_hashes(path: Path) -> mapped.Array:
+    """In ascending order."""
+    return files.read_tensors(path / folder.SOURCES, mapped=True)[0]["hashes"].numpy()

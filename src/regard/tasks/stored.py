@@ -11,6 +11,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, final
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -18,6 +19,7 @@ from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.host import CPU
+from regard.data.mapped import Array
 from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
@@ -80,12 +82,14 @@ class Stored(ABC):
         return self.reads_text and isinstance(self.vocabulary, PublishedVocabulary)
 
     @abstractmethod
-    def trained_on(self) -> set[int] | None:
-        """The hashes of its training items, if they are known."""
+    def trained_on(self) -> Array | None:
+        """The hashes of its training items in ascending order, if they are known."""
 
     def overlap(self, hashes: Iterable[int]) -> int | None:
-        known = self.trained_on()
-        return None if known is None else sum(item in known for item in hashes)
+        if (known := self.trained_on()) is None:
+            return None
+        sought = np.fromiter(hashes, np.int64)
+        return int((known.searchsorted(sought, "right") > known.searchsorted(sought)).sum())
 
     @property
     def weights(self) -> dict[str, Tensor]:
@@ -205,7 +209,7 @@ class StoredRun(Stored):
             return saved.corpus_facts(self.path)
         return files.read_json(self.path / folder.INPUTS)
 
-    def trained_on(self) -> set[int]:
+    def trained_on(self) -> Array:
         return saved.read_hashes(self.path)
 
 

@@ -5,21 +5,23 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from regard.errors import RegardError
 
 
-def write(path: Path, content: str | bytes) -> None:
+def write(path: Path, content: str | bytes, *more: memoryview) -> None:
     """The old file stays until the new one is complete on disk."""
     if isinstance(content, str):  # A file's name that is not UTF-8 reaches text as surrogates.
         content = content.encode(errors="backslashreplace")
     partial = path.with_name(f"{path.name}.partial")
     try:
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content, *more])
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -45,6 +47,14 @@ def write_tensors(path: Path, tensors: dict[str, Tensor], notes: object = None) 
     write(path, safetensors.torch.save(dense, {"notes": json.dumps(notes)}))
 
 
+def write_integers(path: Path, name: str, values: NDArray[np.int64], notes: object) -> None:
+    """As `write_tensors`, for a mapped array that the library would first copy into memory."""
+    entry = {"dtype": "I64", "shape": [len(values)], "data_offsets": [0, values.nbytes]}
+    header = json.dumps({"__metadata__": {"notes": json.dumps(notes)}, name: entry}).encode()
+    header += b" " * (-len(header) % 8)
+    write(path, len(header).to_bytes(8, "little") + header, np.asarray(values, "<i8").data)
+
+
 def read_text(path: Path) -> str:
     try:
         return path.read_bytes().decode()
@@ -63,12 +73,13 @@ def read_json(path: Path) -> Any:
     return value
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Tensor], Any]:
+def read_tensors(path: Path, mapped: bool = False) -> tuple[dict[str, Tensor], Any]:
     """The tensors and the notes. Nothing in the file is ever run."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             names = file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
+            tensors = {name: file.get_tensor(name) for name in names}
+            tensors = tensors if mapped else {name: x.clone() for name, x in tensors.items()}
             return tensors, json.loads((file.metadata() or {}).get("notes", "null"))
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise damaged(path, error) from error

@@ -19,7 +19,7 @@ DOCUMENTS = ["The cat sat on the mat, and slept.", "A dog", "It barked at the mo
 
 
 def objective_over(documents, context=CONTEXT):
-    stream = Stream(documents, BYTES)
+    stream = Stream.of(documents, BYTES)
     return LanguageObjective(stream, stream, context, 2)
 
 

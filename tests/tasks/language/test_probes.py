@@ -11,7 +11,7 @@ BYTES = Vocabulary.of_characters([])
 
 @pytest.fixture(scope="module")
 def stream(text):
-    return Stream([text.read_text("utf-8")[:300]], BYTES)
+    return Stream.of([text.read_text("utf-8")[:300]], BYTES)
 
 
 def test_every_position_scores_the_same_tokens(stream):
@@ -46,5 +46,5 @@ def test_influence_ends_at_a_models_reach(stream, name, reach):
 
 
 def test_neither_probe_looks_across_documents():
-    stream, model = Stream(["abcd"] * 50, BYTES), language_model("gpt", 8, SMALLEST)
+    stream, model = Stream.of(["abcd"] * 50, BYTES), language_model("gpt", 8, SMALLEST)
     assert len(influence(model, stream)) == loss_by_position(model, stream)[-1]["to"] == 5

@@ -10,6 +10,7 @@ import torch
 from regard.backends.dispatch import watch_backends
 from regard.core.arguments import check_count
 from regard.data.documents import Text, read_documents
+from regard.data.mapped import Array
 from regard.data.stream import Stream
 from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture
@@ -58,7 +59,7 @@ class Language(Task):
 
     @staticmethod
     def read(options: Options) -> Text:
-        return dataset.read(options.data, options.documents)
+        return dataset.read(paths(options.data), options.documents)
 
     @staticmethod
     def load(stored: Stored) -> trained.TextModel:
@@ -72,14 +73,16 @@ class Language(Task):
         text = read_documents(paths(settings["data"]), unit)
         dataset.warn_of_dropped(text.dropped)
         model = trained.load(stored)
-        stream = Stream(text.documents, model.vocabulary)
+        stream = Stream.of(text.documents, model.vocabulary)
         context = settings.get("context")
         if not isinstance(stored, StoredRun) or "context" in stored.facts:
             context = context or usual_context(stored)
         _check_context(stored.name, model.network, context)
         _warn_if_long([stored], stream, "a shorter file takes less")
         rows = settings.get("batch_size")
-        return _evaluate(stored, model, text.documents, stream, context, rows)[0]
+        return _evaluate(stored, model, dataset.line_hashes(text.documents), stream, context, rows)[
+            0
+        ]
 
     def review(self, name: str, network: LanguageModel) -> list[str]:
         data, context, prefix = self.dataset, self.context or network.context, network.prefix
@@ -126,9 +129,9 @@ class Language(Task):
 
     def furnish(self, out: Path, origin: Stored | None) -> None:
         saved.write_vocabulary(out, self.dataset.vocabulary)
-        hashes = dataset.line_hashes(self.dataset.parts.train)
+        hashes = self.dataset.train_lines
         if origin:
-            saved.write_hashes(out, [*hashes, *(origin.trained_on() or ())], context=self.context)
+            saved.write_hashes(out, hashes, origin.trained_on(), context=self.context)
         else:
             saved.write_hashes(out, hashes)
 
@@ -136,7 +139,7 @@ class Language(Task):
         self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
     ) -> tuple[Evaluation, Cost, Scores]:
         model, test = trained.load(stored), self.dataset.test
-        evaluation, scores = _evaluate(stored, model, self.dataset.parts.test, test, self.context)
+        evaluation, scores = _evaluate(stored, model, self.dataset.test_lines, test, self.context)
         spent = cost(model.network)
         spent["generate_tokens_per_second"] = generation_speed(model.network, test, self.context)
         spent["cache_bytes"] = cache_bytes(model.network, evaluation["context"])
@@ -155,13 +158,13 @@ class Language(Task):
 def _evaluate(
     stored: Stored,
     model: trained.TextModel,
-    documents: list[str],
+    lines: Array,
     stream: Stream,
     context: int | None,
     batch_size: int | None = None,
 ) -> tuple[Evaluation, Scores]:
     """With no `context` the model reads its own, and is probed too, as only a small one can be."""
-    network, lines = model.network, list(dataset.line_hashes(documents))
+    network = model.network
     length = context or network.context
     rows = batch_size or rows_at_once(length) * (_STEPPED if context and network.lossy else 1)
     with watch_backends() as backends:

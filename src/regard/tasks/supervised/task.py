@@ -138,8 +138,8 @@ class Supervised(Task, ABC):
         return Objective(self.dataset, self.terms)
 
     def furnish(self, out: Path, origin: Stored | None) -> None:
-        known = origin and origin.trained_on()
-        saved.write_hashes(out, [*self.dataset.train.hashes(), *(known or ())])
+        known = origin.trained_on() if origin else None
+        saved.write_hashes(out, list(self.dataset.train.hashes()), known)
         files.write_json(out / folder.INPUTS, self.dataset.facts)
         if self.dataset.vocabulary:
             saved.write_vocabulary(out, self.dataset.vocabulary)

@@ -1,17 +1,16 @@
 """Batches of sentence pairs, and their loss."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from torch import Tensor
 
 from regard.core.host import moved
 from regard.core.losses import extra_losses
-from regard.data.batches import Batches, padded
+from regard.data.batches import Batches, Indices, padded
+from regard.data.corpus import Example, Examples
 from regard.data.vocabulary import Vocabulary
 from regard.models.translator import Translator
-from regard.tasks.translation.dataset import Example
 from regard.training.loss import Loss, rows_of, vocabulary_loss
 
 
@@ -35,8 +34,8 @@ def collate(examples: Iterable[Example], vocabulary: Vocabulary) -> Batch:
 class TranslationObjective:
     def __init__(
         self,
-        train: list[Example],
-        valid: list[Example],
+        train: Sequence[Example],
+        valid: Sequence[Example],
         batch_size: int,
         easy_steps: int,
         label_smoothing: float,
@@ -57,7 +56,7 @@ class TranslationObjective:
     def validation(self) -> Iterator[Batch]:
         return (self._collate(self.valid, batch) for batch in self._valid_batches)
 
-    def _collate(self, examples: list[Example], indices: Iterable[int]) -> Batch:
+    def _collate(self, examples: Sequence[Example], indices: Iterable[int]) -> Batch:
         return collate((examples[i] for i in indices), self.vocabulary)
 
     def loss(self, model: Translator, batch: Batch) -> Loss:
@@ -88,5 +87,5 @@ def _smoothed(log_probs: Tensor, labels: Tensor, smoothing: float) -> Loss:
     return Loss(objective, plain.detach(), len(labels))
 
 
-def _lengths(examples: list[Example]) -> np.typing.NDArray[np.int64]:
-    return np.array([(len(source) + 1, len(target) + 1) for source, target in examples])
+def _lengths(examples: Sequence[Example]) -> Indices:
+    return (examples if isinstance(examples, Examples) else Examples.of(examples)).lengths()

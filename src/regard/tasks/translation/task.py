@@ -9,7 +9,6 @@ import torch
 
 from regard.data.corpus import Corpus
 from regard.data.pairs import check_direction, read_pairs
-from regard.data.sentences import clear_sentences
 from regard.errors import RegardError
 from regard.models.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
@@ -67,7 +66,7 @@ class Translation(Task):
 
     @staticmethod
     def read(options: Options) -> Corpus:
-        return dataset.read(options.data, options.columns)
+        return dataset.read(paths(options.data), options.columns)
 
     @staticmethod
     def load(stored: Stored) -> trained.TranslationModel:
@@ -80,7 +79,7 @@ class Translation(Task):
         dataset.warn_of_dropped(corpus.dropped)
         beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
         model = trained.load(stored, settings.get("to"), settings.get("prefix"))
-        return score_model(stored, model, corpus.pairs, beam, batch_size).evaluation
+        return score_model(stored, model, list(corpus.pairs), beam, batch_size).evaluation
 
     def review(self, name: str, network: Translator) -> list[str]:
         token = torch.zeros(1, 1, dtype=torch.long)
@@ -88,8 +87,8 @@ class Translation(Task):
             network(token, token == 0, token)
         if not self.trains:
             return self._review_untrained(name, network)
-        examples = self.dataset.train + self.dataset.valid
-        longest = 1 + max(len(side) for example in examples for side in example)
+        parts = self.dataset.train, self.dataset.valid
+        longest = max(int(part.lengths().max(initial=0)) for part in parts)
         if network.longest and network.longest < longest:
             raise RegardError(
                 f"{name} has {network.longest} positions, and the longest training sentence "
@@ -102,7 +101,7 @@ class Translation(Task):
         ]
 
     def _review_untrained(self, name: str, network: Translator) -> list[str]:
-        test = self.dataset.splits.test
+        test = self.dataset.test
         texts = [text for pair in test for text in (self.prefix + pair.source, pair.target)]
         longest = 1 + max(map(len, self.dataset.vocabulary.encode(texts)))
         return idle_in_use(name, network, longest, f"the longest sentence ({longest} tokens)")
@@ -115,19 +114,17 @@ class Translation(Task):
 
     def furnish(self, out: Path, origin: Stored | None) -> None:
         saved.write_vocabulary(out, self.dataset.vocabulary)
-        pairs, hashes = self.dataset.splits.train, dataset.source_hashes(self.dataset.splits.train)
-        single = sum(len(clear_sentences(pair.source)) > 1 for pair in pairs) < len(pairs) / 1000
+        single, known = self.dataset.single_sentences, origin.trained_on() if origin else None
         facts = {"languages": self.dataset.languages, "single_sentences": single}
         if origin:
-            hashes += origin.trained_on() or ()
             facts["single_sentences"] = single and origin.facts.get("single_sentences", False)
             facts |= {"prefix": self.prefix, "prefixes": origin.facts.get("prefixes", {})}
-        saved.write_hashes(out, hashes, **facts)
+        saved.write_hashes(out, self.dataset.hashes, known, **facts)
 
     def score(
         self, stored: Stored, out: Path, cost: Callable[[Any], Cost]
     ) -> tuple[Evaluation, Cost, Scores]:
-        scored = score_model(stored, self._load(stored), self.dataset.splits.test, self.beam)
+        scored = score_model(stored, self._load(stored), self.dataset.test, self.beam)
         spent = cost(scored.network)
         spent["translate_sentences_per_second"] = len(scored.outputs) / scored.seconds
         spent["cache_bytes"] = cache_bytes(scored.network)
@@ -138,12 +135,12 @@ class Translation(Task):
         if not (out / folder.OUTPUTS).exists() or run["beam"] != self.beam:
             return None
         outputs = files.read_text(out / folder.OUTPUTS).split("\n")[:-1]
-        test = self.dataset.splits.test
+        test = self.dataset.test
         return Scores(outputs, test) if len(outputs) == len(test) else None
 
     def samples(self, runs: Mapping[str, Stored]) -> list[Sample]:
         searchers = ((name, self._load(stored).searcher) for name, stored in runs.items())
-        return samples(searchers, self.dataset.splits.test, self.beam)
+        return samples(searchers, self.dataset.test, self.beam)
 
     def _load(self, stored: Stored) -> trained.TranslationModel:
         """A run that was trained for this task has kept its prefix."""

@@ -37,7 +37,7 @@ class Terms:
 
     @classmethod
     def settle(cls, options: Options, dataset: Dataset) -> Self:
-        tokens = sum(len(target) + 1 for _, target in dataset.train)
+        tokens = int(dataset.train.lengths()[:, 1].sum(dtype=int))
         small = len(dataset.vocabulary) < _SMALL_VOCABULARY
         batch_size = options.batch_size or (768 if small else 1024)
         if batch_size * len(dataset.train) < 2 * tokens:
