@@ -15,6 +15,7 @@ from regard.data.vocabulary import Vocabulary
 # No subword crosses from a sign to the white space after it, so text can be encoded in pieces.
 _PIECE = re.compile(r".{1,4096}(?:\Z|(?<=\S)(?=[ \n]))|.{1,4096}", re.DOTALL)
 _PIECES_AT_ONCE = 256
+_ALL = slice(None)
 
 
 def pieces(document: str) -> Iterator[str]:
@@ -71,14 +72,14 @@ class Stream:
         for first in range(0, len(starts), batch_size):
             yield self.windows(starts[first : first + batch_size], min(length, len(self)))
 
-    def at(self, step: int, seed: int, length: int, batch_size: int) -> Windows:
+    def at(self, step: int, seed: int, length: int, batch_size: int, rows: slice = _ALL) -> Windows:
         """The training batch for a step, counted from 0. A resumed run needs no other state.
 
         Each pass cuts the stream into windows from a new offset, and takes them in a new order.
         """
         length = min(length, len(self))
         count = max((len(self) + 1) // length - 1, 1)
-        draws = (divmod(step * batch_size + row, count) for row in range(batch_size))
+        draws = (divmod(step * batch_size + row, count) for row in range(batch_size)[rows])
         starts = [int(self._starts(seed, epoch, length, count)[index]) for epoch, index in draws]
         return self.windows(starts, length)
 

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -26,6 +26,7 @@ from regard.training.optimizers import optimizers
 from regard.training.placement import Placement
 from regard.training.precision import products_in
 from regard.training.recipe import Recipe
+from regard.training.rows import Rows
 
 _SAVE_SECONDS = 120  # The most work that an interruption loses.
 
@@ -35,6 +36,9 @@ class Objective(Protocol):
 
     def batch(self, step: int, seed: int) -> Any:
         """The training batch for a step. It depends on nothing else."""
+
+    def rows(self, step: int, seed: int) -> Rows:
+        """The same batch, to be taken in pieces."""
 
     def validation(self) -> Iterable[Any]: ...
 
@@ -64,6 +68,8 @@ def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Re
     """Adds the gradient of the batch's mean loss."""
     with products_in(recipe.precision, device_of(model)):
         loss = objective.loss(model, batch)
+    # A batch of documents that all fit in a prefix has nothing to predict.
+    loss = replace(loss, count=max(loss.count, 1))
     (loss.objective / loss.count).backward()
     return loss
 

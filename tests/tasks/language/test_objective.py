@@ -9,8 +9,10 @@ from regard.data.vocabulary import END, SMALLEST, Vocabulary
 from regard.models.architecture import Scale
 from regard.models.names import count_parameters, resolve
 from regard.tasks.language.objective import LanguageObjective, token_losses
+from regard.training.trainer import backpropagate
 from tests.catalogue import small
 from tests.harness import ARRANGEMENTS, equal
+from tests.training.test_trainer import RECIPE
 from tests.workbench import language_model
 
 BYTES = Vocabulary.of_characters([])
@@ -90,8 +92,7 @@ def test_a_lossy_cache_is_scored_as_it_generates(cache, documents):
 def test_a_batch_that_lies_inside_prefixes_is_a_step_of_nothing():
     network = language_model("gpt:prefix-lm(9)", vocabulary=SMALLEST).train()
     objective = objective_over(["abc"] * 30)
-    loss = objective.loss(network, objective.batch(0, 0))
-    (loss.objective / loss.count).backward()
+    backpropagate(network, objective, objective.batch(0, 0), RECIPE)
     assert all(not x.grad.any() for x in network.parameters() if x.grad is not None)
 
 

@@ -12,6 +12,7 @@ from regard.data.stream import Stream, Windows
 from regard.models.language_model import LanguageModel
 from regard.position.counting import count_positions
 from regard.training.loss import Loss, rows_of, vocabulary_loss
+from regard.training.rows import Rows
 
 _TOKENS_AT_ONCE, _LOGITS_AT_ONCE = 2048, 2**24
 
@@ -39,6 +40,10 @@ class LanguageObjective:
     def batch(self, step: int, seed: int) -> Windows:
         return self.train.at(step, seed, self.context, self.batch_size)
 
+    def rows(self, step: int, seed: int) -> Rows:
+        size = self.batch_size
+        return Rows(size, lambda rows: self.train.at(step, seed, self.context, size, rows))
+
     def median_batch(self) -> Windows:
         return self.batch(0, 0)
 
@@ -58,8 +63,7 @@ class LanguageObjective:
         objective = (
             loss.objective if extra is None else loss.objective + extra.flatten()[rows].sum()
         )
-        # A batch of documents that all fit in a prefix has nothing to predict.
-        return Loss(objective, loss.plain, max(loss.count, 1))
+        return Loss(objective, loss.plain, loss.count)
 
 
 @torch.no_grad()

@@ -11,6 +11,7 @@ from regard.data.recall import BLANK, Examples, RecallCorpus
 from regard.models.language_model import LanguageModel
 from regard.tasks.language.objective import rows_at_once
 from regard.training.loss import Loss, rows_of, vocabulary_loss
+from regard.training.rows import Rows
 
 _FEWEST = 2  # With one pair, an answer need not depend on its query.
 
@@ -35,6 +36,13 @@ class RecallObjective:
             length = corpus.length_of(pairs) * fewer // pairs
             corpus, pairs = replace(corpus, pairs=(fewer,), length=length), fewer
         return corpus.training(pairs, self.batch_size, step, seed)
+
+    def rows(self, step: int, seed: int) -> Rows:
+        whole = self.batch(step, seed)
+        return Rows(
+            len(whole.tokens),
+            lambda rows: replace(whole, tokens=whole.tokens[rows], targets=whole.targets[rows]),
+        )
 
     def median_batch(self) -> Examples:
         return self.corpus.training(median_low(self.corpus.pairs), self.batch_size, 0, 0)

@@ -19,6 +19,11 @@ class Batch(NamedTuple):
     inputs: tuple[Any, ...]  # The network's arguments.
     # Each example's class; or its future, [example, step, channel], with NaN where none is known.
     targets: Tensor
+    whole: Tensor | None = None  # If this is a piece of a batch, the targets of all of that.
+
+    def piece(self, rows: slice) -> "Batch":
+        inputs = tuple(x[rows] if isinstance(x, Tensor) else x for x in self.inputs)
+        return Batch(inputs, self.targets[rows], self.targets)
 
     def inputs_on(self, device: torch.device) -> list[Any]:
         """Only the dense tensors move. A network that takes anything else moves that itself."""

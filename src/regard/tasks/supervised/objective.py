@@ -13,6 +13,7 @@ from regard.core.losses import extra_losses
 from regard.tasks.supervised.examples import Batch, Dataset
 from regard.tasks.supervised.terms import Terms
 from regard.training.loss import Loss
+from regard.training.rows import Rows
 
 _POOL = 16  # Batches whose examples are sorted by length together.
 
@@ -30,6 +31,11 @@ class Objective:
         if self._drawn is None or self._drawn[0] != (seed, epoch):
             self._drawn = (seed, epoch), self._draw(seed, epoch)
         return self.dataset.train.batch(self._drawn[1][index], training=True)
+
+    def rows(self, step: int, seed: int) -> Rows:
+        """The whole batch is made first, so that its padding and augmentation stay the same."""
+        whole = self.batch(step, seed)
+        return Rows(len(whole.targets), whole.piece)
 
     def median_batch(self) -> Batch:
         train = self.dataset.train

@@ -13,6 +13,7 @@ from regard.data.vocabulary import Vocabulary
 from regard.models.translator import Translator
 from regard.tasks.translation.dataset import Example
 from regard.training.loss import Loss, rows_of, vocabulary_loss
+from regard.training.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class TranslationObjective:
 
     def batch(self, step: int, seed: int) -> Batch:
         return self._collate(self.train, self._train_batches.at(step, seed, self.easy_steps))
+
+    def rows(self, step: int, seed: int) -> Rows:
+        indices = self._train_batches.at(step, seed, self.easy_steps)
+        return Rows(len(indices), lambda rows: self._collate(self.train, indices[rows]))
 
     def median_batch(self) -> Batch:
         batches = self._train_batches.by_length()
