@@ -81,6 +81,7 @@ def attend(
     q: Tensor, k: Tensor, v: Tensor, score_mod: Any, block_mask: Any, scale: float, wants_lse: bool
 ) -> tuple[Tensor, Any]:
     """The compiled function. Lengths are symbols: only whole and partial blocks compile apart."""
+    from torch._functorch import config as autograd_config
     from torch.nn.attention.flex_attention import AuxRequest, flex_attention
 
     arguments = q, k, v, score_mod, block_mask, scale, q.shape[1] != k.shape[1]
@@ -90,8 +91,10 @@ def attend(
     else:
         # With whole blocks it tests no bounds, which it cannot find out from symbols.
         whole = {"IS_DIVISIBLE": q.shape[2] % 128 == k.shape[2] % 128 == 0}
-        with torch._dynamo.config.patch(_COMPILING):
-            out, aux = _compiled()(*arguments, return_aux=more, kernel_options=whole)
+        compiled = _compiled()
+        # A backward pass that overwrote its saved tensors would refuse retain_graph.
+        with torch._dynamo.config.patch(_COMPILING), autograd_config.patch(donated_buffer=False):
+            out, aux = compiled(*arguments, return_aux=more, kernel_options=whole)
     return out, aux.lse
 
 

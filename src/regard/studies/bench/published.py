@@ -13,7 +13,7 @@ from regard.tasks.names import load
 def ours(name: str, int8: bool = False) -> Any:
     options: dict[str, Any] = {"int8": True} if int8 else {}
     try:
-        return load(name, **options)
+        return load(name, device="cpu", **options)
     except RegardError as error:
         raise Unavailable(str(error)) from error
 

@@ -57,7 +57,8 @@ def _check(contest: Contest, dout: Tensor) -> tuple[dict[str, float], dict[str, 
 
     def results(way: Way) -> list[Tensor]:
         out, inputs = way.attend(0.0), contest.ours.inputs
-        gradients = torch.autograd.grad(out, inputs, dout, retain_graph=True) if inputs else ()
+        prebuilt = not all(x.is_leaf for x in way.inputs)  # A bias, whose graph serves every turn.
+        gradients = torch.autograd.grad(out, inputs, dout, retain_graph=prebuilt) if inputs else ()
         return [out.detach(), *gradients]
 
     ours, errors, skipped = results(contest.ours), {}, {}
