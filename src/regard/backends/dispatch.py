@@ -31,6 +31,7 @@ class ScanBackend(Protocol):
 
 
 BACKENDS = ("native", "sdpa", "triton", "flex", "fla", "tiled", "reference")  # By preference.
+ONLY_CUDA = ("triton", "flex", "fla")
 PAIRWISE: dict[str, Backend] = {
     "native": native,
     "sdpa": sdpa,

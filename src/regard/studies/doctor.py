@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from regard.backends.dispatch import BACKENDS, use_backend
+from regard.backends.dispatch import BACKENDS, ONLY_CUDA, use_backend
 from regard.backends.native import library
 from regard.errors import RegardWarning
 from regard.machine import describe_machine, physical_memory
@@ -32,7 +32,7 @@ def diagnose() -> Diagnosis:
     with products_in("auto"):
         bfloat16 = torch.is_autocast_enabled("cpu")
     with warnings.catch_warnings(action="ignore", category=RegardWarning):  # Each check tells.
-        backends = [_backend(name) for name in BACKENDS]
+        backends = [_backend(name) for name in BACKENDS if name not in ONLY_CUDA]
         kernels = [_kernel(name) for name in FAMILIES]
     return Diagnosis(
         versions={

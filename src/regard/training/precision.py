@@ -8,8 +8,10 @@ import torch
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
+from regard.core.host import CPU
 
-def products_in(precision: Precision, device: torch.device) -> AbstractContextManager[Any]:
+
+def products_in(precision: Precision, device: torch.device = CPU) -> AbstractContextManager[Any]:
     """Weights and sums stay float32. "auto" takes bfloat16 where it is native."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
