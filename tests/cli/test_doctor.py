@@ -28,7 +28,8 @@ main(["doctor"])
 def test_a_sound_installation_has_every_backend_and_kernel():
     found = json.loads(succeeds("doctor", "--json").out)
     assert all(check["usable"] for check in found["backends"] + found["kernels"])
-    assert [check["name"] for check in found["backends"]] == list(dispatch.BACKENDS)
+    tried = [name for name in dispatch.BACKENDS if name not in dispatch.ONLY_CUDA]
+    assert [check["name"] for check in found["backends"]] == tried
     assert found["instruction_set"] == found["instruction_sets"][0] == library.instruction_set
     assert (found["threads"], found["devices"][0]) == (torch.get_num_threads(), "cpu")
 

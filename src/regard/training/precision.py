@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import torch
 
-Precision = Literal["auto", "float32", "bfloat16"]
-
 from regard.core.host import CPU
+
+Precision = Literal["auto", "float32", "bfloat16"]
 
 
 def products_in(precision: Precision, device: torch.device = CPU) -> AbstractContextManager[Any]:
