@@ -88,6 +88,7 @@ def train(
 def evaluate(
     run: flags.Run,
     data: flags.Given = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
     to: flags.To = None,
@@ -129,6 +130,7 @@ def translate(
     ] = None,
     to: flags.To = None,
     prefix: flags.Prefix = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     plugin: flags.Plugin = None,
 ) -> None:
@@ -136,7 +138,7 @@ def translate(
     from regard.studies.translate import translate_file
 
     translate_file(
-        run, source, output, align, beam, batch_size, length_penalty, attention, to, prefix
+        run, source, output, align, beam, batch_size, length_penalty, attention, to, prefix, int8
     )
 
 
@@ -175,6 +177,7 @@ def generate(
         Option("--chat/--no-chat", help="Answer, or continue. Default: an instruct model answers."),
     ] = None,
     system: Annotated[str | None, Option(metavar="TEXT", help="A chat's system message.")] = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     plugin: flags.Plugin = None,
 ) -> None:
@@ -202,6 +205,7 @@ def predict(
         bool, Option("--rolling", help="For forecast: a row for each row of the input.")
     ] = False,
     batch_size: Annotated[int | None, Option(metavar="N", help="Inputs read at once.")] = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     plugin: flags.Plugin = None,
     **reading: Any,
@@ -210,7 +214,7 @@ def predict(
     from regard.studies.predict import predict_file
 
     given = {"top_k": top_k, "data": data or None, "rolling": rolling, "batch_size": batch_size}
-    predict_file(run, source, output, attention, **given, **reading)
+    predict_file(run, source, output, attention, int8=int8, **given, **reading)
 
 
 @app.command()

@@ -35,6 +35,7 @@ ModelsTask = Annotated[str | None, Argument(metavar="TASK", help=f"{_TASKS}; or 
 Attention = Annotated[
     str | None, _flag("SPEC", "A mechanism for the same weights, such as 'sliding-window(64)'.")
 ]
+Int8 = Annotated[bool, Option("--int8", help="Multiply in 8 bits: faster, and nearly as exact.")]
 To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
 Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
 Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]

@@ -60,7 +60,7 @@ class _Projections(GraphProjections):
     def _dotted(self, x: Tensor, vectors: Tensor) -> Tensor:
         """a . (W x) as (a W) x, which needs no z."""
         groups = vectors.unflatten(0, (self.kv_heads, -1))
-        if isinstance(self.value, nn.Linear):
+        if not isinstance(self.value, nn.Identity):
             weight = (groups @ self.value.weight.unflatten(0, (self.kv_heads, -1))).flatten(0, 1)
         else:
             weight = torch.block_diag(*groups)

@@ -13,6 +13,7 @@ def evaluate(
     data: Files | None = None,
     *,
     attention: SpecLike = None,
+    int8: bool = False,
     columns: str | None = None,
     beam: int | None = None,
     to: str | None = None,
@@ -34,9 +35,9 @@ def evaluate(
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given. A graph model with no `data` is
-    scored on the test nodes of its own graph.
+    scored on the test nodes of its own graph. `int8` is as for `load`.
     """
-    stored = open_model(run, attention)
+    stored = open_model(run, attention).in_int8(int8)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
     given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet}

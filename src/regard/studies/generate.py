@@ -12,12 +12,14 @@ from regard.tasks.stored import open_model
 _COMMANDS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def print_continuation(run: str, prompt: str, attention: str | None, **settings: Any) -> None:
+def print_continuation(
+    run: str, prompt: str, attention: str | None, int8: bool = False, **settings: Any
+) -> None:
     """The prompt, unless it is a message of a chat; what the model adds; and a line end.
 
     `settings` are those of `stream`.
     """
-    model, terminal = load(open_model(run, attention)), sys.stdout.isatty()
+    model, terminal = load(open_model(run, attention).in_int8(int8)), sys.stdout.isatty()
     pieces = model.stream(prompt, **settings)
     shown = "" if model.in_chat(settings.get("chat"), settings.get("system")) else prompt
     for piece in chain([shown], pieces, ["\n"]):

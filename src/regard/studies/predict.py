@@ -17,7 +17,9 @@ from regard.tasks.supervised.predictor import Cell, Predictor, Table
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
-def predict_file(run: str, source: str, output: str, attention: str | None, **given: Any) -> None:
+def predict_file(
+    run: str, source: str, output: str, attention: str | None, int8: bool = False, **given: Any
+) -> None:
     """By the name of `output`: JSON Lines, CSV under a header, or else cells between tabs."""
     check_places(source, {"--output": output})
     for path in paths(given.get("data")):
@@ -25,7 +27,7 @@ def predict_file(run: str, source: str, output: str, attention: str | None, **gi
     kind = Path(output).suffix.lower()
     if kind in (".xlsx", ".xls", ".json", ".parquet"):
         raise RegardError(f"predict writes no {kind} file. End --output in .csv, .tsv or .jsonl.")
-    model = load(run, attention)
+    model = load(run, attention, int8=int8)
     if not isinstance(model, Predictor):
         raise open_model(run).mistaken("a model of labels or forecasts")
     write_lines(output, _lines(model.table(source, model.request(**given)), kind))

@@ -17,9 +17,10 @@ def translate_file(
     attention: str | None,
     to: str | None,
     prefix: str | None,
+    int8: bool = False,
 ) -> None:
     check_places(source, {"--output": output, "--align": align})
-    searcher = load(open_model(run, attention), to, prefix).searcher
+    searcher = load(open_model(run, attention).in_int8(int8), to, prefix).searcher
     lines = read_input(source, "sentence")
     found = searcher.run(lines, beam, batch_size, length_penalty, align is not None)
     searcher.warn_of_cuts(found)

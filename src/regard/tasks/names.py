@@ -46,15 +46,21 @@ def check_settings(task: type[Task], given: Iterable[str]) -> None:
 
 
 def load(
-    run: RunName, attention: SpecLike = None, *, to: str | None = None, prefix: str | None = None
+    run: RunName,
+    attention: SpecLike = None,
+    *,
+    int8: bool = False,
+    to: str | None = None,
+    prefix: str | None = None,
 ) -> Any:
     """The model in a run folder, or a published model by its name or folder.
 
     A translator has `translate`, a language model `generate` and `stream`, a model of the recall
     task `recall`, and any other `predict`. `attention` swaps in a mechanism that can use the same
-    weights. For T5, `to` chooses the language, or `prefix` any other task.
+    weights. For T5, `to` chooses the language, or `prefix` any other task. `int8`
+    rounds the linear maps to 8 bits, for faster inference on a CPU.
     """
-    stored = open_model(run, attention)
+    stored = open_model(run, attention).in_int8(int8)
     if to is not None or prefix is not None:
         if stored.task != "translation":
             raise RegardError(

@@ -21,6 +21,7 @@ from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
 from regard.models.architecture import Architecture
+from regard.models.int8 import count_weights, round_to_int8
 from regard.models.names import tasks_of
 from regard.models.swap import swapped
 from regard.pretrained.hub import is_published
@@ -58,6 +59,7 @@ class Stored(ABC):
     seed = 0
     _read: Callable[[], Saved]
     _original: "Stored | None" = None
+    _int8 = False
 
     @property
     @abstractmethod
@@ -124,6 +126,14 @@ class Stored(ABC):
         changed._read = lambda: replace(read, weights=weights)
         return changed
 
+    def in_int8(self, wanted: bool = True) -> Self:
+        """The same model, whose networks multiply in 8 bits and serve only for inference."""
+        if not wanted:
+            return self
+        changed = copy.copy(self)
+        changed._int8, changed.label = True, f"{self.label} (int8)"
+        return changed
+
     @property
     def _entries(self) -> int:
         return len(self.vocabulary) if self.reads_text else 0
@@ -136,6 +146,8 @@ class Stored(ABC):
             network.load_state_dict(read.weights, assign=True)
         except RuntimeError as error:
             raise files.damaged(read.file, error) from error
+        if self._int8:
+            round_to_int8(network)
         return network.eval()
 
     def _blank(self, vocabulary: int) -> nn.Module:
@@ -154,7 +166,7 @@ class Stored(ABC):
             model=self.label,
             resolved=str(self.architecture.sized()),
             seed=self.seed,
-            parameters=sum(weight.numel() for weight in network.parameters()),
+            parameters=count_weights(network),
             steps=tally.step,
             seconds=tally.seconds,
             backends=sorted({*tally.backends, *backends}),

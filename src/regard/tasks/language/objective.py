@@ -62,7 +62,7 @@ class LanguageObjective:
 def token_losses(model: LanguageModel, batch: Windows) -> Tensor:
     """The loss of each prediction in nats, [window, time]; NaN for one that does not count."""
     features, targets = _windows_in_use(model, batch).flatten(0, 1), batch.targets.flatten()
-    rows = max(_LOGITS_AT_ONCE // len(model.readout), 1)
+    rows = max(_LOGITS_AT_ONCE // len(model.table), 1)
     losses = [
         -model.logits(x).float().log_softmax(1).gather(1, y[:, None])
         for x, y in zip(features.split(rows), targets.split(rows), strict=True)
