@@ -45,7 +45,11 @@ def test_so_is_a_language_model_step_by_step(name):
 
 @pytest.mark.parametrize("spec", ["gat", "gatv2", "graph-transformer"])
 def test_so_is_a_graph_layer(spec):
-    layer, x, edges = regard.Attention(spec, 32, 2), torch.randn(1, 9, 32), torch.randint(9, (2, 30))
+    layer, x, edges = (
+        regard.Attention(spec, 32, 2),
+        torch.randn(1, 9, 32),
+        torch.randint(9, (2, 30)),
+    )
     assert near(twin(layer)(x, edges=edges), layer(x, edges=edges))
 
 

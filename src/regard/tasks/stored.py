@@ -60,7 +60,7 @@ class Stored(ABC):
     seed = 0
     _read: Callable[[], Saved]
     _original: "Stored | None" = None
-    _int8 = False
+    int8 = False  # Whether the networks that it gives multiply in 8 bits.
 
     @property
     @abstractmethod
@@ -132,7 +132,7 @@ class Stored(ABC):
         if not wanted:
             return self
         changed = copy.copy(self)
-        changed._int8, changed.label = True, f"{self.label} (int8)"
+        changed.int8, changed.label = True, f"{self.label} (int8)"
         return changed
 
     @property
@@ -147,7 +147,7 @@ class Stored(ABC):
             network.load_state_dict(read.weights, assign=True)
         except RuntimeError as error:
             raise files.damaged(read.file, error) from error
-        if self._int8:
+        if self.int8:
             round_to_int8(network)
         return network.eval()
 

@@ -176,7 +176,8 @@ def _evaluate(
         evaluation["by_position"] = by_position(nats, places, context)
     else:
         evaluation["by_position"] = probes.loss_by_position(network, stream)
-        evaluation["influence"] = probes.influence(network, stream)
+        if not stored.int8:  # Rounding has no gradient.
+            evaluation["influence"] = probes.influence(network, stream)
     return evaluation, scores
 
 
