@@ -22,9 +22,11 @@ function(add_instruction_set name)
                              REGARD_EDGES=regard_edges_${name}
                              REGARD_INT8=regard_int8_${name}
                              REGARD_LINEAR=regard_linear_${name}
+                             REGARD_ROTARY=regard_rotary_${name}
                              REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
-  target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/int8.cpp csrc/linear.cpp)
+  target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/linear.cpp)
+  target_sources(${name} PRIVATE csrc/int8.cpp csrc/rotary.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

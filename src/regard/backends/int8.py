@@ -7,7 +7,7 @@ one step for the row they would round all the others to nothing.
 
 import struct
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -56,7 +56,7 @@ class Int8Linear(nn.Module):
         self._packed_shape = packed.shape
         self.register_buffer("packed", packed)
         self.register_buffer("steps", steps)
-        self.bias = None if bias is None else nn.Parameter(bias.detach(), requires_grad=False)
+        self.register_buffer("bias", None if bias is None else bias.detach())
         self.eval()
 
     @cached_property
@@ -66,7 +66,8 @@ class Int8Linear(nn.Module):
             return self._codes() * self.steps[:, None]
 
     def forward(self, x: Tensor) -> Tensor:
-        packed, steps, bias = self.packed, self.steps, self.bias
+        held: dict[str, Any] = self._buffers  # As attributes they take ten times as long to find.
+        packed, steps, bias = held["packed"], held["steps"], held["bias"]
         if not (x.is_cpu and packed.is_cpu):
             raise RegardError(
                 f"An int8 model runs on the CPU, but is called on "
@@ -74,7 +75,8 @@ class Int8Linear(nn.Module):
             )
         if x.requires_grad and torch.is_grad_enabled():
             raise _cannot_learn()
-        if x.shape[-1:] != (self.in_features,):
+        *leading, depth = x.shape or (None,)
+        if depth != self.in_features:
             raise RegardError(
                 f"This map takes [..., {self.in_features}], but its input is {list(x.shape)}."
             )
@@ -84,12 +86,19 @@ class Int8Linear(nn.Module):
             with torch.autocast("cpu", enabled=False):
                 return reference(x, self._codes(), steps, bias).float()
         x = x.contiguous()
-        y = x.new_empty((*x.shape[:-1], self.out_features))
+        y = x.new_empty((*leading, self.out_features))
         product = _PRODUCT.pack(
-            *(torch.get_num_threads(), library.PARALLEL_FOR, DIRECT),
-            *(x.numel() // self.in_features, self.in_features, self.out_features),
-            *(x.data_ptr(), packed.data_ptr(), steps.data_ptr()),
-            *(0 if bias is None else bias.data_ptr(), y.data_ptr()),
+            torch.get_num_threads(),
+            library.PARALLEL_FOR,
+            DIRECT,
+            x.numel() // self.in_features,
+            self.in_features,
+            self.out_features,
+            x.data_ptr(),
+            packed.data_ptr(),
+            steps.data_ptr(),
+            0 if bias is None else bias.data_ptr(),
+            y.data_ptr(),
         )
         if not _KERNELS[library.instruction_set](product):
             raise MemoryError("The int8 kernel could not allocate its working memory.")

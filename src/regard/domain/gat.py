@@ -6,6 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
+from regard.backends.int8 import Int8Linear
 from regard.core.forms import Leaky
 from regard.core.parts import Conditioning, Part, Projections, Scorer, Transform
 from regard.core.place import Place
@@ -60,7 +61,7 @@ class _Projections(GraphProjections):
     def _dotted(self, x: Tensor, vectors: Tensor) -> Tensor:
         """a . (W x) as (a W) x, which needs no z."""
         groups = vectors.unflatten(0, (self.kv_heads, -1))
-        if not isinstance(self.value, nn.Identity):
+        if isinstance(self.value, nn.Linear | Int8Linear):
             weight = (groups @ self.value.weight.unflatten(0, (self.kv_heads, -1))).flatten(0, 1)
         else:
             weight = torch.block_diag(*groups)

@@ -16,7 +16,10 @@ def round_to_int8(network: nn.Module) -> None:
     network.requires_grad_(False)
     for owner in list(network.modules()):
         for name, child in list(owner.named_children()):
-            if type(child) in (nn.Linear, Linear) and min(child.weight.shape) >= LEAST_WIDTH:
+            # Another subclass may compute something else.
+            if not isinstance(child, nn.Linear) or type(child) not in (nn.Linear, Linear):
+                continue
+            if min(child.weight.shape) >= LEAST_WIDTH:
                 setattr(owner, name, Int8Linear(child.weight, child.bias))
         if isinstance(owner, Tables) and min(owner.readout.shape) >= LEAST_WIDTH:
             owner.rounded_table, owner.output_table = Int8Linear(owner.readout), None
@@ -30,7 +33,8 @@ def round_to_int8(network: nn.Module) -> None:
 def count_weights(network: nn.Module) -> int:
     """Its parameters, counting those that were rounded."""
     modules = list(network.modules())
-    rounded = sum(m.in_features * m.out_features for m in modules if isinstance(m, Int8Linear))
+    maps = (m for m in modules if isinstance(m, Int8Linear))
+    rounded = sum((m.in_features + (m.bias is not None)) * m.out_features for m in maps)
     twice = sum(m.table.numel() for m in modules if isinstance(m, Tables) and _is_doubled(m))
     return sum(weight.numel() for weight in network.parameters()) + rounded - twice
 

@@ -3,12 +3,19 @@
 from dataclasses import dataclass
 from typing import final
 
+import torch
 from torch import Tensor
 
 from regard.core.parts import Transform
 from regard.core.place import Place
-from regard.position.angles import angles
-from regard.position.rotation import Layout, along_a_line, check_rotation, rotate, rotated_channels
+from regard.position.angles import frequencies
+from regard.position.rotation import (
+    Layout,
+    along_a_line,
+    check_rotation,
+    rotate_at,
+    rotated_channels,
+)
 
 
 @final
@@ -32,4 +39,7 @@ class RoPE(Transform):
 
     def __call__(self, x: Tensor, place: Place) -> Tensor:
         r = rotated_channels(self.name, self.channels, x.shape[-1])
-        return rotate(x, angles(along_a_line(self.name, place), r, self.base), self.layout)
+        return rotate_at(x, along_a_line(self.name, place), self._frequencies, r, self.layout)
+
+    def _frequencies(self, r: int, device: torch.device) -> Tensor:
+        return frequencies(r, self.base, device)

@@ -12,7 +12,14 @@ from regard.core.parts import Transform
 from regard.core.place import Place
 from regard.errors import RegardError
 from regard.position.angles import frequencies
-from regard.position.rotation import Layout, along_a_line, check_rotation, rotate, rotated_channels
+from regard.position.rotation import (
+    Layout,
+    along_a_line,
+    check_rotation,
+    rotate,
+    rotate_at,
+    rotated_channels,
+)
 
 Method = Literal["linear", "ntk", "dynamic", "yarn", "llama3"]
 
@@ -51,15 +58,20 @@ class RoPEScaling(Transform):
 
     def __call__(self, x: Tensor, place: Place) -> Tensor:
         r = rotated_channels(self.name, self.channels, x.shape[-1])
-        angle = along_a_line(self.name, place)[..., None] * self._frequencies(r, place)
+        positions = along_a_line(self.name, place)
         gain = 0.1 * math.log(self.factor) + 1 if self.method == "yarn" else 1.0
-        return rotate(x, angle, self.layout, gain)
+        if self.method != "dynamic":
+            return rotate_at(x, positions, self._frequencies, r, self.layout, gain)
+        stretched = self._stretched(r, self._stretch(place), positions.device)
+        return rotate(x, positions[..., None] * stretched, self.layout)
 
-    def _frequencies(self, r: int, place: Place) -> Tensor:
-        f, device = self.factor, place.at.device
-        if self.method in ("ntk", "dynamic"):
-            stretch = self._stretch(place) if self.method == "dynamic" else f
-            return frequencies(r, self.base * stretch ** (r / max(r - 2, 1)), device)
+    def _stretched(self, r: int, stretch: float | Tensor, device: torch.device) -> Tensor:
+        return frequencies(r, self.base * stretch ** (r / max(r - 2, 1)), device)
+
+    def _frequencies(self, r: int, device: torch.device) -> Tensor:
+        f = self.factor
+        if self.method == "ntk":
+            return self._stretched(r, f, device)
         w = frequencies(r, self.base, device)
         if self.method == "linear":
             return w / f

@@ -1,16 +1,20 @@
 """Turning pairs of channels, as every rotary scheme does."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from regard.backends import rotary
 from regard.core.arguments import check_choice, check_count, check_positive
 from regard.core.place import Place
 from regard.core.precision import widened
 from regard.errors import RegardError
 
 Layout = Literal["half", "interleaved"]
+Frequencies = Callable[[int, torch.device], Tensor]  # For so many channels, always the same.
 
 
 def check_rotation(name: str, base: float, layout: Layout, channels: int | None) -> None:
@@ -50,3 +54,17 @@ def rotate(x: Tensor, angle: Tensor, layout: Layout, gain: float = 1.0) -> Tenso
     pair = [a * cos - b * sin, a * sin + b * cos]
     turned = torch.stack(pair, dim=-2 if half else -1).flatten(-2).to(x.dtype)
     return turned if r == x.shape[-1] else torch.cat([turned, x[..., r:]], dim=-1)
+
+
+def rotate_at(
+    x: Tensor, positions: Tensor, frequencies: Frequencies, r: int, layout: Layout, gain: float = 1
+) -> Tensor:
+    """Turns the first `r` channels by position * frequency."""
+    if rotary.takes(x, positions):
+        return rotary.rotate(x, positions, _kept(frequencies, r), layout == "interleaved", gain)
+    return rotate(x, positions[..., None] * frequencies(r, positions.device), layout, gain)
+
+
+@lru_cache(1024)
+def _kept(frequencies: Frequencies, r: int) -> Tensor:
+    return frequencies(r, torch.device("cpu"))

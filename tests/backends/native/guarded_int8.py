@@ -1,6 +1,6 @@
-"""Runs the int8 kernel on tensors that touch an unreadable page, as guarded.py does the others.
+"""Runs the int8 and rotary kernels on tensors that touch an unreadable page, as guarded.py does.
 
-Last of all it hands it an input that reaches into that page, to show that the guard works.
+Last of all it hands over an input that reaches into that page, to show that the guard works.
 """
 
 import ctypes
@@ -9,7 +9,7 @@ import resource
 
 import torch
 
-from regard.backends import int8
+from regard.backends import int8, rotary
 from regard.backends.native import library
 from tests.backends.native.guarded import GuardAllocations, guarded
 
@@ -26,6 +26,14 @@ if __name__ == "__main__":
         with GuardAllocations(at_end) as mode:
             y = layer(x)
         assert y.data_ptr() in mode.addresses and (y.round() == depth + 1).all()
+
+    cases = itertools.product(library.KERNELS, [1, 3], [2, 7, 50], [1, 2], both, both)
+    for library.instruction_set, time, dim, rows, interleaved, at_end in cases:
+        given = torch.ones(2, 3, time, dim), torch.zeros(rows, time).long(), torch.ones(dim // 2)
+        x, positions, frequencies = (guarded(t, at_end) for t in (*given[:2], given[2].double()))
+        with GuardAllocations(at_end) as mode:
+            y = rotary.rotate(x, positions, frequencies, interleaved, 1.0)
+        assert y.data_ptr() in mode.addresses and (y == 1).all()
 
     print("overrun", flush=True)
     short = guarded(torch.ones(1, 4), at_end=True)

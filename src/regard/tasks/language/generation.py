@@ -71,9 +71,12 @@ class Reader:
         for row, token in zip(self.rows, tokens, strict=True):
             row.append(token)
 
-    @torch.no_grad()
     def logits(self) -> Tensor:
         """For each row's next token, [row, token]. Call it once after each `append`."""
+        return self._read().clone()  # The caller could not write to a tensor of inference mode.
+
+    @torch.inference_mode()
+    def _read(self) -> Tensor:
         model, device = self.model, self.model.table.device
         starts = [window_start(model, len(row)) for row in self.rows]
         if self._past is not None and starts == self._starts:
