@@ -27,6 +27,7 @@ function(add_instruction_set name)
   target_compile_options(${name} PRIVATE ${ARGN})
   target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/linear.cpp)
   target_sources(${name} PRIVATE csrc/int8.cpp csrc/rotary.cpp)
+  target_sources(${name} PRIVATE csrc/peak.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

@@ -25,7 +25,7 @@ DIRECT = True  # Whether the kernel may use the processor's dot product of bytes
 _STRIP, _BLOCK, _OFFSET = 16, 64, 128
 _ROUNDED_AT_ONCE = 2**20
 _PRODUCT = struct.Struct("11q")
-_KERNELS = library.runners("int8", _PRODUCT.size)
+KERNELS = library.runners("int8", _PRODUCT.size)
 
 
 def rounded(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -100,7 +100,7 @@ class Int8Linear(nn.Module):
             0 if bias is None else bias.data_ptr(),
             y.data_ptr(),
         )
-        if not _KERNELS[library.instruction_set](product):
+        if not KERNELS[library.instruction_set](product):
             raise MemoryError("The int8 kernel could not allocate its working memory.")
         return y
 
@@ -117,7 +117,7 @@ class Int8Linear(nn.Module):
         outputs = (self.out_features,)
         return (
             not (is_traced(x) or traced_by_functorch())
-            and bool(_KERNELS and x.numel())
+            and bool(KERNELS and x.numel())
             and dispatch.forced() in (None, "native")
             and packed.shape == self._packed_shape
             and packed.dtype is torch.uint8

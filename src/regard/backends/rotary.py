@@ -13,12 +13,12 @@ from regard.backends.native import library
 from regard.backends.native.decode import is_plain_inference
 
 _ROTATION = struct.Struct("8q d 9q")
-_KERNELS = library.runners("rotary", _ROTATION.size)
+KERNELS = library.runners("rotary", _ROTATION.size)
 
 
 def takes(x: Tensor, positions: Tensor) -> bool:
     """Whether the kernel serves [batch, head, time, dim] at [batch or 1, time]."""
-    if not (is_plain_inference(x) and _KERNELS) or x.ndim != 4 or x.stride(3) != 1:
+    if not (is_plain_inference(x) and KERNELS) or x.ndim != 4 or x.stride(3) != 1:
         return False
     batch, _, time, _ = x.shape
     return (
@@ -44,6 +44,6 @@ def rotate(
         *(positions.data_ptr(), row if positions.shape[0] > 1 else 0, token),
         *(frequencies.data_ptr(), y.data_ptr()),
     )
-    if not _KERNELS[library.instruction_set](job):
+    if not KERNELS[library.instruction_set](job):
         raise MemoryError("The rotary kernel could not allocate its working memory.")
     return y
