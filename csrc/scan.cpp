@@ -28,7 +28,8 @@ bool forward_with(const Call& call, const Results& results) {
   const Index heads = call.batch * call.heads;
   if (!heads || !call.value_dim) return true;
   Problem p = sizes_of(call);
-  const Index share = whole_vectors(divide_up(call.value_dim, divide_up(p.threads, heads)));
+  const Index grains = divide_up(call.value_dim, Worker::kGrain);
+  const Index share = Worker::kGrain * divide_up(grains, divide_up(p.threads, heads));
   p.value_dim = lesser(call.value_dim, lesser(greater(share, kFewestColumns), kMostColumns));
   const Index parts = divide_up(call.value_dim, p.value_dim);
   return share_out<Worker>(p, heads * parts, [&](Worker& worker, Index task) {

@@ -10,6 +10,8 @@ namespace {
 template <bool Delta>
 class Forward {
  public:
+  static constexpr Index kGrain = kLanes;
+
   Forward(const Problem& p, Scratch& scratch)
       : columns_(p.value_dim),
         state_(squares_in(p.dim), squares_in(p.value_dim), scratch),
@@ -49,6 +51,9 @@ class Forward {
 template <bool Delta>
 class Step {
  public:
+  // The compiler may fuse other products in a narrower step, so only the last columns take one.
+  static constexpr Index kGrain = 4 * kLanes;
+
   Step(const Problem& p, Scratch& scratch)
       : dim_(p.dim),
         columns_(p.value_dim),
@@ -67,7 +72,7 @@ class Step {
     const Matrix<const float> state = head.like_state(head.call.state);
     const Matrix<float> out = head.like_values(results.out), last = head.like_state(results.last);
     const Index end = lesser(column + columns_, head.call.value_dim);
-    for (; column + 4 * kLanes <= end; column += 4 * kLanes) step<4>(x, state, out, last, column);
+    for (; column + kGrain <= end; column += kGrain) step<4>(x, state, out, last, column);
     for (; column + 2 * kLanes <= end; column += 2 * kLanes) step<2>(x, state, out, last, column);
     for (; column < end; column += kLanes) step<1>(x, state, out, last, column);
   }
