@@ -11,6 +11,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O3 -Wall -Wextra -Wno-psabi -fno-exceptions -fno-rtti -ffp-contract=fast
                     -fno-math-errno)
 
+option(REGARD_SANITIZE "Stop at a stray access or undefined behaviour, for `make sanitize`" OFF)
+if(REGARD_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  # Checks made by calls compile much faster than checks made in line.
+  add_compile_options(-O1 -g1 ${sanitizers} --param=asan-instrumentation-with-call-threshold=0)
+  add_link_options(${sanitizers})
+endif()
+
 add_library(regard_kernels MODULE csrc/library.cpp csrc/edge_sort.cpp)
 set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 

@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
-.PHONY: compare test bench catalogue figures guide
+.PHONY: compare test neon sanitize bench catalogue figures guide
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
@@ -19,6 +19,13 @@ test: .venv/installed-test $(BIOME)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# The kernels' tests on NEON under qemu, and under AddressSanitizer and UBSan.
+neon: .venv/installed-test
+	$(BIN)/python scripts/check_kernels.py neon $(ARGS)
+
+sanitize: .venv/installed-test
+	$(BIN)/python scripts/check_kernels.py sanitize $(ARGS)
 
 bench: .venv/installed
 	$(BIN)/regard bench

@@ -5,6 +5,9 @@
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#endif
 
 #include "simd.h"
 
@@ -34,7 +37,13 @@ class Scratch {
     }
     *static_cast<void**>(block) = newest_;
     newest_ = block;
-    return reinterpret_cast<T*>(static_cast<char*>(block) + kLine);
+    T* array = reinterpret_cast<T*>(static_cast<char*>(block) + kLine);
+#if defined(__SANITIZE_ADDRESS__)
+    // The padding on either side would hide an overrun of a few numbers.
+    ASAN_POISON_MEMORY_REGION(static_cast<void**>(block) + 1, kLine - sizeof(void*));
+    ASAN_POISON_MEMORY_REGION(array + count, -(count * sizeof(T)) % kLine);
+#endif
+    return array;
   }
 
   bool failed = false;

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,40 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+BACKENDS = Path(__file__).with_name("backends")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--kernels",
+        action="store_true",
+        help="only tests/backends, and the tests elsewhere that run on each instruction set",
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    """Spares `--kernels` the seconds that the other files take to import."""
+    if config.getoption("kernels") and collection_path.match("test_*.py"):
+        marked = re.search(r"each_kernel|each_\w*backend", collection_path.read_text("utf-8"))
+        return None if marked or collection_path.is_relative_to(BACKENDS) else True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("kernels"):
+        return
+    from tests.harness import KERNELS
+
+    def wanted(item):
+        backend = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        # Tracing is slow, and asks nothing new of a kernel.
+        if backend in ("sdpa", "tiled", "reference") or re.search("compile|opcheck", item.name):
+            return False
+        return backend in (*KERNELS, "native") or item.path.is_relative_to(BACKENDS)
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
 
 
 @pytest.fixture(autouse=True)

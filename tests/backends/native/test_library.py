@@ -15,11 +15,18 @@ def test_the_native_library_loaded():
 
 
 def test_a_missing_or_broken_file_is_the_error_that_import_survives(monkeypatch, tmp_path):
+    monkeypatch.delenv("REGARD_KERNELS", raising=False)
     monkeypatch.setattr(regard, "__path__", [str(tmp_path)])
     with pytest.raises(OSError, match="without its kernels"):
         library._load()
     (tmp_path / "libregard_kernels.so").write_text("Not a library.")
     with pytest.raises(OSError, match="libregard_kernels"):
+        library._load()
+
+
+def test_a_variable_names_another_build_and_ours_never_stands_in_for_it(monkeypatch, tmp_path):
+    monkeypatch.setenv("REGARD_KERNELS", str(tmp_path / "other.so"))
+    with pytest.raises(OSError, match=r"other\.so"):
         library._load()
 
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -48,6 +49,8 @@ class Kernels(ctypes.Structure):
 
 
 def opened() -> ctypes.CDLL:
+    if other := os.environ.get("REGARD_KERNELS"):  # As `make neon` and `make sanitize` set it.
+        return ctypes.CDLL(other)
     # An editable install keeps the sources and the built library in two folders.
     paths = [Path(folder, "libregard_kernels.so") for folder in sys.modules["regard"].__path__]
     if not (built := [path for path in paths if path.exists()]):
