@@ -15,6 +15,7 @@ from torch import nn
 
 from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
+from regard.machine import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
@@ -78,6 +79,7 @@ class Trainer:
 
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        keep_freed_memory()
         self.optimizers = optimizers(model, recipe)
         self.weights = list(model.parameters())
         self.checkpoint = Checkpoint(model, self.optimizers)
@@ -103,7 +105,7 @@ class Trainer:
         saved, began = tally.seconds, time.perf_counter() - tally.seconds
         with torch.random.fork_rng(devices=[]), watch_backends() as backends:
             while tally.marks < validations and tally.stale != recipe.patience:
-                loss = self._step()
+                loss = self.step()
                 tally.seconds = time.perf_counter() - began
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
@@ -113,7 +115,7 @@ class Trainer:
                     self._save()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
-    def _step(self) -> float:
+    def step(self) -> float:
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
         seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
