@@ -13,80 +13,100 @@ struct Products {
   Product each[2];
 };
 
-// How a product is cut into tasks.
-struct Blocks {
-  Index rows, down, across;
-
-  // `copies` of it are shared among the threads.
-  Blocks(const Product& p, Index copies, Index threads)
-      : down(divide_up(p.rows, 384)), across(divide_up(p.columns, kColumns)) {
-    const auto uneven = [&] { return copies * down % threads && copies * down < 8 * threads; };
-    while (uneven() && p.rows >= kBand * (down + 1)) ++down;
-    rows = 6 * divide_up(p.rows, 6 * down), down = divide_up(p.rows, rows);
+// A product's tasks, in the order of its rows, or of the tokens that a weight's gradient sums over:
+// each thread then reads the tokens that its cache holds.
+class Plan {
+ public:
+  Plan(const Product& p, Index threads, Scratch& scratch) : p_(p) {
+    if (!p.batches) return;
+    if (p.batches == 1 && p.a.row == 1) {
+      const Index smaller = greater<Index>(lesser(p.rows, p.columns), 64);
+      parts_ = greater<Index>(1, lesser(threads, p.depth / smaller));
+    }
+    if (parts_ > 1) partial_ = scratch.take((parts_ - 1) * part_size());
+    const Index copies = p.batches * parts_;
+    down_ = divide_up(p.rows, 512), across_ = divide_up(p.columns, kColumns);
+    const auto uneven = [&] { return copies * down_ % threads && copies * down_ < 8 * threads; };
+    while (uneven() && p.rows >= kBand * (down_ + 1)) ++down_;
+    rows_ = 6 * divide_up(p.rows, 6 * down_), down_ = divide_up(p.rows, rows_);
+    // Where panels are packed once, small tasks cost nothing more, and even out the threads' work.
+    step_ = p.depth <= Block::most_depth(p) ? lesser(kBand, rows_) : rows_;
+    steps_ = divide_up(rows_, step_);
+    tasks = copies * down_ * across_ * steps_;
   }
+
+  Index tasks = 0;
+
+  void play(Index task, Panels& panels) const {
+    const Index step = task % steps_, block = task / steps_;
+    const Index column = block % across_ * kColumns, row = block / across_ % down_ * rows_;
+    const Span rows{row, lesser(row + rows_, p_.rows)};
+    const Span columns{column, lesser(column + kColumns, p_.columns)};
+    const Product p = copy(block / across_ / down_);
+    Block(p, rows, columns, panels).multiply({row + step * step_, row + (step + 1) * step_});
+  }
+
+  // Adds the other parts of the depth to the first.
+  bool finish(const Threads& threads) const {
+    if (parts_ == 1) return true;
+    for (Index n = 1; p_.row_sums && n < parts_; ++n) {
+      add_scaled(p_.row_sums, 1.f, copy(n).row_sums, p_.rows);
+    }
+    const Index bands = divide_up(p_.rows, kBand);
+    return share(threads, parts_ * part_size() / 4, bands, 0, [&](Index band, void*) {
+      for (Index n = 1; n < parts_; ++n) {
+        const Matrix from = copy(n).c;
+        for (Index r = band * kBand; r < lesser((band + 1) * kBand, p_.rows); ++r) {
+          add_scaled(p_.c.at(r, 0), 1.f, from.at(r, 0), p_.columns);
+        }
+      }
+    });
+  }
+
+ private:
+  Index part_size() const { return whole_vectors(p_.rows * (p_.columns + 1)); }
+
+  // One of the batch, or one part of the depth.
+  Product copy(Index n) const {
+    Product own = p_;
+    if (parts_ == 1) {
+      own.a.data += n * p_.a.batch, own.b.data += n * p_.b.batch, own.c.data += n * p_.c.batch;
+      if (p_.addend.data) own.addend.data += n * p_.addend.batch;
+      return own;
+    }
+    const Index first = n * p_.depth / parts_;
+    own.depth = (n + 1) * p_.depth / parts_ - first;
+    own.a.data = p_.a.at(0, first), own.b.data = p_.b.at(first, 0);
+    if (n) own.addend = {}, own.c = {partial_ + (n - 1) * part_size(), 0, p_.columns, 1};
+    if (n && p_.row_sums) own.row_sums = own.c.at(p_.rows, 0);
+    return own;
+  }
+
+  const Product& p_;
+  Index parts_ = 1, down_ = 0, across_ = 0, rows_ = 0, step_ = 0, steps_ = 0;
+  float* partial_ = nullptr;
 };
 
-// Calls product(n) for each of `copies` that are no larger than `like`, and multiplies it.
-template <class Nth>
-bool multiply_each(const Threads& threads, const Product& like, Index copies, Nth product) {
-  const Blocks cut(like, copies, threads.count);
-  const Index work = copies * like.rows * like.depth * like.columns / kLanes;
-  const auto play = [&](Index task, void* memory) {
-    const Index column = task % cut.across * kColumns;
-    const Index row = task / cut.across % cut.down * cut.rows;
-    const Product p = product(task / cut.across / cut.down);
-    const Span rows{row, lesser(row + cut.rows, p.rows)};
-    const Span columns{column, lesser(column + kColumns, p.columns)};
-    Block(p, rows, columns, static_cast<float*>(memory)).multiply();
-  };
-  return share(threads, work, copies * cut.down * cut.across, Block::kBytes, play);
-}
-
-// A weight's gradient is a sum over many tokens. Each thread adds up those that its cache holds.
-bool multiply_in_parts(const Threads& threads, const Product& p, Index parts) {
-  const Index size = whole_vectors(p.rows * p.columns) + whole_vectors(p.rows);
-  Scratch scratch;
-  float* const partial = scratch.take((parts - 1) * size);
-  const auto part = [&](Index n) {
-    const Index first = n * p.depth / parts;
-    Product own = p;
-    own.depth = (n + 1) * p.depth / parts - first;
-    own.a.data = p.a.at(0, first), own.b.data = p.b.at(first, 0);
-    if (!n) return own;
-    own.addend = {}, own.c = {partial + (n - 1) * size, 0, p.columns, 1};
-    if (p.row_sums) own.row_sums = own.c.data + whole_vectors(p.rows * p.columns);
-    return own;
-  };
-  if (scratch.failed || !multiply_each(threads, part(0), parts, part)) return false;
-  for (Index n = 1; p.row_sums && n < parts; ++n) {
-    add_scaled(p.row_sums, 1.f, part(n).row_sums, p.rows);
-  }
-  const Index bands = divide_up(p.rows, kBand);
-  return share(threads, p.rows * p.columns / 2, bands, 0, [&](Index band, void*) {
-    for (Index n = 1; n < parts; ++n) {
-      const Matrix from = part(n).c;
-      for (Index r = band * kBand; r < lesser((band + 1) * kBand, p.rows); ++r) {
-        add_scaled(p.c.at(r, 0), 1.f, from.at(r, 0), p.columns);
-      }
-    }
-  });
-}
-
-bool multiply(const Threads& threads, const Product& p) {
-  if (!p.batches) return true;
-  const Index smaller = lesser(p.rows, p.columns);
-  const Index parts = lesser(threads.count, p.depth / greater<Index>(smaller, 64));
-  if (p.batches == 1 && p.a.row == 1 && parts > 1) return multiply_in_parts(threads, p, parts);
-  return multiply_each(threads, p, p.batches, [&](Index n) {
-    Product own = p;
-    own.a.data += n * p.a.batch, own.b.data += n * p.b.batch, own.c.data += n * p.c.batch;
-    if (p.addend.data) own.addend.data += n * p.addend.batch;
-    return own;
-  });
-}
-
 bool run(const Products& job) {
-  return multiply(job.threads, job.each[0]) && multiply(job.threads, job.each[1]);
+  Index work = 0;
+  for (const Product& p : job.each) work += p.batches * p.rows * p.depth * p.columns;
+  Problem sizes{};
+  sizes.parallel_for = job.threads.parallel_for;
+  const Index threads = sizes.threads = work / kLanes > kWorthThreads ? job.threads.count : 1;
+  Scratch scratch;
+  const Plan first(job.each[0], threads, scratch), second(job.each[1], threads, scratch);
+  if (scratch.failed) return false;
+  // A thread's share is its slice of the first product's tasks, and then of the second's.
+  const Index of_first = divide_up(first.tasks, threads);
+  const Index of_second = divide_up(second.tasks, threads), slice = of_first + of_second;
+  const Index status = share_out<Panels>(sizes, threads * slice, [&](Panels& panels, Index task) {
+    const Index thread = task / slice, n = task % slice;
+    const Plan& plan = n < of_first ? first : second;
+    task = n < of_first ? thread * of_first + n : thread * of_second + n - of_first;
+    if (task < plan.tasks) plan.play(task, panels);
+    return 0;
+  });
+  return status >= 0 && first.finish(job.threads) && second.finish(job.threads);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "lookahead.h"
 #include "matrix.h"
+#include "workers.h"
 
 namespace regard::fused {
 namespace {
@@ -47,22 +48,30 @@ struct Blend {
   }
 };
 
+// A thread's copy of part of b.
+struct Panels {
+  float* const data;
+  const float* result = nullptr;  // The top of the columns of c that it was packed for.
+
+  Panels(const Problem&, Scratch& scratch) : data(scratch.take(kDepth * kColumns)) {}
+};
+
 class Block {
  public:
-  static constexpr Index kBytes = kDepth * kColumns * sizeof(float);
+  // Numbers that lie a multiple of 2 kB apart fall into few of the cache's sets.
+  static Index most_depth(const Product& p) { return p.a.column % 512 ? kDepth : kDepth / 2; }
 
-  Block(const Product& p, Span rows, Span columns, float* panels)
+  Block(const Product& p, Span rows, Span columns, Panels& panels)
       : p_(p), rows_(rows), columns_(columns), panels_(panels) {}
 
-  void multiply() {
-    // Numbers that lie a multiple of 2 kB apart fall into few of the cache's sets.
-    const Index most = p_.a.column % 512 ? kDepth : kDepth / 2;
-    const Index stretch = whole_vectors(divide_up(p_.depth, divide_up(p_.depth, most)));
+  // Some of its rows, or all.
+  void multiply(Span some) {
+    const Index stretch = whole_vectors(divide_up(p_.depth, divide_up(p_.depth, most_depth(p_))));
     const Span all{0, p_.depth};
     for (Index first = 0; first < p_.depth; first += stretch) {
       depth_ = all.within({first, first + stretch});
       pack_panels();
-      for (Index row = rows_.first; row < rows_.last; row += kBand) {
+      for (Index row = some.first; row < lesser(some.last, rows_.last); row += kBand) {
         look_past(band_at(row), all.within({depth_.last, depth_.last + stretch}));
         multiply_band(band_at(row));
         if (p_.row_sums && !columns_.first) sum_rows(band_at(row));
@@ -74,10 +83,13 @@ class Block {
   Span band_at(Index row) const { return rows_.within({row, row + kBand}); }
 
   float* panel(Index column) const {
-    return panels_ + (column - columns_.first) * whole_vectors(depth_.size());
+    return panels_.data + (column - columns_.first) * whole_vectors(depth_.size());
   }
 
   void pack_panels() const {
+    const float* result = p_.c.at(0, columns_.first);
+    if (panels_.result == result && depth_.size() == p_.depth) return;
+    panels_.result = result;
     for (Index column = columns_.first; column < columns_.last; column += kWide) {
       const Index width = lesser(kWide, columns_.last - column), depth = depth_.size();
       const float* from = p_.b.at(depth_.first, column);
@@ -156,7 +168,7 @@ class Block {
 
   const Product& p_;
   const Span rows_, columns_;
-  float* const panels_;
+  Panels& panels_;
   Span depth_;
   Lookahead ahead_;
 };
