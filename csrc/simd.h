@@ -6,6 +6,9 @@
 
 #include <cstring>
 #include <utility>
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#endif
 
 #include "problem.h"
 
@@ -94,8 +97,15 @@ REGARD_INLINE float sum_lanes(Vec x) {
   return x[0];
 }
 
-// 2^x for x < 128, to 2e-7. Exactly 0 below -126.5, and NaN for NaN.
+// 2^x for x < 128, to 2e-7. NaN for NaN, and 0 below -127 if subnormals are flushed.
 REGARD_INLINE Vec exp2(Vec x) {
+#if defined(__AVX512F__)
+  // One instruction takes x - floor(x), and another multiplies by 2^floor(x).
+  const Vec f = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  const Vec tail = 0.0557999127f + f * (0.00901702885f + f * 0.00186713052f);
+  const Vec fraction = 1.f + f * (0.693151295f + f * (0.240164444f + f * tail));
+  return _mm512_maskz_scalef_ps(0xFFFF, fraction, x);
+#else
   // Adding 1.5 * 2^23 rounds to an integer, which is left in the low bits with its bias of 127.
   constexpr float kRound = 12582912.f + 127.f;
   x = greater(splat(-127.f), x);
@@ -104,6 +114,7 @@ REGARD_INLINE Vec exp2(Vec x) {
   const Vec tail = 0.0555073374f + f * (0.00967151265f + f * 0.00132647271f);
   const Vec fraction = 1.f + f * (0.693146978f + f * (0.240222421f + f * tail));
   return fraction * (Vec)((BitVec)rounded << 23);
+#endif
 }
 
 REGARD_INLINE Vec exp(Vec x) { return exp2(x * kLog2E); }

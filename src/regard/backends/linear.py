@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from regard.backends import dispatch
 from regard.backends.native import library
 from regard.backends.native.decode import is_dense, is_plain_inference
-from regard.backends.product import TrainedLinear, trains
+from regard.backends.product import trained_linear, trains
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
 MOST_ROWS = 128
@@ -33,7 +33,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As torch.nn.functional.linear."""
     if not takes(x, weight, bias):
         if trains(x, weight, bias):
-            return TrainedLinear.apply(x, weight, bias)
+            return trained_linear(x, weight, bias)
         return nn.functional.linear(x, weight, bias)
     outputs, depth = weight.shape
     x = x.contiguous()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from regard.backends import dispatch
 from regard.backends.native import library
-from regard.backends.native.eager import Kernel
+from regard.backends.native.eager import Kernel, applier
 
 # The vendors' libraries do as well on larger weights, and better where they have a matrix unit.
 MOST_WEIGHTS = 2**22
@@ -67,7 +67,7 @@ def _matrix(x: Tensor | None) -> tuple[int, ...]:
 
 
 def trains(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    """Whether `TrainedLinear` serves this call of a linear map. It trusts these shapes."""
+    """Whether `trained_linear` serves this call of a linear map. It trusts these shapes."""
     return (
         serves(x, weight, bias)
         and weight.ndim == 2
@@ -79,7 +79,7 @@ def trains(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
     )
 
 
-class TrainedLinear(torch.autograd.Function):
+class _Linear(torch.autograd.Function):
     """x weight^T + bias. One launch gives all three gradients."""
 
     @staticmethod
@@ -126,3 +126,6 @@ class TrainedLinear(torch.autograd.Function):
             *second,
         )
         return dx, dweight, dbias
+
+
+trained_linear = applier(_Linear)

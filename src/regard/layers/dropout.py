@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from regard.backends.native.eager import Kernel
+from regard.backends.native.eager import Kernel, applier
 from regard.core import dropout
 
 kernel = Kernel("dropout", "3q d 3q")
@@ -28,9 +28,9 @@ class Dropout(nn.Module):
             if not kernel.takes(wide, residual):
                 x = nn.functional.dropout(x, self.rate)
             elif residual is None or residual.shape != x.shape:
-                x = _Hashed.apply(wide, None, dropout.Dropout.draw(self.rate)).to(x.dtype)
+                x = _hashed(wide, None, dropout.Dropout.draw(self.rate)).to(x.dtype)
             else:
-                return _Hashed.apply(wide, residual, dropout.Dropout.draw(self.rate))
+                return _hashed(wide, residual, dropout.Dropout.draw(self.rate))
         return x if residual is None else residual + x
 
     def extra_repr(self) -> str:
@@ -48,8 +48,11 @@ class _Hashed(torch.autograd.Function):
         if not kernel.takes(dy):  # Such as a batch of gradients.
             dx = dy * _dropped(torch.ones(dy.shape), None, ctx.drawn)
         else:
-            dx = (_Hashed.apply if torch.is_grad_enabled() else _dropped)(dy, None, ctx.drawn)
+            dx = (_hashed if torch.is_grad_enabled() else _dropped)(dy, None, ctx.drawn)
         return dx, dy if ctx.needs_input_grad[1] else None, None
+
+
+_hashed = applier(_Hashed)
 
 
 def _dropped(x: Tensor, residual: Tensor | None, drawn: dropout.Dropout) -> Tensor:

@@ -17,7 +17,7 @@ Activation = Literal["relu", "gelu", "gelu-tanh", "swiglu", "geglu"]
 
 # Each one's function, and whether that gates a second projection.
 _ACTIVATIONS: dict[Activation, tuple[Callable[[], nn.Module], bool]] = {
-    "relu": (nn.ReLU, False),
+    "relu": (partial(nn.ReLU, inplace=True), False),
     "gelu": (nn.GELU, False),
     "gelu-tanh": (partial(nn.GELU, "tanh"), False),
     "swiglu": (nn.SiLU, True),

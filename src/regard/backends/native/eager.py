@@ -1,6 +1,7 @@
 """Launching the kernels that only eager float32 code reaches, and telling when it may."""
 
 import struct
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -9,6 +10,12 @@ from regard.backends.native import library
 from regard.core.call import traced_by_functorch
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
+
+
+def applier(function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
+    """Its `apply` for tensors that a kernel `takes`, without the search for torch.func's."""
+    return super(torch.autograd.Function, function).apply  # type: ignore[misc]
 
 
 class Kernel:
@@ -31,8 +38,7 @@ class Kernel:
                 and not x.is_nested
             ):
                 return False
-        traced = torch._C._len_torch_dispatch_stack() or torch._C._is_tracing()
-        return not (traced or traced_by_functorch())
+        return not (_modes() or _is_tracing() or traced_by_functorch())
 
     def __call__(self, *fields: float) -> None:
         job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
