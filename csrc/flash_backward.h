@@ -74,6 +74,31 @@ class FlashBackward {
     ahead_.add(head.q, next_queries, dim_);
   }
 
+  // At the next head if this one is short, or the next group if the queries overflow the cache.
+  void look_past(const HeadGradient& head, const Group& group, Span queries) {
+    const Problem& p = head.problem;
+    if (p.queries <= kTile && p.keys <= kTile) {
+      if (group.query[0] >= kGroup) return;
+      const Index shared = p.heads / p.kv_heads;
+      next_.restart();
+      next_.add_next(head, p.dq, queries_, dim_);
+      next_.add_next(head, p.dv, p.keys, value_dim_, shared);
+      next_.add_next(head, p.dk, p.keys, dim_, shared);
+      next_.add_next(head, p.v, p.keys, value_dim_, shared);
+      next_.add_next(head, p.k, p.keys, dim_, shared);
+      next_.add_next(head, p.out, queries_, value_dim_);
+      next_.add_next(head, p.dout, queries_, value_dim_);
+      next_.add_next(head, p.q, queries_, dim_);
+    } else if (queries.size() * (2 * dim_ + value_dim_) > 2 * kCached) {
+      const Index after = group.query[group.count - 1] + 1, row = after - held_.origin;
+      const Index rows = lesser(kGroup, queries.last - after);
+      next_.restart();
+      next_.add(held_.dq + row * wide_dim_, wide_dim_, rows, wide_dim_);
+      next_.add(held_.dout + row * value_dim_, value_dim_, rows, value_dim_);
+      next_.add(held_.q + row * dim_, dim_, rows, dim_);
+    }
+  }
+
   Index visit_keys(const HeadGradient& head, Span all) {
     Index tiles = 0;
     const Span queries = gatherer_.in_play(all);
@@ -87,8 +112,9 @@ class FlashBackward {
       const bool fades = fading_.applies;
       tile_.place(head, group, keys);
       if (fades && fading_.rules_out(tile_.query_tokens, tile_.key_tokens, norm, peak)) return;
+      look_past(head, group, queries);
       const float* q = group.rows_of(held_.q, held_.origin, dim_, spare_q_);
-      if (!tile_.compute(head, group, keys, q)) return;
+      if (!tile_.compute(head, group, keys, q, &next_)) return;
       if (fades && Fading::vanishes(tile_.scores, group.count, keys.size(), peak)) return;
       if (!tiles) pack_keys(head, all);
       const float* dout = group.rows_of(held_.dout, held_.origin, value_dim_, spare_dout_);
@@ -116,7 +142,7 @@ class FlashBackward {
                      const float* dout) {
     const Index rows = group.count, width = whole_vectors(keys.size());
     multiply({dout, value_dim_, 1}, {v_ + skipped, kTile}, {dscores_, kTile}, rows, value_dim_,
-             width);
+             width, false, nullptr, &next_);
     with_weights_of(head, [&](auto logistic, auto drops) {
       for (Index n = 0; n < rows; ++n) {
         const Index query = group.query[n];
@@ -137,15 +163,16 @@ class FlashBackward {
                   bool add) {
     const Index rows = group.count, width = whole_vectors(keys.size());
     multiply({dout, 1, value_dim_}, {tile_.scores, kTile}, {dv_ + skipped, kTile}, value_dim_, rows,
-             width, add);
-    multiply({q, 1, dim_}, {dscores_, kTile}, {dk_ + skipped, kTile}, dim_, rows, width, add);
+             width, add, nullptr, &next_);
+    multiply({q, 1, dim_}, {dscores_, kTile}, {dk_ + skipped, kTile}, dim_, rows, width, add,
+             nullptr, &next_);
     const auto dq_of = [&](Index n) {
       return held_.dq + (group.query[n] - held_.origin) * wide_dim_;
     };
     const bool in_place = group.adjacent();
     float* dq = in_place ? dq_of(0) : spare_q_;
     multiply({dscores_, kTile, 1}, {k_rows_ + skipped * wide_dim_, wide_dim_}, {dq, wide_dim_},
-             rows, keys.size(), wide_dim_, in_place);
+             rows, keys.size(), wide_dim_, in_place, nullptr, &next_);
     for (Index n = 0; !in_place && n < rows; ++n) {
       add_scaled(dq_of(n), 1.f, dq + n * wide_dim_, wide_dim_);
     }
@@ -158,7 +185,7 @@ class FlashBackward {
   Gatherer gatherer_;
   GroupScores tile_;
   Fading fading_;
-  Lookahead ahead_;
+  Lookahead ahead_, next_;
 };
 
 }  // namespace

@@ -36,6 +36,7 @@ class FlashForward {
     Index tiles = 0;
     for (Index n = 0; n * kTile < reach.size(); ++n) {
       const Index first = reach.first + kTile * (n <= home / kTile ? home / kTile - n : n);
+      if (!fading_.applies) look_past(head, reach, first + kTile);
       tiles += visit_tile(head, queries, {first, lesser(first + kTile, reach.last)});
     }
     if (!started_) clear(context_, value_dim_ * kTile);
@@ -87,7 +88,7 @@ class FlashForward {
 
     float* scores = scores_ + lanes.first;
     multiply({head.k[keys.first], head.k.stride, 1}, {q_ + lanes.first, kTile}, {scores, kTile},
-             keys.size(), dim_, lanes.size());
+             keys.size(), dim_, lanes.size(), false, nullptr, &next_);
     if (p.cap) cap_scores(p.cap, keys.size(), lanes.size(), scores, nullptr);
     if (terms.any) terms.add<Along::kQueries>(keys_, queries_, scores_);
     const bool unseen_keys = dense ? add_offsets(keys) : mask_ranges(head, keys, lanes);
@@ -105,7 +106,7 @@ class FlashForward {
     if (add && !started_) clear(context_, value_dim_ * kTile);
     started_ = true;
     multiply(values(head, keys, unseen_keys), {scores, kTile}, {context_ + lanes.first, kTile},
-             value_dim_, keys.size(), lanes.size(), add, shrink_ + lanes.first);
+             value_dim_, keys.size(), lanes.size(), add, shrink_ + lanes.first, &next_);
     return true;
   }
 
@@ -150,6 +151,22 @@ class FlashForward {
     ahead_.add(head.v, before(keys), value_dim_);
     ahead_.add(head.k, before(keys), dim_);
     ahead_.add(head.q, before(queries), dim_);
+  }
+
+  // At the next head if this one is short, or the next tile if the keys overflow the cache.
+  void look_past(const Head& head, Span reach, Index key) {
+    const Problem& p = head.problem;
+    next_.restart();
+    if (p.queries <= kTile && p.keys <= kTile) {
+      const Index group = p.heads / p.kv_heads;
+      next_.add_next(head, p.out, p.queries, value_dim_);
+      next_.add_next(head, p.v, p.keys, value_dim_, group);
+      next_.add_next(head, p.k, p.keys, dim_, group);
+      next_.add_next(head, p.q, p.queries, dim_);
+    } else if (reach.size() * (dim_ + value_dim_) > kCached) {
+      next_.add(head.v, reach.within({key, key + kTile}), value_dim_);
+      next_.add(head.k, reach.within({key, key + kTile}), dim_);
+    }
   }
 
   // Returns false if the tile is wholly masked.
@@ -290,7 +307,7 @@ class FlashForward {
   alignas(64) uint32_t hash_[kTile];
   Tokens queries_, keys_;
   Fading fading_;
-  Lookahead ahead_;
+  Lookahead ahead_, next_;
 };
 
 }  // namespace

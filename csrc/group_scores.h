@@ -40,7 +40,8 @@ class GroupScores {
   }
 
   // Returns false if the dense mask leaves none.
-  bool compute(const Head& head, const Group& group, Span keys, const float* q) {
+  bool compute(const Head& head, const Group& group, Span keys, const float* q,
+               Lookahead* ahead = nullptr) {
     const Problem& p = head.problem;
     const Index rows = group.count, width = whole_vectors(keys.size());
     const Index skipped = keys.first - tile_.first;
@@ -48,7 +49,8 @@ class GroupScores {
     if (dense && !gather_offsets(head, group, keys)) return false;
     if (!packed_) rows_to_lanes(head.k[tile_.first], head.k.stride, tile_.size(), p.dim, k_);
     packed_ = true;
-    multiply({q, p.dim, 1}, {k_ + skipped, kTile}, {scores, kTile}, rows, p.dim, width);
+    multiply({q, p.dim, 1}, {k_ + skipped, kTile}, {scores, kTile}, rows, p.dim, width, false,
+             nullptr, ahead);
     if (p.cap) cap_scores(p.cap, rows, width, scores, cap_derivatives);
     const Terms terms(head);
     if (terms.any) terms.add<Along::kKeys>(query_tokens, key_tokens, scores);

@@ -1,7 +1,7 @@
 // The one matrix product behind every tile, and the transposes that feed it.
 #pragma once
 
-#include "simd.h"
+#include "lookahead.h"
 
 namespace regard {
 namespace {
@@ -21,7 +21,7 @@ struct Lanes {
   Index row;
 };
 
-// Hands each vector of a b to finish(row, lane, sum). On the way, `finish` may prefetch.
+// Hands each vector of a b to finish(row, lane, sum). On the way it serves `finish.ahead`.
 template <int Rows, int Vectors, class Finish>
 void multiply_block(const Scalars& a, const Lanes& b, Index depth, const Finish& given) {
   Vec sum[Rows][Vectors];
@@ -42,8 +42,8 @@ void multiply_block(const Scalars& a, const Lanes& b, Index depth, const Finish&
     }
   };
   Index t = 0;
-  for (; Finish::kFetches && t + 16 <= depth; t += 16) {
-    given.fetch();
+  for (; t + 16 <= depth && given.ahead && given.ahead->waits(); t += 16) {
+    given.ahead->fetch_some();
 #pragma GCC unroll 2
     for (Index n = t; n < t + 16; ++n) step(n);
   }
@@ -74,12 +74,11 @@ REGARD_INLINE Index next_rows(Index left) {
 }
 
 struct Write {
-  static constexpr bool kFetches = false;
   Lanes c;
   bool add;
   const float* shrink;
+  Lookahead* ahead;
 
-  void fetch() const {}
   REGARD_INLINE void operator()(Index row, Index lane, Vec sum) const {
     float* to = c.data + row * c.row + lane;
     store(to, !add ? sum : shrink ? sum + load(shrink + lane) * load(to) : sum + load(to));
@@ -89,11 +88,12 @@ struct Write {
 // c[rows, width] = a[rows, depth] b[depth, width]. With `add`, what c held is kept, first
 // multiplied lane by lane by `shrink` if that is given.
 inline void multiply(Scalars a, Lanes b, Lanes c, Index rows, Index depth, Index width,
-                     bool add = false, const float* shrink = nullptr) {
+                     bool add = false, const float* shrink = nullptr, Lookahead* ahead = nullptr) {
   for (Index lane = 0; lane < width; lane += kPanel * kLanes) {
     for (Index r = 0, block; r < rows; r += block) {
       block = next_rows(rows - r);
-      const Write write{{c.data + r * c.row + lane, c.row}, add, shrink ? shrink + lane : nullptr};
+      const Lanes to{c.data + r * c.row + lane, c.row};
+      const Write write{to, add, shrink ? shrink + lane : nullptr, ahead};
       multiply_sized(block, (width - lane) / kLanes, Scalars{a.data + r * a.row, a.row, a.step},
                      Lanes{b.data + lane, b.row}, depth, write);
     }

@@ -32,14 +32,11 @@ constexpr Index kBand = 48;                    // Rows that are fetched ahead to
 
 // What becomes of the micro-kernel's sums.
 struct Blend {
-  static constexpr bool kFetches = true;
   float* to;
   const float* from;
   Index to_row, from_row;
   float alpha, beta;
   Lookahead* ahead;
-
-  REGARD_INLINE void fetch() const { ahead->fetch(2); }
 
   REGARD_INLINE void operator()(Index r, Index lane, Vec sum, Index count = kLanes) const {
     sum *= alpha;
