@@ -97,23 +97,23 @@ REGARD_INLINE float sum_lanes(Vec x) {
   return x[0];
 }
 
-// 2^x for x < 128, to 2e-7. NaN for NaN, and 0 below -127 if subnormals are flushed.
+// 2^f for |f| <= 1/2.
+REGARD_INLINE Vec exp2_fraction(Vec f) {
+  const Vec tail = 0.0555073374f + f * (0.00967151265f + f * 0.00132647271f);
+  return 1.f + f * (0.693146978f + f * (0.240222421f + f * tail));
+}
+
+// 2^x for x < 128, to 2e-7. NaN for NaN, and 0 below -127 while subnormals are flushed.
 REGARD_INLINE Vec exp2(Vec x) {
 #if defined(__AVX512F__)
-  // One instruction takes x - floor(x), and another multiplies by 2^floor(x).
-  const Vec f = _mm512_reduce_ps(x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
-  const Vec tail = 0.0557999127f + f * (0.00901702885f + f * 0.00186713052f);
-  const Vec fraction = 1.f + f * (0.693151295f + f * (0.240164444f + f * tail));
-  return _mm512_maskz_scalef_ps(0xFFFF, fraction, x);
+  const Vec f = _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  return _mm512_maskz_scalef_ps(0xFFFF, exp2_fraction(f), x - f);
 #else
   // Adding 1.5 * 2^23 rounds to an integer, which is left in the low bits with its bias of 127.
   constexpr float kRound = 12582912.f + 127.f;
   x = greater(splat(-127.f), x);
   const Vec rounded = x + kRound;
-  const Vec f = x - (rounded - kRound);
-  const Vec tail = 0.0555073374f + f * (0.00967151265f + f * 0.00132647271f);
-  const Vec fraction = 1.f + f * (0.693146978f + f * (0.240222421f + f * tail));
-  return fraction * (Vec)((BitVec)rounded << 23);
+  return exp2_fraction(x - (rounded - kRound)) * (Vec)((BitVec)rounded << 23);
 #endif
 }
 

@@ -163,7 +163,9 @@ class Job:
         network, objective = copy.deepcopy(network).train(), self.task.objective(network)
         network.zero_grad()
         with torch.random.fork_rng(devices=[]), PeakMemory() as memory:
-            backpropagate(network, objective, objective.median_batch(), self._recipe)
+            backpropagate(
+                network, objective, objective.median_batch(), self._recipe.suited_to(network)
+            )
         for optimizer in (stepped := optimizers(network, self._recipe)):
             optimizer.step()  # Which allocates its state.
         kept = (x for o in stepped for state in o.state.values() for x in state.values())

@@ -23,3 +23,11 @@ def products_in(precision: Precision) -> AbstractContextManager[Any]:
 def _has_bfloat16() -> bool:
     capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+
+
+def suited_to(model: torch.nn.Module, precision: Precision) -> Precision:
+    """On a CPU, small linear maps train faster in float32, which has kernels of our own."""
+    maps = (m.weight for m in model.modules() if isinstance(m, torch.nn.Linear))
+    on_cpu = all(weight.is_cpu for weight in model.parameters())
+    small = on_cpu and all(weight.numel() <= 2**16 for weight in maps)
+    return "float32" if precision == "auto" and small else precision

@@ -1,9 +1,11 @@
 """How a model is trained."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Literal, Self
 
-from regard.training.precision import Precision
+from torch import nn
+
+from regard.training.precision import Precision, suited_to
 
 OptimizerName = Literal["muon", "adamw"]
 
@@ -28,6 +30,9 @@ class Recipe:
         """Every other field comes from the attribute of that name in a task's terms."""
         shared = (field.name for field in fields(cls) if field.name not in ("lr", "seed"))
         return cls(**{name: getattr(terms, name) for name in shared}, lr=lr, seed=seed)
+
+    def suited_to(self, model: nn.Module) -> Self:
+        return replace(self, precision=suited_to(model, self.precision))
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the run that is done, from 0 to 1."""

@@ -78,7 +78,8 @@ class Trainer:
     """Trains a model in a run folder, going on from the folder's checkpoint if it has one."""
 
     def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
-        self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        self.model, self.objective, self.out = model, objective, out
+        self.recipe = recipe.suited_to(model)
         keep_freed_memory()
         self.optimizers = optimizers(model, recipe)
         self.weights = list(model.parameters())
