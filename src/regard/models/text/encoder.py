@@ -203,7 +203,9 @@ class Encoder(Classifier):
         if not self._is_additive or self.head != "labels":
             return None
         features = self.features(tokens[None])[0]
-        return features @ self.classify.get_parameter("0.weight").T / len(tokens)
+        weight = self.classify.get_submodule("0").weight  # In int8 it is no parameter.
+        assert isinstance(weight, Tensor)
+        return features @ weight.T / len(tokens)
 
 
 def _body(s: EncoderSettings) -> Stack | Bare | Latents:
