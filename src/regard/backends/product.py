@@ -11,7 +11,9 @@ from regard.backends.native.eager import Kernel, applier
 
 # The vendors' libraries do as well on larger weights, and better where they have a matrix unit.
 MOST_WEIGHTS = 2**22
-LEAST_WORK = 2**18  # Multiplications. With fewer, the Python around the kernel costs more.
+# Multiplications. With fewer, the Python around the kernel costs more than it saves. Most of the
+# saving is in backward, so a linear map with no gradient needs eight times as many.
+LEAST_WORK = 2**20
 TUNED = ("avx512", "avx2")
 
 _LAYOUT = "4q 2d 17q "
@@ -72,7 +74,7 @@ def trains(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         serves(x, weight, bias)
         and weight.ndim == 2
         and x.shape[-1:] == weight.shape[1:]
-        and x.numel() * len(weight) >= LEAST_WORK
+        and x.numel() * len(weight) >= LEAST_WORK * (1 if torch.is_grad_enabled() else 8)
         and weight.numel() <= MOST_WEIGHTS
         and weight.is_contiguous()
         and (bias is None or (bias.shape == weight.shape[:1] and bias.is_contiguous()))
