@@ -3,7 +3,7 @@
 from dataclasses import replace
 from types import SimpleNamespace
 
-from regard.studies.bench.standings import measure
+from regard.studies.bench.standings import hold, measure
 
 PEAKS = {"fma": 1e9, "matmul": 8e8, "bandwidth": 1e8, "native": True}
 
@@ -12,7 +12,9 @@ def once(case, rounds=1):
     def race():
         return replace(case.race(), least_rounds=rounds, rest=0.0)
 
-    return measure("test", SimpleNamespace(group=case.group, name=case.name, race=race), 0, PEAKS)
+    timed = measure("test", SimpleNamespace(group=case.group, name=case.name, race=race), 0)
+    hold(timed, PEAKS)
+    return timed
 
 
 def entrants(timed):

@@ -25,6 +25,7 @@ class Entrant(TypedDict):
     name: str
     role: Role
     seconds: Reading
+    same_work: bool  # Whether the case's FLOPs and bytes are its own.
     share: float | None  # Of the peak that binds the case.
     memory_bytes: int | None  # The rise in resident size. None where the system does not tell.
     error: float | None  # From regard's result. None if the two compute different things.

@@ -4,7 +4,7 @@ import os
 import platform
 import shutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +18,7 @@ from regard.errors import RegardWarning
 from regard.machine import describe_machine, physical_memory
 from regard.report.doctor import Check, Diagnosis
 from regard.studies import peers
-from regard.studies.kernel_families import FAMILIES, pairwise
+from regard.studies.kernel_families import FAMILIES, Call, Family, pairwise
 from regard.training.precision import products_in
 
 _TOLERANCE = 1e-3
@@ -60,7 +60,7 @@ def diagnose() -> Diagnosis:
 def _backend(name: str) -> Check:
     if name == "native" and library.MISSING:
         return _unusable(name, library.MISSING, _BUILD)
-    return _tried(name, name, pairwise)
+    return _tried(name, name, Family(lambda: True, pairwise))
 
 
 def _kernel(name: str) -> Check:
@@ -69,23 +69,23 @@ def _kernel(name: str) -> Check:
         return _unusable(name, library.MISSING, _BUILD)
     if not family.loaded():  # Its callers would fall back to PyTorch, and so pass.
         return _unusable(name, "it was built from another version", "Install regard again.")
-    return _tried(name, "native", family.call)
+    return _tried(name, "native", family)
 
 
-def _tried(name: str, backend: str, call: Callable[[], list[Tensor]]) -> Check:
+def _tried(name: str, backend: str, family: Family) -> Check:
     """The call's results on this backend are held to the reference's."""
 
-    def on(backend: str) -> list[Tensor]:
+    def on(backend: str, call: Call) -> list[Tensor]:
         with use_backend(backend), torch.random.fork_rng(devices=[]), torch.enable_grad():
             torch.default_generator.manual_seed(0)
             return call()
 
     try:
-        pairs = list(zip(on(backend), on("reference"), strict=True))
+        found, wanted = on(backend, family.call), on("reference", family.definition or family.call)
     except Exception as error:  # Whatever it is, this is the command that reports it.
         return _unusable(name, f"{type(error).__name__}: {error}", _REPORT)
     close = partial(torch.allclose, rtol=_TOLERANCE, atol=_TOLERANCE)
-    if not all(close(ours, expected) for ours, expected in pairs):
+    if not all(close(a, b) for a, b in zip(found, wanted, strict=True)):
         return _unusable(name, "its result differs from the reference", _REPORT)
     return Check(name=name, usable=True, note="", fix="")
 

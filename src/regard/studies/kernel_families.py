@@ -7,20 +7,25 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from regard.backends import convolution, linear, norms
+from regard.backends import convolution, gru, linear, norms, product, softmax_error
 from regard.backends.fused import Fused
 from regard.backends.native import decode_launch, edge_launch, library, scan_launch
+from regard.backends.native.eager import Kernel
+from regard.backends.native.gru import is_built
+from regard.layers import dropout
 from regard.layers.attend import attend
 from regard.layers.attention import Attention
 from regard.layers.scan import scan
 
 _SHAPE = (2, 2, 37, 16)  # An odd length leaves a partial tile.
+Call = Callable[[], list[Tensor]]  # On random tensors: its result, and any gradients.
 
 
 @dataclass(frozen=True)
 class Family:
     loaded: Callable[[], object]  # True if the library has it.
-    call: Callable[[], list[Tensor]]  # On random tensors: its result, and any gradients.
+    call: Call
+    definition: Call | None = None  # If the call on the reference backend would not be one.
 
 
 def pairwise() -> list[Tensor]:
@@ -70,13 +75,34 @@ def _convolution() -> list[Tensor]:
     return _both_passes(run, _SHAPE[1:], (_SHAPE[3], 4))
 
 
+def _product(multiply: Callable[[Tensor, Tensor], Tensor]) -> list[Tensor]:
+    return [multiply(torch.randn(101, 67), torch.randn(67, 83))]
+
+
+def _softmax_error(dtype: torch.dtype) -> list[Tensor]:
+    found = softmax_error.softmax_error(torch.randn(5, 37).to(dtype), torch.arange(5), 0.9)
+    return [x.float() for x in found]
+
+
+def _dropout(module: Callable[[float], torch.nn.Module]) -> list[Tensor]:
+    """Each draws its own mask, but leaves the same values."""
+    return [module(0.2)(torch.ones(_SHAPE)).unique()]
+
+
+def _gru(run: Callable[..., gru.Steps]) -> list[Tensor]:
+    def states(inputs: Tensor, first: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        return run(inputs, first, weight / 4, bias).states
+
+    return _both_passes(states, (2, 9, 48), (2, 16), (48, 16), (48,))
+
+
 def _both_passes(function: Callable[..., Tensor], *shapes: tuple[int, ...]) -> list[Tensor]:
     inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
     out = function(*inputs)
     return [out.detach(), *torch.autograd.grad(out, inputs, torch.randn(out.shape))]
 
 
-def _has(kernel: Fused) -> Callable[[], bool]:
+def _has(kernel: Fused | Kernel) -> Callable[[], bool]:
     return lambda: kernel.takes(torch.zeros(1))
 
 
@@ -90,4 +116,18 @@ FAMILIES = {
     "few-row product": Family(_takes_few_rows, _few_rows),
     "norm": Family(_has(norms.kernel), _norm),
     "convolution": Family(_has(convolution.kernel), _convolution),
+    "training product": Family(
+        _has(product.kernel), partial(_product, product.product), partial(_product, torch.mm)
+    ),
+    "vocabulary loss": Family(
+        _has(softmax_error.kernel),
+        partial(_softmax_error, torch.float32),
+        partial(_softmax_error, torch.float64),
+    ),
+    "dropout": Family(
+        _has(dropout.kernel),
+        partial(_dropout, dropout.Dropout),
+        partial(_dropout, torch.nn.Dropout),
+    ),
+    "gru": Family(is_built, partial(_gru, gru.run), partial(_gru, gru.reference)),
 }

@@ -12,9 +12,9 @@ from regard.measurements import Benchmark, Timed
 from regard.report import formats
 from regard.report.bench_page import render
 from regard.results import FORMAT
-from regard.studies.bench.peaks import measure_peaks
+from regard.studies.bench.peaks import higher, measure_peaks
 from regard.studies.bench.race import Entry, Unavailable
-from regard.studies.bench.standings import measure, summary
+from regard.studies.bench.standings import hold, measure, summary
 from regard.studies.bench.suites import CASES, DENSE, SUITES, Given
 from regard.studies.outcome import report_folder, tell
 from regard.studies.peers import installed
@@ -45,19 +45,22 @@ def bench(
     # Training and loading a model ask for this. So it holds in every suite, and for the peers too.
     keep_freed_memory()
     tell("Measuring the machine's peaks", True)
-    peaks, total = measure_peaks(), len(waiting)
+    early, total = measure_peaks(), len(waiting)
     cases: list[Timed] = []
     skipped: dict[str, str] = {}
     while waiting:  # A suite's models are freed with its last case.
         name, entry = waiting.pop(0)
         tell(f"{total - len(waiting)}/{total} {_title(entry)}", True)
         try:
-            cases.append(measure(name, entry, SECONDS if seconds is None else seconds, peaks))
+            cases.append(measure(name, entry, SECONDS if seconds is None else seconds))
         except Unavailable as error:
             if not (cases or waiting):
                 raise
             skipped[_title(entry)] = str(error)
 
+    peaks = higher(early, measure_peaks())  # In case something else ran at one of the two times.
+    for case in cases:
+        hold(case, peaks)
     dense = dict.fromkeys(c["group"] for c in cases if c["group"].startswith(DENSE))
     results = Benchmark(
         format=FORMAT,

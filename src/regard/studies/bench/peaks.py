@@ -36,6 +36,15 @@ def measure_peaks(tries: int = 10) -> Peaks:
     return Peaks(fma=fma, matmul=matmul, bandwidth=bandwidth, native=native)
 
 
+def higher(a: Peaks, b: Peaks) -> Peaks:
+    return Peaks(
+        fma=max(a["fma"], b["fma"]),
+        matmul=max(a["matmul"], b["matmul"]),
+        bandwidth=max(a["bandwidth"], b["bandwidth"]),
+        native=a["native"],
+    )
+
+
 def run_kernel(data: Tensor | None, count: int) -> tuple[int, float]:
     """Adds up nearly `count` floats, or makes as many multiply-adds. Their number, and the sum."""
     done, total = ctypes.c_int64(), ctypes.c_float()

@@ -93,7 +93,7 @@ class ScanCase:
             turn = partial(take_turn, way, dout=x.v.detach())
             turn()
             entered.append(Runner(name, turn, "aside", same_work=False))
-        return Race(entered, x.flops, skipped=skipped)
+        return Race(entered, x.flops, skipped=skipped, least_rounds=5)
 
     def _yardsticks(self, x: Inputs) -> dict[str, Way]:
         if self.kind == "kimi-delta":

@@ -10,18 +10,14 @@ from regard.studies.bench.race import Entry, Record, Runner
 from regard.studies.bench.timing import seeded
 
 
-def measure(suite: str, entry: Entry, seconds: float, peaks: Peaks) -> Timed:
-    """regard first, then the peers from the fastest, then the asides."""
+def measure(suite: str, entry: Entry, seconds: float) -> Timed:
+    """regard first, then the peers from the fastest, then the asides. `hold` adds the shares."""
     with seeded():
         race = entry.race()
         records = race.run(seconds)
     flops, read = race.work() if race.work else (race.flops, race.bytes)
-    floors: dict[Bound, float] = {"fma": (flops or 0) / peaks["fma"]}
-    floors["memory"] = (read or 0) / peaks["bandwidth"]
-    bound = max(floors, key=floors.__getitem__)
     ours, *others = (
-        _entrant(runner, record, floors[bound])
-        for runner, record in zip(race.runners, records, strict=True)
+        _entrant(runner, record) for runner, record in zip(race.runners, records, strict=True)
     )
     peers = sorted((e for e in others if e["role"] == "peer"), key=lambda e: e["seconds"]["value"])
     return Timed(
@@ -33,7 +29,7 @@ def measure(suite: str, entry: Entry, seconds: float, peaks: Peaks) -> Timed:
         rounds=len(records[0].seconds),
         flops=flops,
         bytes=read,
-        bound=bound if floors[bound] else None,
+        bound=None,
         entrants=[ours, *peers, *(e for e in others if e["role"] != "peer")],
         peer=peers[0]["name"] if peers else None,
         gain=peers[0]["seconds"]["value"] / ours["seconds"]["value"] if peers else None,
@@ -41,13 +37,27 @@ def measure(suite: str, entry: Entry, seconds: float, peaks: Peaks) -> Timed:
     )
 
 
-def _entrant(runner: Runner, record: Record, floor: float) -> Entrant:
+def hold(case: Timed, peaks: Peaks) -> None:
+    """Fills in the peak that binds the case, and its entrants' shares of that."""
+    floors: dict[Bound, float] = {
+        "fma": (case["flops"] or 0) / peaks["fma"],
+        "memory": (case["bytes"] or 0) / peaks["bandwidth"],
+    }
+    if floor := max(floors.values()):
+        case["bound"] = max(floors, key=floors.__getitem__)
+        for entrant in case["entrants"]:
+            if entrant["same_work"]:
+                entrant["share"] = floor / entrant["seconds"]["value"]
+
+
+def _entrant(runner: Runner, record: Record) -> Entrant:
     low, median, high = np.quantile(record.seconds, [0.25, 0.5, 0.75]).tolist()
     return Entrant(
         name=runner.name,
         role=runner.role,
         seconds=Reading(value=median, low=low, high=high),
-        share=floor / median if floor and runner.same_work else None,
+        same_work=runner.same_work,
+        share=None,
         memory_bytes=record.memory_bytes,
         error=runner.error,
         compile_seconds=runner.compile_seconds,
