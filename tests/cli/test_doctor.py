@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from regard.backends import dispatch
+from regard.backends import dispatch, product
 from regard.backends.native import library
 from regard.studies import doctor, peers
 from regard.studies.kernel_families import FAMILIES
@@ -27,7 +27,8 @@ main(["doctor"])
 
 def test_a_sound_installation_has_every_backend_and_kernel():
     found = json.loads(succeeds("doctor", "--json").out)
-    assert all(check["usable"] for check in found["backends"] + found["kernels"])
+    assert all(check["usable"] for check in found["backends"])
+    assert all(check["usable"] or "serves instead" in check["note"] for check in found["kernels"])
     assert [check["name"] for check in found["backends"]] == list(dispatch.BACKENDS)
     assert found["instruction_set"] == found["instruction_sets"][0] == library.instruction_set
     assert (found["threads"], found["devices"][0]) == (torch.get_num_threads(), "cpu")
@@ -36,7 +37,8 @@ def test_a_sound_installation_has_every_backend_and_kernel():
 @pytest.mark.parametrize("name", FAMILIES)
 def test_each_familys_call_reaches_native_code(name, monkeypatch):
     monkeypatch.setattr(library, "instruction_set", "absent")
-    assert "KeyError: 'absent'" in doctor._kernel(name)["note"]
+    monkeypatch.setattr(product, "TUNED", ("absent",))
+    assert "KeyError: 'absent'" in doctor._tried(name, "native", FAMILIES[name])["note"]
 
 
 def test_a_wrong_kernel_and_an_outdated_one_are_told_apart(monkeypatch):

@@ -69,6 +69,8 @@ def _kernel(name: str) -> Check:
         return _unusable(name, library.MISSING, _BUILD)
     if not family.loaded():  # Its callers would fall back to PyTorch, and so pass.
         return _unusable(name, "it was built from another version", "Install regard again.")
+    if family.only_on and library.instruction_set not in family.only_on:
+        return _unusable(name, f"PyTorch's serves instead on {library.instruction_set}", "")
     return _tried(name, "native", family)
 
 

@@ -1,6 +1,6 @@
 """A small call that reaches each family of native kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -26,6 +26,7 @@ class Family:
     loaded: Callable[[], object]  # True if the library has it.
     call: Call
     definition: Call | None = None  # If the call on the reference backend would not be one.
+    only_on: Sequence[str] = ()  # The instruction sets on which it is used, if not all.
 
 
 def pairwise() -> list[Tensor]:
@@ -117,7 +118,10 @@ FAMILIES = {
     "norm": Family(_has(norms.kernel), _norm),
     "convolution": Family(_has(convolution.kernel), _convolution),
     "training product": Family(
-        _has(product.kernel), partial(_product, product.product), partial(_product, torch.mm)
+        _has(product.kernel),
+        partial(_product, product.product),
+        partial(_product, torch.mm),
+        product.TUNED,
     ),
     "vocabulary loss": Family(
         _has(softmax_error.kernel),
