@@ -117,7 +117,7 @@ struct Direct : Widening {
 #define REGARD_SDOT "sdot"
 #else
   static bool available() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
-#define REGARD_SDOT ".arch_extension dotprod\n\tsdot"
+#define REGARD_SDOT ".arch armv8.2-a+dotprod\n\tsdot"
 #endif
 
   REGARD_INLINE IntVec add(IntVec sum, const int32_t* codes) const {
