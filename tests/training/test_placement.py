@@ -23,6 +23,8 @@ def test_auto_takes_the_current_gpu_and_a_number_must_exist(monkeypatch):
         monkeypatch.setattr(torch.cuda, name, lambda value=value: value)
     assert choose_device("auto") == choose_device("cuda") == torch.device("cuda", 1)
     assert (choose_device(GPU), choose_device("cpu")) == (GPU, CPU)
+    assert choose_device("auto", int8=True) == CPU
+    assert "for a CPU" in refusal("generate", "run", "--int8", "--device", "cuda")
     with pytest.raises(RegardError, match=r"no cuda:2\. Choose from cuda:0, cuda:1"):
         choose_device("cuda:2")
 

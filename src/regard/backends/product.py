@@ -7,11 +7,13 @@ from torch import Tensor
 
 from regard.backends import dispatch
 from regard.backends.native import library
-from regard.backends.native.eager import Kernel
+from regard.backends.native.eager import Kernel, applier
 
 # The vendors' libraries do as well on larger weights, and better where they have a matrix unit.
 MOST_WEIGHTS = 2**22
-LEAST_WORK = 2**18  # Multiplications. With fewer, the Python around the kernel costs more.
+# Multiplications. With fewer, the Python around the kernel costs more than it saves. Most of the
+# saving is in backward, so a linear map with no gradient needs eight times as many.
+LEAST_WORK = 2**20
 TUNED = ("avx512", "avx2")
 
 _LAYOUT = "4q 2d 17q "
@@ -67,19 +69,19 @@ def _matrix(x: Tensor | None) -> tuple[int, ...]:
 
 
 def trains(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
-    """Whether `TrainedLinear` serves this call of a linear map. It trusts these shapes."""
+    """Whether `trained_linear` serves this call of a linear map. It trusts these shapes."""
     return (
         serves(x, weight, bias)
         and weight.ndim == 2
         and x.shape[-1:] == weight.shape[1:]
-        and x.numel() * len(weight) >= LEAST_WORK
+        and x.numel() * len(weight) >= LEAST_WORK * (1 if torch.is_grad_enabled() else 8)
         and weight.numel() <= MOST_WEIGHTS
         and weight.is_contiguous()
         and (bias is None or (bias.shape == weight.shape[:1] and bias.is_contiguous()))
     )
 
 
-class TrainedLinear(torch.autograd.Function):
+class _Linear(torch.autograd.Function):
     """x weight^T + bias. One launch gives all three gradients."""
 
     @staticmethod
@@ -126,3 +128,6 @@ class TrainedLinear(torch.autograd.Function):
             *second,
         )
         return dx, dweight, dbias
+
+
+trained_linear = applier(_Linear)

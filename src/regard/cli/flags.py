@@ -38,6 +38,7 @@ ModelsTask = Annotated[str | None, Argument(metavar="TASK", help=f"{_TASKS}; or 
 Attention = Annotated[
     str | None, _flag("SPEC", "A mechanism for the same weights, such as 'sliding-window(64)'.")
 ]
+Int8 = Annotated[bool, Option("--int8", help="Multiply in 8 bits: faster, and nearly as exact.")]
 To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
 Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
 Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
@@ -124,10 +125,10 @@ TRAINING = {
 }
 
 
-def placement(device: str | None, precision: Any) -> "Placement":
+def placement(device: str | None, precision: Any, int8: bool = False) -> "Placement":
     from regard.training.placement import Placement
 
-    return Placement.for_use(device, precision)
+    return Placement.for_use(device, precision, int8)
 
 
 def also(group: dict[str, Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -14,13 +14,14 @@ _COMMANDS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def print_continuation(
-    run: str, prompt: str, attention: str | None, placement: Placement, **settings: Any
+    run: str, prompt: str, attention: str | None, placement: Placement, int8: bool, **settings: Any
 ) -> None:
     """The prompt, unless it is a message of a chat; what the model adds; and a line end.
 
     `settings` are those of `stream`.
     """
-    model, terminal = load(open_model(run, attention).on(placement.device)), sys.stdout.isatty()
+    stored = open_model(run, attention).in_int8(int8).on(placement.device)
+    model, terminal = load(stored), sys.stdout.isatty()
     pieces = model.stream(prompt, **settings)
     shown = "" if model.in_chat(settings.get("chat"), settings.get("system")) else prompt
     with placement.autocast():

@@ -19,9 +19,12 @@ def translate_file(
     to: str | None,
     prefix: str | None,
     placement: Placement,
+    int8: bool,
 ) -> None:
     check_places(source, {"--output": output, "--align": align})
-    searcher = load(open_model(run, attention).on(placement.device), to, prefix).searcher
+    searcher = load(
+        open_model(run, attention).in_int8(int8).on(placement.device), to, prefix
+    ).searcher
     lines = read_input(source, "sentence")
     with placement.autocast():
         found = searcher.run(lines, beam, batch_size, length_penalty, align is not None)
