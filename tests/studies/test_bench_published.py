@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 from regard import RegardError
@@ -25,6 +27,14 @@ def test_greedy_search_gives_the_same_tokens_in_every_program(sentences):
     assert ours["facts"]["bleu"] > 30 and timed["bytes"] > 4 * 150e6
     for peer in peers:
         assert (peer["facts"]["same_lines"], peer["facts"]["bleu"]) == (1, ours["facts"]["bleu"])
+
+
+def test_int8_is_timed_beside_our_float32_and_a_missing_peer_is_skipped(sentences, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2", None)
+    timed = once(Translating(sentences, beam=4, int8=True))
+    assert list(entrants(timed)) == ["regard", "regard, float32"]
+    assert all(entrant["facts"]["bleu"] > 30 for entrant in timed["entrants"])
+    assert "pip install ctranslate2" in timed["skipped"]["CTranslate2"]
 
 
 def test_a_peer_that_writes_something_else_is_not_timed(sentences, monkeypatch):

@@ -102,11 +102,11 @@ def _training(given: Given) -> Sequence[Entry]:
 
 def _translate(given: Given) -> Sequence[Entry]:
     sentences = Sentences.read(given.data, given.lines or LINES, given.batch_size or BATCH_SIZE)
-    return [Translating(sentences, beam) for beam in (1, 4)]
+    return [Translating(sentences, beam, int8) for int8 in (False, True) for beam in (1, 4)]
 
 
 def _generate(given: Given) -> Sequence[Entry]:
-    return [Generating()]
+    return [Generating(), Generating(int8=True)]
 
 
 def _growth(given: Given) -> Sequence[Entry]:
