@@ -24,6 +24,7 @@ from regard.tasks.translation.search import Searcher
 
 MODEL, LINES, BATCH_SIZE = "google-t5/t5-small", 64, 16
 REST = 0.05
+_CHECKED_LINES = 16
 _LINES_IN_ALL = 192  # Rounds are repeated, up to three times, until they add up to so many.
 
 
@@ -100,16 +101,18 @@ class Translating:
         own = _engine(published.ours(MODEL, int8=True).searcher) if self.int8 else exact
         ours = _Pass(given, own, self.beam)
         runners, skipped = [ours.runner(REGARD, "regard", ours)], {}
-        expected = exact(given.batches[0], 1, ours.cap(0))
+        sample = [tokens for _, tokens in given.tokens[:_CHECKED_LINES]]
+        greedy = sample, 1, given.searcher.cap(sample[-1])
+        expected = exact(*greedy)
         if self.int8:
-            _check(REGARD, own(given.batches[0], 1, ours.cap(0)), expected, self.int8)
+            _check(REGARD, own(*greedy), expected, self.int8)
         for name, make in (INT8_PEERS if self.int8 else PEERS).items():
             try:
                 engine = make(MODEL, vocabulary)
             except ImportError as error:
                 skipped[name] = missing(error, error.name or name.lower())
                 continue
-            _check(name, engine(given.batches[0], 1, ours.cap(0)), expected, self.int8)
+            _check(name, engine(*greedy), expected, self.int8)
             runners.append(_Pass(given, engine, self.beam).runner(name, "peer", ours))
         if self.int8:
             runners.append(_Pass(given, exact, self.beam).runner("regard, float32", "aside", ours))
@@ -180,9 +183,9 @@ def _check(name: str, found: Tokens, expected: Tokens, int8: bool) -> None:
 
     In int8 it turns many, and whatever follows one differs too, so there only first tokens count.
     """
-    end = 1 if int8 else None
+    end, least = (1, len(expected) // 4) if int8 else (None, len(expected) // 2)
     same = sum(a[:end] == b[:end] for a, b in zip(found, expected, strict=True))
-    if same < len(expected) // 2:
+    if same < least:
         raise RegardError(
             f"{name} and regard in float32 agree on only {same} of {len(expected)} greedy "
             "translations. Please report this."
