@@ -151,6 +151,7 @@ class FlashForward {
     ahead_.add(head.v, before(keys), value_dim_);
     ahead_.add(head.k, before(keys), dim_);
     ahead_.add(head.q, before(queries), dim_);
+    if (head.problem.queries > kTile) ahead_.add(head.out, queries, value_dim_);
   }
 
   // At the next head if this one is short, or the next tile if the keys overflow the cache.
