@@ -47,7 +47,7 @@ void multiply_block(const Scalars& a, const Lanes& b, Index depth, const Finish&
 #pragma GCC unroll 2
     for (Index n = t; n < t + 16; ++n) step(n);
   }
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (; t < depth; ++t) step(t);
   const Finish finish = given;  // A copy, which no store can change.
 #pragma GCC unroll 6
