@@ -7,15 +7,17 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from regard.backends import convolution, gru, linear, norms, product, softmax_error
+from regard.backends import convolution, gru, int8, linear, norms, product, rotary, softmax_error
 from regard.backends.fused import Fused
 from regard.backends.native import decode_launch, edge_launch, library, scan_launch
 from regard.backends.native.eager import Kernel
 from regard.backends.native.gru import is_built
+from regard.core.place import Place
 from regard.layers import dropout
 from regard.layers.attend import attend
 from regard.layers.attention import Attention
 from regard.layers.scan import scan
+from regard.position.rope import RoPE
 
 _SHAPE = (2, 2, 37, 16)  # An odd length leaves a partial tile.
 Call = Callable[[], list[Tensor]]  # On random tensors: its result, and any gradients.
@@ -63,6 +65,15 @@ def _few_rows() -> list[Tensor]:
 @torch.no_grad()
 def _takes_few_rows() -> bool:
     return linear.takes(torch.zeros(3, 256), torch.zeros(512, 256), None)
+
+
+def _int8() -> list[Tensor]:
+    return [int8.Int8Linear(torch.randn(37, 80) / 9)(torch.randn(7, 80))]
+
+
+@torch.no_grad()
+def _rotary() -> list[Tensor]:
+    return [RoPE()(torch.randn(_SHAPE), Place(torch.arange(37)[None]))]
 
 
 def _norm() -> list[Tensor]:
@@ -115,6 +126,8 @@ FAMILIES = {
     "delta scan": Family(lambda: scan_launch.SCANNERS, partial(_scan, delta=True)),
     "edges": Family(lambda: edge_launch.KERNELS, _edges),
     "few-row product": Family(_takes_few_rows, _few_rows),
+    "int8 product": Family(lambda: int8.KERNELS, _int8),
+    "rotary": Family(lambda: rotary.KERNELS, _rotary),
     "norm": Family(_has(norms.kernel), _norm),
     "convolution": Family(_has(convolution.kernel), _convolution),
     "training product": Family(
