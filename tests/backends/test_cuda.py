@@ -51,26 +51,21 @@ def test_plain_calls_go_to_sdpa(forms, lengths):
     assert chosen(forms, *lengths) == "sdpa"
 
 
-def test_what_sdpa_would_need_a_copy_or_the_whole_matrix_for_goes_to_triton():
-    assert chosen("causal", dtype=FLOAT32) == "sdpa"
-    assert chosen("causal grouped", dtype=FLOAT32) == "triton"
-    assert chosen("causal", 30, 130, dtype=FLOAT32) == chosen("causal", 130, 30) == "triton"
-    assert chosen("causal", dim=7) == "triton"
+@pytest.mark.parametrize("forms", ["padding", "segments", "window", "mask", "bias"])
+def test_a_small_mask_goes_to_sdpa(forms):
+    assert chosen(forms) == chosen(f"{forms} causal grouped", 30, 130, dtype=FLOAT32) == "sdpa"
 
 
-@pytest.mark.parametrize(
-    "forms",
-    ["padding", "segments", "window", "mask", "bias", "slopes", "cap", "spans", "lse", "logistic"],
-)
-def test_each_form_goes_to_triton(forms):
-    assert chosen(forms) == chosen(f"{forms} longformer table dropout") == "triton"
-
-
-def test_long_patterns_and_fixed_biases_go_to_flex_and_what_it_lacks_to_triton():
-    for forms in ("causal window", "longformer", "causal slopes", "cap"):
+def test_long_patterns_large_masks_and_biases_go_to_flex():
+    for forms in ("causal window", "longformer", "causal slopes", "cap", "table", "lse"):
         assert chosen(forms, 1024, dim=16) == "flex"
-    for forms in ("window dropout", "table", "window padding", "segments", "logistic"):
-        assert chosen(forms, 1024, dim=16) == "triton"
+    assert chosen("causal padding", 2049, dim=16) == "flex"
+
+
+def test_what_neither_has_goes_to_triton():
+    for forms in ("dropout", "longformer table dropout", "logistic", "slopes bias"):
+        assert chosen(forms) == "triton"
+    assert chosen("slopes", 1, 130) == "triton"
 
 
 def test_a_pattern_with_only_a_definition_goes_to_flex_if_that_has_the_rest():

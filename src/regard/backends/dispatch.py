@@ -121,8 +121,9 @@ def choose(call: Call | Scan) -> str:
     name = next(name for name in BACKENDS if not declines(name, call))
     if isinstance(call, Scan):
         return name
-    if call.q.is_cuda and (name == "triton" or (name == "sdpa" and not sdpa.is_direct(call))):
-        return _skipping(call) or name
+    if call.q.is_cuda and (name == "triton" or (name == "sdpa" and not _suits_sdpa(call))):
+        # These two need no copy of a mask, and skip what it hides. Ours takes what PyTorch's lacks.
+        return next((each for each in ("flex", "triton") if not declines(each, call)), name)
     if call.fused and name == "tiled":
         reason = (triton if call.q.is_cuda else native).declines(call)
         raise RegardError(
@@ -132,11 +133,8 @@ def choose(call: Call | Scan) -> str:
     return name
 
 
-def _skipping(call: Call) -> str | None:
-    """These two need no copy of a mask, and skip what it hides."""
-    if flex.suits(call) and not flex.declines(call):
-        return "flex"
-    return None if triton.declines(call) else "triton"
+def _suits_sdpa(call: Call) -> bool:
+    return sdpa.is_direct(call) or not (sdpa.is_large(call) or flex.suits(call))
 
 
 def admit(call: Call | Scan) -> str:

@@ -17,8 +17,7 @@ def declines(call: Call) -> str | None:
         return "it has only the dot-product score"
     if call.cap or call.terms or call.normalize or call.sinks is not None or call.edits:
         return "it has only softmax, with a dense mask or bias"
-    large = call.shape[2] * call.shape[3] > _LARGEST_PATTERN
-    if call.sight.selections or call.sight.unlowered() or (call.sight.patterns and large):
+    if call.sight.selections or call.sight.unlowered() or (call.sight.patterns and is_large(call)):
         return "this choice of keys would need a mask of time x time"
     if call.wants_lse:
         return "it does not give the rows' sums"
@@ -31,6 +30,10 @@ def declines(call: Call) -> str | None:
     if call.needs_plain_autograd():
         return "torch.func and forward-mode derivatives take the reference"
     return None
+
+
+def is_large(call: Call) -> bool:
+    return call.shape[2] * call.shape[3] > _LARGEST_PATTERN
 
 
 def is_direct(call: Call) -> bool:

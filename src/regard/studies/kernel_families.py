@@ -88,7 +88,7 @@ def _convolution() -> list[Tensor]:
 
 
 def _product(multiply: Callable[[Tensor, Tensor], Tensor]) -> list[Tensor]:
-    return [multiply(torch.randn(101, 67), torch.randn(67, 83))]
+    return [multiply(torch.randn(131, 97), torch.randn(97, 83))]
 
 
 def _softmax_error(dtype: torch.dtype) -> list[Tensor]:
