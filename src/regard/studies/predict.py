@@ -19,7 +19,13 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def predict_file(
-    run: str, source: str, output: str, attention: str | None, placement: Placement, **given: Any
+    run: str,
+    source: str,
+    output: str,
+    attention: str | None,
+    placement: Placement,
+    int8: bool,
+    **given: Any,
 ) -> None:
     """By the name of `output`: JSON Lines, CSV under a header, or else cells between tabs."""
     check_places(source, {"--output": output})
@@ -28,7 +34,7 @@ def predict_file(
     kind = Path(output).suffix.lower()
     if kind in (".xlsx", ".xls", ".json", ".parquet"):
         raise RegardError(f"predict writes no {kind} file. End --output in .csv, .tsv or .jsonl.")
-    model = load(run, attention, device=placement.device)
+    model = load(run, attention, int8=int8, device=placement.device)
     if not isinstance(model, Predictor):
         raise open_model(run).mistaken("a model of labels or forecasts")
     with placement.autocast():

@@ -174,7 +174,9 @@ class Job:
         network.to(self.device).zero_grad()  # Which also lays out a copied RNN as cuDNN needs it.
         gpus = [] if self.device == CPU else [self.device]
         with torch.random.fork_rng(devices=gpus), PeakMemory() as memory:
-            backpropagate(network, objective, objective.median_batch(), self._recipe)
+            backpropagate(
+                network, objective, objective.median_batch(), self._recipe.suited_to(network)
+            )
         for optimizer in (stepped := optimizers(network, self._recipe)):
             optimizer.step()  # Which allocates its state.
         kept = (x for o in stepped for state in o.state.values() for x in state.values())
