@@ -18,6 +18,7 @@ from regard.data.vocabulary import Vocabulary
 _LONGEST = 4096
 _PIECE = re.compile(rf".{{1,{_LONGEST}}}(?:\Z|(?<=\S)(?=[ \n]))|.{{1,{_LONGEST}}}", re.DOTALL)
 _CHARACTERS_AT_ONCE = 1 << 17
+_ALL = slice(None)
 
 
 def pieces(chunks: Iterable[str]) -> Iterator[str]:
@@ -103,14 +104,14 @@ class Stream:
         for first in range(0, len(starts), batch_size):
             yield self.windows(starts[first : first + batch_size], min(length, len(self)))
 
-    def at(self, step: int, seed: int, length: int, batch_size: int) -> Windows:
+    def at(self, step: int, seed: int, length: int, batch_size: int, rows: slice = _ALL) -> Windows:
         """The training batch for a step, counted from 0. A resumed run needs no other state.
 
         Each pass cuts the stream into windows from a new offset, and takes them in a new order.
         """
         length = min(length, len(self))
         count = max((len(self) + 1) // length - 1, 1)
-        draws = (divmod(step * batch_size + row, count) for row in range(batch_size))
+        draws = (divmod(step * batch_size + row, count) for row in range(batch_size)[rows])
         starts = [int(self._starts(seed, epoch, length, count)[index]) for epoch, index in draws]
         return self.windows(starts, length)
 

@@ -15,6 +15,7 @@ def evaluate(
     data: Files | None = None,
     *,
     attention: SpecLike = None,
+    int8: bool = False,
     columns: str | None = None,
     beam: int | None = None,
     to: str | None = None,
@@ -40,10 +41,10 @@ def evaluate(
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given. A graph model with no `data` is
-    scored on the test nodes of its own graph.
+    scored on the test nodes of its own graph. `int8` is as for `load`.
     """
-    placement = Placement.for_use(device, precision)
-    stored = open_model(run, attention).on(placement.device)
+    placement = Placement.for_use(device, precision, int8)
+    stored = open_model(run, attention).in_int8(int8).on(placement.device)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
     given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet}

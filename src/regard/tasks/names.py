@@ -50,6 +50,7 @@ def load(
     run: RunName,
     attention: SpecLike = None,
     *,
+    int8: bool = False,
     to: str | None = None,
     prefix: str | None = None,
     device: DeviceName = "auto",
@@ -58,13 +59,14 @@ def load(
 
     A translator has `translate`, a language model `generate` and `stream`, a model of the recall
     task `recall`, and any other `predict`. `attention` swaps in a mechanism that can use the same
-    weights. For T5, `to` chooses the language, or `prefix` any other task.
+    weights. For T5, `to` chooses the language, or `prefix` any other task. `int8`
+    rounds the linear maps to 8 bits, for faster inference on a CPU.
 
     `device` is "cpu", "cuda" or "cuda:N", and by default a GPU if there is one. The model runs in
     float32, unless it is called under `torch.autocast`.
     """
-    chosen = choose_device(device)
-    stored = open_model(run, attention).on(chosen)
+    chosen = choose_device(device, int8)
+    stored = open_model(run, attention).in_int8(int8).on(chosen)
     if to is not None or prefix is not None:
         if stored.task != "translation":
             raise RegardError(
