@@ -38,7 +38,8 @@ def write_corpus(path: Path, pairs: int) -> None:
     random = np.random.default_rng(0)
     with path.open("w", encoding="utf-8") as file:
         for _ in range(pairs):
-            words = list(map(word, map(int, 100 * random.pareto(0.6, 2 * random.integers(3, 18)))))
+            ranks = 100 * random.pareto(0.6, 2 * random.integers(3, 18))
+            words = list(map(word, map(int, ranks.tolist())))
             half = len(words) // 2
             file.write(f"{' '.join(words[:half])}.\t{' '.join(words[half:])}.\n")
 

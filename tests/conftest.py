@@ -57,6 +57,22 @@ def own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    """Has a small corpus read as a large one is: in many pieces, and through mapped files."""
+    sizes = {"archives._BLOCK": 5, "mapped._BLOCK": 29, "mapped._MOST_IN_MEMORY": 64}
+    sizes |= {"tables._LONGEST_QUOTE": 500, "stream._CHARACTERS_AT_ONCE": 500, "ragged._SHORT": 9}
+    sizes |= {"ragged._AT_ONCE": 32}
+    for name, size in sizes.items():
+        monkeypatch.setattr(f"regard.data.{name}", size)
+
+
+@pytest.fixture(params=["whole", "in pieces"])
+def either_blocks(request):
+    if request.param == "in pieces":
+        request.getfixturevalue("small_blocks")
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The public corpora, which are read in place and are no part of the repository."""

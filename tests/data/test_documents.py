@@ -6,6 +6,8 @@ from regard import RegardError
 from regard.data.documents import read_documents, split_in_order
 from regard.data.ragged import Texts
 
+pytestmark = pytest.mark.usefixtures("either_blocks")
+
 
 def parts_of(documents, sizes=None, **given):
     given = {part: Texts.of(texts) for part, texts in given.items()}

@@ -35,7 +35,7 @@ def sides(corpus):
 
 
 @pytest.fixture
-def write(tmp_path):
+def write(tmp_path, either_blocks):
     def write(name, text):
         (tmp_path / name).write_bytes(text.encode())
         return tmp_path / name
@@ -203,6 +203,7 @@ def test_a_file_that_gives_no_sure_pairs_is_refused_with_the_cause(read, text, m
         read(text)
 
 
+@pytest.mark.parametrize("either_blocks", ["whole"], indirect=True)
 def test_no_text_ends_in_a_traceback(read):
     rng = random.Random(0)
     pieces = [*'\t\t,,;""\n\n\r 1a', "id", "en", "fr", "source", "Go on."]

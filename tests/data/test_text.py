@@ -11,7 +11,7 @@ import pytest
 from regard.data.text import read_lines
 from regard.errors import RegardError, RegardWarning
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.filterwarnings("error"), pytest.mark.usefixtures("either_blocks")]
 
 LINES = ["Où est le café ?", "", "«\u00a0L’été\u00a0» coûte 3 €, mon cœur."]
 TEXT = "\n".join(LINES) + "\n"
@@ -51,6 +51,7 @@ def test_unicode_encodings_with_crlf_read_like_plain_utf8(read, encoding, mark):
     assert read((mark + TEXT.replace("\n", "\r\n")).encode(encoding)) == LINES
 
 
+@pytest.mark.parametrize("either_blocks", ["whole"], indirect=True)
 def test_the_locale_changes_nothing():
     """T5."""
     code = "from regard.data.text import read_lines; print(ascii(read_lines('-')))"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from regard.data.vocabulary import END, PAD, SMALLEST, START, Vocabulary
+from regard.data.vocabulary import END, PAD, SMALLEST, START, Vocabulary, sampled
 
 TEXTS = ["the cat sat on the mat", "a </s> b <pad> c <s>", "</s>", "<pad>", "<s>"] * 20
 ASCII = Vocabulary.learn(TEXTS, 400)
@@ -39,3 +39,11 @@ def test_the_size_is_a_ceiling():
     assert len(Vocabulary.learn(TEXTS, SMALLEST)) == SMALLEST
     assert len(Vocabulary.learn(TEXTS, SMALLEST + 5)) == SMALLEST + 5
     assert SMALLEST + 5 < len(ASCII) < 400
+
+
+def test_a_large_corpus_gives_the_same_bounded_sample_from_all_over():
+    texts = list(map(str, range(10_000)))
+    assert list(sampled(texts, 25_000_000)) == texts
+    sample = list(sampled(texts, 250_000_000))
+    assert sample == list(sampled(texts, 250_000_000))
+    assert 400 < sum(int(text) < 5000 for text in sample) < 600 and 900 < len(sample) < 1100

@@ -19,7 +19,7 @@ from filelock import FileLock
 
 from regard.data.archives import File, Source, packed_files
 from regard.data.mapped import CACHE_VARIABLE, Array, cache_folder
-from regard.errors import noting, warn
+from regard.errors import RegardError, noting, warn
 
 _FORMAT = 1  # To be raised whenever the same files and settings would give another entry.
 _SMALLEST = 500_000  # Bytes of files. Less is prepared in about a second.
@@ -58,7 +58,7 @@ def cached(
         if _key(files, settings) == folder.name:  # Or else a file changed while it was read.
             try:
                 _write(folder, entry, {"notices": notices, "places": places})
-            except OSError as error:
+            except (OSError, RegardError) as error:
                 _warn_not_kept(folder, error)
             else:
                 return Entry(_arrays(folder), entry.notes)
@@ -91,9 +91,8 @@ def _read(folder: Path, places: list[str]) -> Entry | None:
         kept, arrays = json.loads((folder / _NOTES).read_bytes()), _arrays(folder)
     except (OSError, ValueError):
         return None
-    if any(
-        old in notice for old in set(kept["places"]) - set(places) for notice in kept["notices"]
-    ):
+    moved = set(kept["places"]) - set(places)
+    if any(place in notice for place in moved for notice in kept["notices"]):
         return None
     for notice in kept["notices"]:
         warn(notice)
@@ -108,9 +107,8 @@ def _checksums(folder: Path) -> dict[str, int]:
     sums = {}
     for path in (folder / _NOTES, *folder.glob("*.npy")):
         sums[path.name] = 0
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                sums[path.name] = zlib.crc32(block, sums[path.name])
+        for block in File(str(path), path).blocks():
+            sums[path.name] = zlib.crc32(block, sums[path.name])
     return sums
 
 
@@ -130,7 +128,8 @@ def _write(folder: Path, entry: Entry, more: dict[str, Any]) -> None:
 
 
 def _warn_not_kept(folder: Path, error: Exception) -> None:
+    cause = getattr(error, "strerror", None) or error
     warn(
-        f"Could not keep the tokens in {folder.parent} ({getattr(error, 'strerror', None) or error}"
-        f"), so the next command will make them again. Set {CACHE_VARIABLE} to another folder."
+        f"Could not keep the tokens in {folder.parent} ({cause}), so the next command will make "
+        f"them again. Set {CACHE_VARIABLE} to another folder."
     )

@@ -15,10 +15,10 @@ _AT_ONCE = 1024  # Rows.
 _SHORT = 4096  # Bytes.
 
 
-def in_lists(items: Iterable[T], size: int = _AT_ONCE) -> Iterator[list[T]]:
+def in_lists(items: Iterable[T]) -> Iterator[list[T]]:
     """As `itertools.batched`, which Python 3.11 lacks."""
     rest = iter(items)
-    return iter(lambda: list(islice(rest, size)), [])
+    return iter(lambda: list(islice(rest, _AT_ONCE)), [])
 
 
 class Ragged(Sequence[T]):
