@@ -173,16 +173,16 @@ def test_memory_does_not_grow_with_the_corpus(task, tmp_path, monkeypatch):
     """Python's and NumPy's memory. scripts/corpus_memory.py measures the whole process."""
     monkeypatch.setattr("regard.data.archives._BLOCK", 1024)
     monkeypatch.setattr("regard.data.mapped._BLOCK", 128)
-    peaks = []
+    # Columns are otherwise guessed from a thousand rows, which the smaller corpus lacks.
+    peaks, columns = [], "1,2" if task is Translation else None
     for count in (30, 300, 3000):  # The first pays for what is done only once.
         lines = (f"a long enough source, {n}\tla cible {n % 99}\n" for n in range(count))
         (path := tmp_path / "pairs.gz").write_bytes(gzip.compress("".join(lines).encode()))
-        options = Options(data=path, split=f"{count - 20},10,10", vocabulary=270)
+        options = Options(data=path, columns=columns, split=f"{count - 20},10,10", vocabulary=270)
         tracemalloc.start()
         try:
             used(task(options, []), tmp_path)
             peaks.append(tracemalloc.get_traced_memory()[1])
         finally:
             tracemalloc.stop()
-    print(peaks)
     assert peaks[2] - peaks[1] < 8 * 2700  # One int64 for each added pair.
