@@ -11,6 +11,11 @@ from regard.cli.commands import app, print_result
 from regard.errors import RegardError
 
 _SPEC = "Names joined by +, such as 'rope + sliding-window(256)'."
+_AS_IN_TRAIN = "With --ranks: as in train."
+
+
+def _choice(default: str, other: str) -> Any:
+    return Option(metavar="NAME", help=f"With --ranks: {default} (default) or {other}.")
 
 
 def _size(text: str) -> Any:
@@ -49,17 +54,37 @@ def show(
         Option(metavar="TASK", help="For a model that serves several, as gru and vit do."),
     ] = None,
     attention: flags.Attention = None,
+    ranks: Annotated[int | None, _size("Estimate each rank's memory in training on N.")] = None,
+    shard: Annotated[bool, Option("--shard", help=_AS_IN_TRAIN)] = False,
+    recompute: Annotated[bool, Option("--recompute", help=_AS_IN_TRAIN)] = False,
+    accumulate: Annotated[int | None, _size(f"{_AS_IN_TRAIN} Default: 1.")] = None,
+    batch_size: Annotated[
+        int | None, _size(f"{_AS_IN_TRAIN} Default: one row in each micro-batch.")
+    ] = None,
+    precision: Annotated[str | None, _choice("float32", "bfloat16")] = None,
+    optimizer: Annotated[str | None, _choice("muon", "adamw")] = None,
+    device: Annotated[str | None, _choice("cpu", "cuda")] = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
     """Describe a spec or a model, and what it costs.
 
     For a spec: formula, paper, cost, cache, pattern and backend. For a model: each site's spec,
-    parameters, FLOPs and cache, without allocating it.
+    parameters, FLOPs and cache, without allocating it; with --ranks, its memory in training too.
     """
     from regard.report.description import description
+    from regard.report.facts import TrainingPlan
     from regard.studies.describe.show import show
 
+    training: dict[str, Any] = {
+        **{"shard": shard or None, "recompute": recompute or None, "accumulate": accumulate},
+        **{"batch_size": batch_size, "precision": precision, "optimizer": optimizer},
+        "device": device,
+    }
+    given = {name: value for name, value in training.items() if value is not None}
+    if given and ranks is None:
+        flag = next(iter(given)).replace("_", "-")
+        raise RegardError(f"--{flag} is for the estimate of memory. Add --ranks, as in --ranks 1.")
     facts = show(
         name,
         dim=dim,
@@ -68,6 +93,7 @@ def show(
         vocabulary=vocabulary,
         task=task,
         attention=attention,
+        plan=None if ranks is None else TrainingPlan(ranks, **given),
     )
     print_result(_plain(facts) if as_json else None, description(facts))
 

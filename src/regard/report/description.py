@@ -11,6 +11,7 @@ from regard.report.facts import (
     Facts,
     ModelFacts,
     NetworkFacts,
+    RankMemory,
     Site,
     SpecFacts,
 )
@@ -25,6 +26,10 @@ _COUNTED = (
 _COUNTED_IN_ONE_PASS = (
     "FLOPs are for the forward pass: 2 for each multiplication in a product of matrices or a "
     "convolution, and 2 for each channel of each key and value read. All else is left out."
+)
+_ESTIMATED = (
+    "The peak counts tensors, working ones included, and no allocator's or library's own memory. "
+    "Attention counts as a fused kernel's: parts with more weights or a state keep more."
 )
 
 
@@ -85,7 +90,9 @@ def _model(facts: ModelFacts) -> RenderableType:
     ]
     heading = f"{facts.model.partition('(')[0]}, for the {facts.task} task"
     sites = [_site(site, facts.length) for site in facts.sites]
-    return paragraphs([labelled(heading, rows), *sites, line(_COUNTED, "dim")])
+    return paragraphs(
+        [labelled(heading, rows), *sites, line(_COUNTED, "dim"), *_memory(facts.memory)]
+    )
 
 
 def _arrangement(facts: ArrangementFacts) -> RenderableType:
@@ -128,8 +135,30 @@ def _network(facts: NetworkFacts) -> RenderableType:
             *map(_part, facts.arrangements),
             *map(_site, facts.sites),
             line(_COUNTED_IN_ONE_PASS, "dim"),
+            *_memory(facts.memory),
         ]
     )
+
+
+def _memory(memory: RankMemory | None) -> list[RenderableType]:
+    if memory is None:
+        return []
+    plan, size = memory.plan, formats.size
+    ways = ["sharded"] * plan.shard + ["recomputing"] * plan.recompute
+    kept, peak = "not estimated: only gpt's and transformer's are", " without activations"
+    if memory.activations is not None:
+        kept, peak = f"{size(memory.activations)} for a micro-batch of {memory.tokens:,} tokens", ""
+    rows = [
+        ("Training", ", ".join([f"{plan.precision} on {plan.device}", plan.optimizer, *ways])),
+        ("Weights", size(memory.weights)),
+        ("Gradients", size(memory.gradients)),
+        ("Optimiser", size(memory.optimizer)),
+        ("Copies", f"{size(memory.copies)}: the best weights, and the average of the last"),
+        ("Activations", kept),
+        ("Peak", size(memory.peak) + peak),
+    ]
+    heading = f"Memory for each rank of {plan.ranks:,}, estimated"
+    return [labelled(heading, rows), line(_ESTIMATED, "dim")]
 
 
 def _part(part: About) -> RenderableType:

@@ -77,6 +77,34 @@ class SpecFacts:
 
 
 @dataclass(frozen=True)
+class TrainingPlan:
+    """The flags of `train` on which a rank's memory depends."""
+
+    ranks: int
+    shard: bool = False
+    recompute: bool = False
+    accumulate: int = 1
+    batch_size: int | None = None  # Of a whole step. None is one row for each micro-batch.
+    precision: str = "float32"
+    optimizer: str = "muon"
+    device: str = "cpu"
+
+
+@dataclass(frozen=True)
+class RankMemory:
+    """An estimate of the bytes of one rank's tensors."""
+
+    plan: TrainingPlan
+    tokens: int | None  # In one micro-batch. This and `activations` are None if not estimated.
+    weights: int
+    gradients: int
+    optimizer: int
+    copies: int  # The best weights and their average.
+    activations: int | None
+    peak: int  # With working memory. It is no sum: activations go as gradients come.
+
+
+@dataclass(frozen=True)
 class ModelFacts:
     model: str  # With every setting written out.
     task: str
@@ -88,6 +116,7 @@ class ModelFacts:
     cache_bytes: int
     cache_bytes_per_token: float
     sites: list[Site]
+    memory: RankMemory | None = None
 
 
 @dataclass(frozen=True)
@@ -115,6 +144,7 @@ class NetworkFacts:
     parameters: int
     flops: float
     sites: list[Site]
+    memory: RankMemory | None = None
 
 
 Facts = SpecFacts | ArrangementFacts | ModelFacts | NetworkFacts

@@ -29,6 +29,11 @@ def rows_of(counted: Tensor, device: torch.device) -> Tensor:
     return moved(counted.flatten().nonzero().squeeze(1), device)
 
 
+def rows_at_once(vocabulary: int, on_cuda: bool) -> int:
+    """How many targets have their logits at one time."""
+    return max((_ON_CUDA if on_cuda else _CHUNK) // vocabulary, 128)
+
+
 def vocabulary_loss(features: Tensor, table: Tensor, targets: Tensor, smoothing: float) -> Loss:
     """The loss of the logits `features @ table.T`, with Szegedy et al.'s (2016) label smoothing."""
     objective, plain = _Chunked.apply(features, table, targets, smoothing, torch.is_grad_enabled())
@@ -49,7 +54,7 @@ class _Chunked(torch.autograd.Function):
             wide, narrow, narrow_table = features.to(dtype), features.to(fast), table.to(fast)
             dfeatures, dtable = torch.empty_like(wide), torch.zeros_like(table)
             plain, normalisers = wide.new_zeros(()), wide.new_zeros(())
-            rows = max((_ON_CUDA if table.is_cuda else _CHUNK) // len(table), 128)
+            rows = rows_at_once(len(table), table.is_cuda)
             for first in range(0, len(targets), rows):
                 x, y = narrow[first : first + rows], targets[first : first + rows]
                 logits = product(x, narrow_table.T)

@@ -12,12 +12,14 @@ from regard.training.recipe import Recipe
 _MAPS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.RNNBase)
 
 
+def linear_maps(model: nn.Module) -> list[nn.Parameter]:
+    layers = [m for m in model.modules() if isinstance(m, _MAPS)]
+    return list({w: None for m in layers for w in m.parameters(recurse=False) if w.ndim > 1})
+
+
 def optimizers(model: nn.Module, recipe: Recipe) -> list[Optimizer]:
     """Muon, if chosen, takes the linear maps. AdamW takes tables, biases and gains in any case."""
-    layers = [m for m in model.modules() if isinstance(m, _MAPS)]
-    maps = {w: None for m in layers for w in m.parameters(recurse=False) if w.ndim > 1}
-    if recipe.optimizer != "muon":
-        maps = {}
+    maps = dict.fromkeys(linear_maps(model) if recipe.optimizer == "muon" else ())
     rest = [weight for weight in model.parameters() if weight not in maps]
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in rest if weight.ndim > 1]},

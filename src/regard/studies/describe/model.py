@@ -1,5 +1,7 @@
 """The facts about a model, which is never allocated."""
 
+from dataclasses import replace
+
 import torch
 from torch import nn
 
@@ -13,9 +15,10 @@ from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Architecture, Scale
 from regard.models.tables import Tables
-from regard.report.facts import ModelFacts, NetworkFacts, Site
+from regard.report.facts import ModelFacts, NetworkFacts, Site, TrainingPlan
 from regard.studies.describe import cost
 from regard.studies.describe.about import about
+from regard.studies.describe.memory import check_plan, rank_memory
 from regard.studies.describe.network import on_graph, traced
 from regard.studies.specimens import sparse_graph
 
@@ -25,7 +28,11 @@ _NODES, _DEGREE = 2708, 4  # About Cora's.
 
 
 def describe_model(
-    model: str, task: str | None = None, vocabulary: int | None = None, length: int | None = None
+    model: str,
+    task: str | None = None,
+    vocabulary: int | None = None,
+    length: int | None = None,
+    plan: TrainingPlan | None = None,
 ) -> ModelFacts | NetworkFacts:
     """Without a task, for the first that can build the model."""
     check_count("show", vocabulary=vocabulary)
@@ -35,9 +42,9 @@ def describe_model(
     if task in WITHOUT_TEXT:
         if vocabulary is not None:
             raise RegardError(f"A model for the {task} task has no vocabulary. Leave it out.")
-        return describe_architecture(architecture, task, 0, length)
+        return describe_architecture(architecture, task, 0, length, plan)
     vocabulary = vocabulary or names.settings_of(model, task).vocabulary or _VOCABULARY
-    return describe_architecture(architecture, task, vocabulary, length)
+    return describe_architecture(architecture, task, vocabulary, length, plan)
 
 
 def _resolved(model: str, tasks: list[str]) -> tuple[str, Architecture]:
@@ -51,6 +58,22 @@ def _resolved(model: str, tasks: list[str]) -> tuple[str, Architecture]:
 
 
 def describe_architecture(
+    architecture: Architecture,
+    task: str,
+    vocabulary: int,
+    length: int | None,
+    plan: TrainingPlan | None = None,
+) -> ModelFacts | NetworkFacts:
+    """With a plan, also the memory of each rank that trains it."""
+    if plan is None:
+        return _described(architecture, task, vocabulary, length)
+    check_plan(plan)
+    facts = _described(architecture, task, vocabulary, length)
+    row = facts.length if isinstance(facts, ModelFacts) else None
+    return replace(facts, memory=rank_memory(architecture, vocabulary, row, plan))
+
+
+def _described(
     architecture: Architecture, task: str, vocabulary: int, length: int | None
 ) -> ModelFacts | NetworkFacts:
     """A translator's token is one of the source and one of the target."""

@@ -6,7 +6,7 @@ from regard.catalog.syntax import first_name
 from regard.core.parts import Arrangement
 from regard.errors import RegardError, unknown
 from regard.models.names import ARCHITECTURES, tasks_of
-from regard.report.facts import Facts
+from regard.report.facts import Facts, TrainingPlan
 from regard.studies.describe.arrangement import describe_arrangement
 from regard.studies.describe.model import describe_architecture, describe_model
 from regard.studies.describe.spec import describe_spec
@@ -31,6 +31,7 @@ def show(
     vocabulary: int | None = None,
     task: str | None = None,
     attention: str | None = None,
+    plan: TrainingPlan | None = None,
 ) -> Facts:
     if names_run(text):
         if (dim, heads, vocabulary, task) != (None,) * 4:
@@ -40,13 +41,15 @@ def show(
         stored = open_model(text, attention)
         size = len(stored.vocabulary) if stored.reads_text else 0
         size = len(stored.weights["table"]) if stored.task == "recall" else size
-        return describe_architecture(stored.architecture, stored.task, size, length)
+        return describe_architecture(stored.architecture, stored.task, size, length, plan)
     if attention is not None:
         raise RegardError("--attention is for a run or a published model. Write it in the name.")
     if is_model(text) or _is_also_model(text, task):
         if dim is not None or heads is not None:
             raise RegardError("A model's sizes go in its name, as in 'gpt(dim=512, heads=8)'.")
-        return describe_model(text, task, vocabulary, length)
+        return describe_model(text, task, vocabulary, length, plan)
+    if plan is not None:
+        raise RegardError(f"--ranks sizes the training of a model. Try 'gpt:{text}'.")
     if vocabulary is not None or task is not None:
         raise RegardError(f"Only a model has a vocabulary and a task. Try 'gpt:{text}'.")
     spec = as_spec(text)
