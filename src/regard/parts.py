@@ -42,6 +42,7 @@ from regard.heads.unprojected import Unprojected
 from regard.implementation.chunkwise import Chunkwise
 from regard.implementation.flash import Flash
 from regard.implementation.paged import PagedKV
+from regard.implementation.ring import Ring
 from regard.implementation.split_kv import SplitKV
 from regard.position.alibi import ALiBi
 from regard.position.deberta import DeBERTa
@@ -154,6 +155,7 @@ __all__ = [
     "QKNorm",
     "QuantizedKV",
     "Retention",
+    "Ring",
     "RoPE",
     "RoPEND",
     "RoPEScaling",

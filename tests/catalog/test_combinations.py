@@ -119,7 +119,12 @@ def test_each_backend_equals_the_reference(
 
     expected = run(layer, {name: x.double() for name, x in inputs.items()}, options)
     with watch_calls() as calls:
-        runs = [run(layer, inputs, options)]
+        try:
+            runs = [run(layer, inputs, options)]
+        except regard.RegardError as error:
+            if "The spec says flash" not in str(error):
+                raise
+            reject()
     for backend in [*KERNELS, "sdpa", "tiled"]:
         taker = "native" if backend in KERNELS else backend
         if not any(declines(taker, call) for call in calls):

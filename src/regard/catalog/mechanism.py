@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 from regard.catalog import rules
 from regard.catalog.defaults import inherited
 from regard.connectivity.roles import Causal, Cross, Full
+from regard.core.circle import Circle
 from regard.core.parts import (
     Conditioning,
     Embedded,
@@ -24,7 +25,7 @@ from regard.core.parts import (
     Widths,
 )
 from regard.core.recurrence import Decay, Features, OfState, Recurrence, Update
-from regard.core.stages import Staged
+from regard.core.stages import Spreading, Staged
 from regard.domain.grid import with_one_grid
 from regard.errors import RegardError
 from regard.heads.cross_layer import CrossLayer
@@ -62,6 +63,7 @@ class Mechanism:
     embedded: Embedded | None
     prefix: int  # How many first tokens see each other in a causal layer.
     needs_positions: bool
+    spreading: Spreading | None
     turns: "Turns | None" = None  # Of a hybrid, whose heads and mixer are those of its first layer.
 
     def at(self, depth: int) -> "Mechanism":
@@ -70,6 +72,10 @@ class Mechanism:
             return self
         mechanism, depth = self.turns.at(depth)
         return mechanism.at(depth)
+
+    def circle(self) -> Circle | None:
+        """The processes that share each sequence, if this one does not hold it all."""
+        return None if self.spreading is None else self.spreading.circle()
 
     @property
     def kinds(self) -> tuple["Mechanism", ...]:
@@ -204,6 +210,7 @@ def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
         _first(_of_kind(parts, Embedded)),
         max([0, *(pattern.prefix() for pattern in patterns)]),
         bool(patterns or transforms or _of_kind(parts, Staged) or heads.needs_positions),
+        _first(_of_kind(parts, Spreading)),
     )
 
 
@@ -241,6 +248,12 @@ def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mech
     )
     if all(_of_kind(each.parts, CrossLayer) for each in (first, second)):
         raise RegardError("Only one spec of hybrid can have cross-layer: a stack lends one cache.")
+    if first.spreading != second.spreading:
+        raise RegardError(
+            f"Only one spec of hybrid has {first.spreading or second.spreading}, which gives every "
+            "layer a share of the sequence, and the other would read that as a whole one. "
+            "Leave it out, or name two specs that both take it."
+        )
 
     # What concerns the whole stack stands beside the hybrid.
     both = dict.fromkeys(first.spec.parts + second.spec.parts)

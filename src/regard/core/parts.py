@@ -51,6 +51,7 @@ class Part:
     # What the rules of combination ask about.
     in_pieces: ClassVar[bool] = False  # It attends to a row's keys in pieces, and merges them.
     whole_rows: ClassVar[str | None] = None  # Why a row's keys cannot be attended in pieces.
+    whole_sequence: ClassVar[str | None] = None  # Why one process must hold all the tokens.
     own_channels: ClassVar[str | None] = None  # Why it needs each head's own queries and keys.
     drops_keys: ClassVar[bool] = False  # Its cache forgets tokens by a rule of its own.
     own_memory: ClassVar[str | None] = None  # What it keeps in the cache for its own layer.

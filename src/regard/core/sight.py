@@ -40,6 +40,11 @@ class Sight:
     segments: Tensor | None = None  # [batch, time], numbered upwards, for queries and keys alike.
     selections: tuple[Tensor, ...] = ()  # Keys that parts chose, each shaped as `Lowered.spans`.
     edges: Edges | None = None  # The same for every row of the batch.
+    key_segments: Tensor | None = None  # If the keys are other tokens than the queries.
+
+    @property
+    def segments_of_keys(self) -> Tensor | None:
+        return self.segments if self.key_segments is None else self.key_segments
 
     def allowed(self, tile: Tile, later_keys: int) -> Tensor | None:
         """The tile's mask, with four axes, or None if every key is allowed.
@@ -52,10 +57,8 @@ class Sight:
             masks.append((key <= query + later_keys)[None, None])
         if self.key_mask is not None:
             masks.append(self.key_mask[:, None, None, tile.keys])
-        if (segments := self.segments) is not None:
-            masks.append(
-                segments[:, None, tile.queries, None] == segments[:, None, None, tile.keys]
-            )
+        if (segments := self.segments) is not None and (keys := self.segments_of_keys) is not None:
+            masks.append(segments[:, None, tile.queries, None] == keys[:, None, None, tile.keys])
         if self.edges is not None:
             masks.append(self.edges.allows(tile))
         masks += [pattern.allows(tile.query, tile.key) for pattern in self.patterns]
@@ -90,9 +93,10 @@ class Sight:
         """
         assert self.key_positions is not None
         key, bounds = self.key_positions, bounds.clamp(0, POSITIONS - 1)
-        if self.segments is not None:  # Laid end to end, the segments' positions are sorted.
-            start = self.segments * POSITIONS
-            bounds, key = bounds + start[:, None, :, None, None], key + start
+        if (segments := self.segments) is not None and (keys := self.segments_of_keys) is not None:
+            # Laid end to end, the segments' positions are sorted.
+            bounds = bounds + segments[:, None, :, None, None] * POSITIONS
+            key = key + keys * POSITIONS
         rows = len(key) if len(bounds) == 1 else len(bounds)
         found = torch.searchsorted(
             key.expand(rows, -1).contiguous(),

@@ -13,6 +13,7 @@ from typing import ClassVar
 from torch import Tensor, nn
 
 from regard.core.call import Call
+from regard.core.circle import Circle
 from regard.core.edges import EdgeWeights
 from regard.core.memory import Cache, Memory
 from regard.core.parts import Heads, Part, Position, Projections, Scoring, Uses, Widths
@@ -91,6 +92,7 @@ class Order(IntEnum):
     STEPS = auto()  # Attends one query after another.
     BRANCHES = auto()  # Makes several calls over different keys.
     PIECES = auto()  # Changes only the cost.
+    RANKS = auto()  # Meets the keys of other processes, and asks the backends itself.
 
 
 class Staged(Part, ABC):
@@ -114,6 +116,14 @@ class Weighted(Staged, ABC):
 
     @abstractmethod
     def build(self, site: Site) -> Stage: ...
+
+
+class Spreading(Staged, ABC):
+    """A part under which each process is given only its share of a sequence."""
+
+    @abstractmethod
+    def circle(self) -> Circle | None:
+        """The processes that share it. None if this one has it all."""
 
 
 class LearnedStage(nn.Module, Stage, ABC):

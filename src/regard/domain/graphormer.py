@@ -38,6 +38,7 @@ class Graphormer(Weighted):
     paper = "Ying et al. 2021"
     uses = "encoder"
     order = Order.BIAS
+    whole_sequence = "it follows paths through the graph"
     distance: int = 5
     degree: int = 64
 

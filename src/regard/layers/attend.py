@@ -111,21 +111,29 @@ def attend(
     score = scorer.form(q.shape[3]) if scale is None else Dot(float(scale))
     q, k = scorer.query(q), scorer.key(k)
     of_q = of_k = Place()
+    circle, query_count, key_count = mechanism.circle(), q.shape[2], k.shape[2]
+    if circle is not None:
+        circle.agree(q.device, f"{query_count} queries and {key_count} keys")
+        circle.check_share(query_count)
+        circle.check_share(key_count)
+        query_count, key_count = circle.size * query_count, circle.size * key_count
     if mechanism.needs_positions:
-        of_q = Place(count(k.shape[2] - q.shape[2], k.shape[2], q.device))
-        of_k = Place(count(0, k.shape[2], q.device))
+        of_q = Place(count(key_count - query_count, key_count, q.device))
+        of_k = Place(count(0, key_count, q.device))
+        if circle is not None:
+            of_q, of_k = of_q.shared_out(circle), of_k.shared_out(circle)
         for transform in mechanism.transforms:
             q, k = transform(q, of_q), transform(k, of_k)
 
     sight = Sight(
         causal=mechanism.is_causal(causal) and not mechanism.prefix,
-        mask=checks.as_mask(mask, q, k.shape[2]),
+        mask=checks.as_mask(mask, q, key_count),
         patterns=mixer.patterns,
         query_positions=of_q.positions,
         key_positions=of_k.positions,
         edges=edges,
     )
-    bias = checks.as_bias(bias, q, k.shape[2])
+    bias = checks.as_bias(bias, q, key_count)
     call = Call(q, k, values, score, sight, bias, Dropout.draw(dropout))
     if not mixer.staged and not return_weights:
         return dispatch.run(call).out

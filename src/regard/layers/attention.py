@@ -115,6 +115,11 @@ class Attention(nn.Module):
         """
         checks.check_sequence("x", x, self.dim)
         self.mechanism.mixer.check_options(mask, bias)
+        if (circle := self.mechanism.circle()) is not None and cache is not None:
+            raise RegardError(
+                f"Across ranks, {self.mechanism.spreading} takes a whole sequence in one pass, and "
+                "keeps no cache. Leave out cache=, or decode in one process."
+            )
         graph = None if edges is None else self._graph(edges, x, context, cache)
         if isinstance(cache, Cache) and not torch.compiler.is_compiling():
             cache.claim(self)
@@ -122,11 +127,14 @@ class Attention(nn.Module):
         held = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
         if context is not None or held:
             self._check_cross(cache, segments, placed=positions is not None)
-            place = places.given(x, positions, cache is not None)
+            place = places.with_totals(places.given(x, positions, cache is not None), circle)
             new = lent or self._read_context(x, context, key_mask, context_positions, place, cache)
         else:
             self._check_self(cache, context_positions)
-            place = places.of_self(self.mechanism, x, key_mask, segments, positions, cache)
+            if circle is None:
+                place = places.of_self(self.mechanism, x, key_mask, segments, positions, cache)
+            else:
+                place = places.of_share(circle, self.mechanism, x, key_mask, segments, positions)
             if lent and shared and shared.positions is not None:
                 place = replace(place, positions=shared.positions)
             if graph is not None:
@@ -139,6 +147,7 @@ class Attention(nn.Module):
         checks.check_widths(self.mechanism.mixer.score.name, q, new.k)
         growing = cache if isinstance(cache, SelfCache) and not lent else None
         keys = new.k.shape[2] + (0 if growing is None else growing.length)
+        keys *= 1 if circle is None else circle.size
         mask, bias = checks.as_mask(mask, q, keys), checks.as_bias(bias, q, keys)
         # After the checks, so that a refused call leaves no keys.
         memory = new if growing is None else growing.extend(new)
@@ -219,6 +228,7 @@ class Attention(nn.Module):
         assert context is not None
         checks.check_context(context, x, self.context_dim, key_mask)
         place = replace(places.of_context(context, positions, of_x), key_mask=key_mask)
+        place = places.with_totals(place, self.mechanism.circle())
         if key_mask is not None:  # NaN in padding would reach the gradients of the projections.
             context = context.where(key_mask[..., None], 0)
         memory = self._remember(context, place)

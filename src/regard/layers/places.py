@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.catalog.mechanism import Mechanism
+from regard.core.circle import Circle
 from regard.core.memory import Cache, SelfCache
 from regard.core.place import Place
 from regard.errors import RegardError
@@ -43,6 +44,30 @@ def of_self(
     return Place(counted, key_mask, segments, place.coordinates, place.cached)
 
 
+def of_share(
+    circle: Circle,
+    mechanism: Mechanism,
+    x: Tensor,
+    key_mask: Tensor | None,
+    segments: Tensor | None,
+    positions: Tensor | None,
+) -> Place:
+    """The same for this process's share of a sequence, counted along the whole of it."""
+    checks.check_key_mask(key_mask, x, "x")
+    if segments is not None:
+        checks.check_per_token("segments", segments, x, "x")
+    if positions is not None:
+        _check_shape(positions, x, "x")
+        positions = positions.to(x.device)
+    named = {"key_mask": key_mask, "segments": segments, "positions": positions}
+    options = "".join(f", {name}" for name, each in named.items() if each is not None)
+    circle.agree(x.device, f"x of {list(x.shape)}{options}")
+    circle.check_share(x.shape[1])
+    key_mask, segments, positions = (t if t is None else circle.join(t, 1) for t in named.values())
+    whole = x.new_empty(len(x), circle.size * x.shape[1], 0)
+    return of_self(mechanism, whole, key_mask, segments, positions, None).shared_out(circle)
+
+
 def of_context(context: Tensor, positions: Tensor | None, of_x: Place) -> Place:
     if (positions is None) != (of_x.positions is None and of_x.coordinates is None):
         raise RegardError("Cross-attention takes positions= and context_positions= together.")
@@ -55,12 +80,7 @@ def given(
     """Positions are [batch or 1, time], or [batch or 1, time, axis] for coordinates on a grid."""
     if positions is None:
         return _UNPLACED[cached]
-    fits = positions.ndim in (2, 3) and len(positions) in (1, len(x))
-    if not fits or positions.shape[1] != x.shape[1] or positions.is_floating_point():
-        raise RegardError(
-            f"The positions of {of} must be whole numbers, [batch, time] = {list(x.shape[:2])}, "
-            f"with a last axis more for a grid, but are {positions.dtype} {list(positions.shape)}."
-        )
+    _check_shape(positions, x, of)
     positions = positions.to(x.device, torch.long)
     if positions.ndim == 3:
         return Place(coordinates=positions, cached=cached)
@@ -81,6 +101,23 @@ def segments_need_a_pass() -> RegardError:
         "segments packs whole sequences for self-attention, so it cannot be used with "
         "context= or cache=. Give each sequence a row, and pad with key_mask=."
     )
+
+
+def with_totals(place: Place, circle: Circle | None) -> Place:
+    """Given positions of a share, with the length that their whole sequence has."""
+    if circle is None or place.positions is None:
+        return place
+    at, real = (t if t is None else circle.join(t, 1) for t in (place.positions, place.key_mask))
+    return Place(at, real).shared_out(circle)
+
+
+def _check_shape(positions: Tensor, x: Tensor, of: str) -> None:
+    fits = positions.ndim in (2, 3) and len(positions) in (1, len(x))
+    if not fits or positions.shape[1] != x.shape[1] or positions.is_floating_point():
+        raise RegardError(
+            f"The positions of {of} must be whole numbers, [batch, time] = {list(x.shape[:2])}, "
+            f"with a last axis more for a grid, but are {positions.dtype} {list(positions.shape)}."
+        )
 
 
 def _check_prefix(prefix: int, seen: Tensor | int) -> None:

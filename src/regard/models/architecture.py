@@ -1,12 +1,17 @@
 """What an architecture's settings can do, and the rules that all of them share."""
 
+import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
 from torch import nn
 
+from regard.core.circle import processes
 from regard.core.parts import Spec, Widths, spell
+from regard.errors import RegardError
+from regard.implementation.ring import Ring
+from regard.subquadratic.hybrid import Hybrid
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,29 @@ class Architecture(ABC):
         }
         return replace(self, **specs)
 
+    def check_whole_sequences(self) -> None:
+        """A model counts positions and targets along all that it is given."""
+        # torchrun says how many there are before any process group exists.
+        if processes() == 1 and os.environ.get("WORLD_SIZE", "1") == "1":
+            return
+        specs = [spec for spec in vars(self).values() if isinstance(spec, Spec)]
+        if ring := next((ring for spec in specs for ring in _rings(spec) if ring.ranks != 1), None):
+            raise RegardError(
+                f"{ring.name} would read the ranks' rows as shares of one sequence, but each "
+                f"rank's {self.name} is given whole sequences. Leave out {ring.name}, or use one "
+                "process. To split a sequence, put regard.Attention('ring', ...) in a model of "
+                "your own."
+            )
+
     def __str__(self) -> str:
         values = ((field, getattr(self, field.name)) for field in fields(self))
         return spell(self.name, {field.name: x for field, x in values if x != field.default})
+
+
+def _rings(spec: Spec) -> list[Ring]:
+    inner = (each for part in spec.parts if isinstance(part, Hybrid) for each in part.specs)
+    own = [part for part in spec.parts if isinstance(part, Ring)]
+    return own + [ring for each in inner for ring in _rings(each)]
 
 
 def without(spec: Spec, kind: type) -> Spec:

@@ -89,7 +89,9 @@ def resolve(model: str, scale: Scale | None = None, task: str = "translation") -
     _, spec = parse_model(_in_full(model, task)[0])
     if spec and isinstance(settings, LanguageSettings):
         spec = Sum(tuple(_at_context(term, settings.context_at(scale)) for term in spec.terms))
-    return settings.resolve(build_spec(spec) if spec else None, scale)
+    resolved = settings.resolve(build_spec(spec) if spec else None, scale)
+    resolved.check_whole_sequences()
+    return resolved
 
 
 def _each_at_context(value: Value, context: int) -> Value:

@@ -30,6 +30,7 @@ def swapped(architecture: Architecture, spec: Spec) -> Architecture:
     layers = vars(architecture)["layers"]
     merged = {n: _over(in_stack(spec, layers), own) for n, own in sites.items() if not reasons[n]}
     changed = replace(architecture, **merged).resolve(None, Scale()).sized()
+    changed.check_whole_sequences()
     _check_weights(architecture, changed, spec)
     lost = (p for n in merged for p in sites[n].parts if p not in getattr(changed, n).parts)
     if names := " + ".join(dict.fromkeys(map(str, lost))):

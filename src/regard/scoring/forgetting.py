@@ -27,6 +27,7 @@ class Forgetting(Weighted):
     uses = "decoder"
     order = Order.BIAS
     own_memory = "the gates that forgetting keeps beside them"
+    whole_sequence = "it sums the gates between each key and its query"
     reads_every_key = True  # A cache with a hole would lose the gates inside it.
 
     def conflict(self, other: Part) -> str | None:

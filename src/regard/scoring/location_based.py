@@ -30,6 +30,7 @@ class LocationBased(Scoring):
     paper = "Luong et al. 2015"
     uses = "cross"
     own_memory = "the rows of its own table of positions"
+    whole_sequence = "it counts the source's tokens to find their rows"
     positions: int = 1024
 
     def __post_init__(self) -> None:

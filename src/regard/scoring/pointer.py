@@ -31,6 +31,7 @@ class Pointer(Staged, Stage):
     paper = "Vinyals et al. 2015; See et al. 2017"
     uses = "cross"
     order = Order.OUTPUT
+    whole_sequence = "its weights over the source are the prediction"
 
     def implies(self) -> tuple[Part, ...]:
         return (Bahdanau(),)
