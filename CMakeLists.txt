@@ -11,6 +11,14 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-O3 -Wall -Wextra -Wno-psabi -fno-exceptions -fno-rtti -ffp-contract=fast
                     -fno-math-errno)
 
+option(REGARD_SANITIZE "Stop at a stray access or undefined behaviour, for `make sanitize`" OFF)
+if(REGARD_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  # Checks made by calls compile much faster than checks made in line.
+  add_compile_options(-O1 -g1 ${sanitizers} --param=asan-instrumentation-with-call-threshold=0)
+  add_link_options(${sanitizers})
+endif()
+
 add_library(regard_kernels MODULE csrc/library.cpp csrc/edge_sort.cpp)
 set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
@@ -20,10 +28,13 @@ function(add_instruction_set name)
   target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
                              REGARD_DECODER=regard_decoder_${name}
                              REGARD_EDGES=regard_edges_${name}
+                             REGARD_INT8=regard_int8_${name}
                              REGARD_LINEAR=regard_linear_${name}
+                             REGARD_ROTARY=regard_rotary_${name}
                              REGARD_SCANNER=regard_scanner_${name})
   target_compile_options(${name} PRIVATE ${ARGN})
   target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/linear.cpp)
+  target_sources(${name} PRIVATE csrc/int8.cpp csrc/rotary.cpp)
   target_sources(${name} PRIVATE csrc/peak.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()

@@ -88,6 +88,7 @@ def train(
 def evaluate(
     run: flags.Run,
     data: flags.Given = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     beam: Annotated[int | None, Option(metavar="N", help="For a translator. Default: 5.")] = None,
     to: flags.To = None,
@@ -131,6 +132,7 @@ def translate(
     ] = None,
     to: flags.To = None,
     prefix: flags.Prefix = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     device: flags.Device = None,
     precision: flags.Precision = None,
@@ -139,7 +141,7 @@ def translate(
     """Translate a file, or standard input, line for line."""
     from regard.studies.translate import translate_file
 
-    model = attention, to, prefix, flags.placement(device, precision)
+    model = attention, to, prefix, flags.placement(device, precision, int8), int8
     translate_file(run, source, output, align, beam, batch_size, length_penalty, *model)
 
 
@@ -182,6 +184,7 @@ def generate(
         Option("--chat/--no-chat", help="Answer, or continue. Default: an instruct model answers."),
     ] = None,
     system: Annotated[str | None, Option(metavar="TEXT", help="A chat's system message.")] = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     device: flags.Device = None,
     precision: flags.Precision = None,
@@ -192,7 +195,7 @@ def generate(
     del settings["plugin"], settings["device"], settings["precision"]
     from regard.studies.generate import print_continuation
 
-    print_continuation(placement=flags.placement(device, precision), **settings)
+    print_continuation(placement=flags.placement(device, precision, int8), **settings)
 
 
 @app.command()
@@ -211,6 +214,7 @@ def predict(
         bool, Option("--rolling", help="For forecast: a row for each row of the input.")
     ] = False,
     batch_size: Annotated[int | None, Option(metavar="N", help="Inputs read at once.")] = None,
+    int8: flags.Int8 = False,
     attention: flags.Attention = None,
     device: flags.Device = None,
     precision: flags.Precision = None,
@@ -222,7 +226,14 @@ def predict(
 
     given = {"top_k": top_k, "data": data or None, "rolling": rolling, "batch_size": batch_size}
     predict_file(
-        run, source, output, attention, flags.placement(device, precision), **given, **reading
+        run,
+        source,
+        output,
+        attention,
+        flags.placement(device, precision, int8),
+        int8,
+        **given,
+        **reading,
     )
 
 
