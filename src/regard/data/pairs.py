@@ -120,7 +120,7 @@ def _aligned(source: File, target: File) -> Entries:
         if second is not None:
             targets, target_end = number, number if (second := second.strip()) else target_end
         if sources == targets:
-            yield first, second
+            yield first or "", second or ""
     # Blank lines at the end of the longer file cannot shift a pair.
     if sources != targets and source_end != target_end:
         raise RegardError(
