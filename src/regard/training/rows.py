@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 
@@ -14,3 +15,15 @@ class Rows:
 
     count: int
     take: Callable[[slice], Any]  # The batch of these rows alone. There is at least one.
+
+    def cut(self, rank: int, ranks: int, passes: int) -> list[slice]:
+        """A rank's rows for each pass. Every rank makes as many, so its last may have no row."""
+        pieces = even_slices(self.count, ranks * min(passes, -(-self.count // ranks)))
+        return pieces[rank::ranks]
+
+
+def even_slices(count: int, pieces: int) -> list[slice]:
+    """Their sizes differ by one at most, and the larger come first."""
+    size, larger = divmod(count, pieces)
+    ends = [n * size + min(n, larger) for n in range(pieces + 1)]
+    return [slice(*pair) for pair in pairwise(ends)]
