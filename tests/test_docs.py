@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from torch.distributed.run import get_args_parser
 
 from regard.data.reviews import generate_reviews
 from regard.tasks.options import Options
@@ -66,6 +67,12 @@ def test_the_examples_run_in_order(page):
         elif language == "sh":
             for line in code.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
+                if (
+                    program == "torchrun"
+                ):  # Its own flags are parsed, and one process runs the rest.
+                    launch = get_args_parser().parse_args(arguments)
+                    assert launch.module
+                    program, arguments = launch.training_script, launch.training_script_args
                 assert program in ("regard", "make", "pip")
                 if program == "regard":
                     succeeds(*arguments)

@@ -37,6 +37,13 @@ class RegardWarning(UserWarning):
     """The work went on, but not quite as the user may assume."""
 
 
+def describe(error: RegardError | OSError) -> str:
+    if isinstance(error, RegardError):
+        return str(error)
+    place = f" ({error.filename})" if error.filename else ""
+    return f"{error.strerror or error}{place}."
+
+
 def warn(message: str) -> None:
     """Raise a `RegardWarning`, which the command line prints as one line on standard error."""
     warnings.warn(message, RegardWarning, stacklevel=2)

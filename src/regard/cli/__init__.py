@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from regard.cli import bench, catalogue, doctor, inspect  # noqa: F401  (They add their commands.)
 from regard.cli.commands import app
-from regard.errors import RegardError, RegardWarning
+from regard.cli.voice import Voice
+from regard.errors import RegardError, RegardWarning, describe
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
@@ -15,25 +16,21 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # The locale must not change what is written.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    voice = Voice()
     with warnings.catch_warnings():
         warnings.simplefilter("default", RegardWarning)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="regard")
-        except RegardError as error:
-            print(f"Error: {error}", file=sys.stderr)
-            sys.exit(2)
-        except OSError as error:
-            place = f" ({error.filename})" if error.filename else ""
-            print(f"Error: {error.strerror or error}{place}.", file=sys.stderr)
-            sys.exit(2)
+            with voice.of(sys.argv[1:] if arguments is None else arguments):
+                app(arguments, prog_name="regard")
+        except (RegardError, OSError) as error:
+            voice.fail(f"Error: {describe(error)}", error)
         except Exception as error:
             from regard.catalog.plugins import blame
 
             if (mistake := blame(error)) is None:
                 raise
-            print(f"Error: {mistake}", file=sys.stderr)
-            sys.exit(2)
+            voice.fail(f"Error: {mistake}")
     sys.exit(0)
 
 

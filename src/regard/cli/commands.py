@@ -69,6 +69,7 @@ def train(
         str | None, Option("--from", metavar="RUN", help="A run or published model to fine-tune.")
     ] = None,
     attention: flags.Attention = None,
+    shard: flags.Shard = None,
     plugin: flags.Plugin = None,
     **settings: Any,
 ) -> None:
@@ -78,7 +79,7 @@ def train(
         raise RegardError("train takes one model. For several, use regard compare.")
     from regard.studies.train import train
 
-    outcome = train(task, model, from_=from_, attention=attention, **settings)
+    outcome = train(task, model, from_=from_, attention=attention, shard=shard, **settings)
     _print_tables(outcome)
     print(f"\nRun: {outcome.folder}")
 

@@ -100,6 +100,18 @@ Device = Annotated[str | None, _flag("DEVICE", "cpu, cuda or cuda:N. Default: au
 Precision = Annotated[
     str | None, _flag("FORMAT", "Of products: float32 or bfloat16. Default: auto, by the device.")
 ]
+Shard = Annotated[
+    bool | None, Option("--shard", help="Under torchrun: share the weights out among the ranks.")
+]
+Accumulate = Annotated[
+    int | None, _flag("N", "Take each rank's part of a batch in N passes, for less memory.")
+]
+Recompute = Annotated[
+    bool | None, Option("--recompute", help="Run each block again in backward, for less memory.")
+]
+Timeout = Annotated[
+    float | None, _flag("SECONDS", "Under torchrun: the longest wait for a rank. Default: 600.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 # How files are read.
@@ -119,6 +131,7 @@ TRAINING = {
     **{"out": Out, "context": Context, "tokens": Tokens, "to": To, "prefix": Prefix},
     **{"lookback": Lookback, "horizon": Horizon, "shift": Shift, "flip": Flip},
     **{"device": Device, "precision": Precision},
+    **{"accumulate": Accumulate, "recompute": Recompute, "timeout": Timeout},
     **SHAPING,
     **READING,
 }

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
 from torch import Tensor
@@ -32,9 +32,21 @@ _listening = _Listening()
 @contextmanager
 def extra_losses() -> Iterator[ExtraLosses]:
     """Collects the losses of `coverage` and of `deepseek-sparse`'s indexer, over one pass."""
-    before, _listening.losses = _listening.losses, ExtraLosses()
+    with _collecting(losses := ExtraLosses()):
+        yield losses
+
+
+def as_now() -> Callable[[], AbstractContextManager[None]]:
+    """For work that is repeated later: losses are computed if they are now, but go to no one."""
+    collected = _listening.losses is not None
+    return lambda: _collecting(ExtraLosses() if collected else None)
+
+
+@contextmanager
+def _collecting(losses: ExtraLosses | None) -> Iterator[None]:
+    before, _listening.losses = _listening.losses, losses
     try:
-        yield _listening.losses
+        yield
     finally:
         _listening.losses = before
 

@@ -21,12 +21,13 @@ class Memory:
     extras: dict[str, Tensor] = field(default_factory=dict)
 
 
-@dataclass
 class Shared:
     """Carries keys and values from a layer to the later ones that borrow them, for one pass."""
 
-    memory: Memory | None = None
-    positions: Tensor | None = None  # Of this pass's tokens.
+    # Not a dataclass, of which FSDP would hand each block a copy.
+    def __init__(self, memory: Memory | None = None, positions: Tensor | None = None) -> None:
+        self.memory = memory
+        self.positions = positions  # Of this pass's tokens.
 
 
 class Cache(ABC):

@@ -6,6 +6,7 @@ Chen et al. (2016), "Training Deep Nets with Sublinear Memory Cost", arXiv:1604.
 from collections.abc import Callable
 from contextlib import nullcontext
 
+import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -18,8 +19,13 @@ class Repeated(nn.Module):
 
     recomputes = False
 
+    def will_recompute(self) -> bool:
+        return self.recomputes and torch.is_grad_enabled()
 
-def recomputed(first: Callable[[Tensor], Tensor], again: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+
+def recomputed(
+    first: Callable[[Tensor], Tensor], again: Callable[[Tensor], Tensor], x: Tensor
+) -> Tensor:
     """first(x). `again` must repeat its arithmetic, and change nothing outside itself.
 
     Whatever `first` hands out on the side, such as keys or a loss, keeps its gradient.

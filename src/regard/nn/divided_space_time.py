@@ -14,11 +14,12 @@ from regard.layers.attention import Attention
 from regard.layers.block import check_same_width
 from regard.layers.dropout import Dropout
 from regard.layers.make import Make
+from regard.layers.recompute import Repeated, recomputed
 
 _NAME = "divided-space-time"
 
 
-class DividedSpaceTime(nn.Module):
+class DividedSpaceTime(Repeated):
     """`divided-space-time`: attention across frames, attention within frames, a feed-forward net.
 
     The input and the output are [batch, token, dim]: the class token if there is one, and then the
@@ -67,6 +68,10 @@ class DividedSpaceTime(nn.Module):
                 f"{'a class token and ' * first}{spell_grid(self.grid)} patches. "
                 f"The input is {list(x.shape)}."
             )
+        return recomputed(self._run, self._run, x) if self.will_recompute() else self._run(x)
+
+    def _run(self, x: Tensor) -> Tensor:
+        first = int(self.class_token)
         token, patches = x[:, :first], x[:, first:].unflatten(1, (self.grid[0], -1))
         patches = patches + self._across_frames(patches)  # [batch, frame, patch, dim]
         x = torch.cat([token, patches.flatten(1, 2)], dim=1) + self._within_frames(token, patches)

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from regard.errors import RegardError, warn
 from regard.models import names
 from regard.report import formats, page
 from regard.report.progress import display_for
-from regard.results import METRICS, Run
+from regard.results import METRICS, Results, Run
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.studies.significance import differences, summarise
 from regard.studies.train import check_model, choose_task
@@ -25,7 +26,12 @@ from regard.tasks.stored import StoredRun, names_run, open_models
 from regard.tasks.task import Scores, Task
 from regard.tasks.untrained import UntrainedJob
 from regard.training import files, folder
-from regard.training.placement import Placement, choose_device
+from regard.training.passes import Spread
+from regard.training.placement import Placement
+from regard.training.ranks import Ranks, joined
+from regard.training.trainer import Display, Status
+
+_OWN = ("models", "seeds", "match_parameters", "timeout")
 
 
 def compare(
@@ -47,12 +53,38 @@ def compare(
 
     Models that are named RUN[:spec] have weights. They are scored on `data` with no training,
     unless `steps` or `minutes` says how long to fine-tune each.
+
+    Under torchrun, the ranks share out the models and seeds.
     """
     own = {"models": models, "seeds": seeds, "match_parameters": match_parameters}
     settings = gather(config, settings | own)
+    with joined(settings.pop("timeout", None)) as ranks:
+        plan = ranks.each(lambda: _plan(task, settings, ranks))
+        places = [_place(job) for job in plan.jobs]
+        ranks.agree(data=plan.settings["data"], settings=plan.settings, models=places)
+        progress = progress and not ranks.rank
+        display = display_for(plan.settings["task"], progress)
+        tell(f"Comparison folder: {plan.out}", progress)
+        with ranks.first_holds(folder.claim(plan.out, plan.settings)):
+            if ranks.size > 1:
+                ranks.each(lambda: _complete_share(plan, ranks, display))
+            return Outcome(ranks.first(lambda: _report(plan, display, progress)), plan.out)
+
+
+@dataclass(frozen=True)
+class _Plan:
+    jobs: list[Job]  # Each model's seeds in turn.
+    seeds: int
+    matched: bool
+    notices: list[str]
+    settings: dict[str, Any]
+    out: Path
+
+
+def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> _Plan:
     origins = _take_origins(settings)
     kind = choose_task(task, origins.models[0] if origins else None)
-    task, metric = kind.name, METRICS[kind.name]
+    task = kind.name
     if origins:
         models, settings = [model.name for model in origins.models], origins.settle(settings)
     else:
@@ -61,8 +93,13 @@ def compare(
     check_count("compare", seeds=count)
     check_choice("compare", (True, False), match_parameters=matched)
     check_settings(kind, settings)
-    options = as_options({**kind.defaults, **settings}, also=list(own))
-    device = choose_device(options.device)
+    options = as_options({**kind.defaults, **settings}, also=_OWN)
+    if options.shard:
+        raise RegardError(
+            "compare gives each rank whole models, so it cannot shard them. Leave out shard, or "
+            "train each model with `regard train --shard`."
+        )
+    device = ranks.device(options.device)
     if origins and not origins.trains:
         Placement.for_use(device, options.precision)
 
@@ -84,41 +121,67 @@ def compare(
     else:
         models = _with_earlier(models, out, all_seeds, lambda name: check_model(name, kind.name))
         jobs = _jobs(_with_baseline(models, kind), all_seeds, prepared, matched)
-    jobs = [replace(job, device=device) for job in jobs]
+    spread = Spread(accumulate=options.accumulate, recompute=options.recompute)
+    jobs = [replace(job, device=device, spread=spread) for job in jobs]
     notices = _notices(jobs[::count])
-    tell(f"Comparison folder: {out}", progress)
+    return _Plan(jobs, count, matched, notices, shared, out)
 
-    with folder.claim(out, shared):
-        runs: list[Run] = []
-        scores: dict[str, list[Scores]] = {job.name: [] for job in jobs}
-        for job in jobs:
-            label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
-            label = job.name.rpartition("/")[2][-36:] if origins else label
-            place = folder_name(f"{label} seed {job.seed}", job.settings)
-            single, scored = job.complete(out / place, display_for(task, progress))
-            runs.append(single["runs"][0])
-            runs[-1]["folder"] = place
-            scores[job.name].append(scored)
-            figure = formats.score(scored.metrics[metric.key], metric.key)
-            seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"
-            tell(f"{job.name}{seed}: {metric.name} {figure}", progress)
 
-        notices += _overlaps(runs[::count])
-        results = jobs[0].results(runs, notices, matched)
-        results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
-        results["differences"] = differences(scores, metric)
-        firsts = {
-            job.name: job.origin
-            if isinstance(job, UntrainedJob)
-            else StoredRun(out / run["folder"])
-            for job, run in zip(jobs[::count], runs[::count], strict=True)
-        }
-        with jobs[0].placement.autocast():
-            results["samples"] = prepared.samples({n: m.on(device) for n, m in firsts.items()})
-        files.write_json(out / folder.RESULTS, results)
-        for name, text in page.render(results).items():
-            files.write(out / name, text)
-    return Outcome(results, out)
+def _complete_share(plan: _Plan, ranks: Ranks, display: Display) -> None:
+    """Each rank completes its own jobs alone, and leaves them for rank 0 to read."""
+    if not (plan.out / folder.SETTINGS).exists():
+        raise RegardError(
+            f"{plan.out} is not the folder that rank 0 made. For compare, give --out a folder that "
+            "all the machines share."
+        )
+
+    @contextmanager
+    def watchful(name: str) -> Iterator[Callable[[Status], None]]:
+        def show_and_check(status: Status) -> None:
+            show(status)
+            ranks.check()
+
+        with display(name) as show:
+            yield show_and_check
+
+    for job in plan.jobs[ranks.rank :: ranks.size]:
+        job.complete(plan.out / _place(job), watchful)
+
+
+def _place(job: Job) -> str:
+    label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
+    label = job.name.rpartition("/")[2][-36:] if job.origin else label
+    return folder_name(f"{label} seed {job.seed}", job.settings)
+
+
+def _report(plan: _Plan, display: Display, progress: bool) -> Results:
+    """Completes the jobs that are not yet complete, and writes what they show."""
+    jobs, count, out, task = plan.jobs, plan.seeds, plan.out, plan.jobs[0].task
+    metric = METRICS[task.name]
+    runs: list[Run] = []
+    scores: dict[str, list[Scores]] = {job.name: [] for job in jobs}
+    for job in jobs:
+        single, scored = job.complete(out / _place(job), display)
+        runs.append(single["runs"][0])
+        runs[-1]["folder"] = _place(job)
+        scores[job.name].append(scored)
+        figure = formats.score(scored.metrics[metric.key], metric.key)
+        seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"
+        tell(f"{job.name}{seed}: {metric.name} {figure}", progress)
+
+    results = jobs[0].results(runs, plan.notices + _overlaps(runs[::count]), plan.matched)
+    results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
+    results["differences"] = differences(scores, metric)
+    firsts = {
+        job.name: job.origin if isinstance(job, UntrainedJob) else StoredRun(out / run["folder"])
+        for job, run in zip(jobs[::count], runs[::count], strict=True)
+    }
+    with jobs[0].placement.autocast():
+        results["samples"] = task.samples({n: m.on(jobs[0].device) for n, m in firsts.items()})
+    files.write_json(out / folder.RESULTS, results)
+    for name, text in page.render(results).items():
+        files.write(out / name, text)
+    return results
 
 
 def _take_origins(settings: dict[str, Any]) -> Origins | None:

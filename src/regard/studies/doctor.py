@@ -14,6 +14,7 @@ from torch import Tensor
 
 from regard.backends.dispatch import BACKENDS, use_backend
 from regard.backends.native import library
+from regard.core.host import CPU
 from regard.errors import RegardWarning
 from regard.machine import describe_machine, physical_memory
 from regard.report.doctor import Check, Diagnosis
@@ -29,7 +30,7 @@ _REPORT = "Install regard again. If this stays, please report it with the output
 
 def diagnose() -> Diagnosis:
     machine, cores = describe_machine(), _cores()
-    with products_in("auto"):
+    with products_in("auto", CPU):
         bfloat16 = torch.is_autocast_enabled("cpu")
     with warnings.catch_warnings(action="ignore", category=RegardWarning):  # Each check tells.
         backends = [_backend(name) for name in BACKENDS]

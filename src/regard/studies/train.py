@@ -18,7 +18,8 @@ from regard.tasks.origins import Origins
 from regard.tasks.stored import RunName, Stored, names_run, open_model
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
-from regard.training.placement import choose_device
+from regard.training.passes import Spread
+from regard.training.ranks import Ranks, joined
 
 
 def train(
@@ -35,9 +36,22 @@ def train(
 
     `from_` is a run or a published model to fine-tune, with `attention` swapped in if given. The
     task is by default that model's, or else translation. `settings` are those of
-    docs/training.md, and override the TOML file `config`.
+    docs/training.md, and override the TOML file `config`. Under torchrun, every rank calls this
+    alike, and they train the model together.
     """
     settings = gather(config, settings | {"model": model, "from": from_, "attention": attention})
+    with joined(settings.pop("timeout", None)) as ranks:
+        job, out = ranks.each(lambda: _plan(task, settings, ranks))
+        spread = job.spread
+        layout = job.device.type, spread.shard, spread.accumulate, spread.recompute
+        ranks.agree(data=job.task.fingerprint, settings=job.settings, flags=layout)
+        progress = progress and not ranks.rank
+        tell(f"Run folder: {out}", progress)
+        results, _ = job.complete(out, display_for(job.task.name, progress))
+    return Outcome(results, out)
+
+
+def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> tuple[Job, Path]:
     origin = _take_origin(settings)
     kind = choose_task(task, origin)
     name = (
@@ -46,18 +60,16 @@ def train(
     check_settings(kind, settings)
     origins = Origins([origin], trains=True) if origin else None
     settings = {**kind.defaults, **(origins.settle(settings) if origins else settings)}
-    options = as_options(settings, also=["model", "from"])
-    device = choose_device(options.device)
+    options = as_options(settings, also=["model", "from", "timeout"])
+    device = ranks.device(options.device)
     prepared = kind(options, [] if origin else [name], origins)
     origin = origin and prepared.adapt(origin)
     architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
-    job = Job(name, architecture, options.seed, prepared, origin, device)
+    spread = Spread(ranks, options.shard, options.accumulate, options.recompute)
+    job = Job(name, architecture, options.seed, prepared, origin, device, spread)
     for notice in job.review():
         warn(notice)
-    out = Path(options.out or Path("runs", folder_name(name, job.settings)))
-    tell(f"Run folder: {out}", progress)
-    results, _ = job.complete(out, display_for(kind.name, progress))
-    return Outcome(results, out)
+    return job, Path(options.out or Path("runs", folder_name(name, job.settings)))
 
 
 def _take_origin(settings: dict[str, Any]) -> Stored | None:

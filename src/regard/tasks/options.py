@@ -55,6 +55,9 @@ class Options:
     device: DeviceName = "auto"
     precision: Precision = "auto"
     optimizer: OptimizerName = "muon"
+    shard: bool = False
+    accumulate: int = 1
+    recompute: bool = False
     beam: int = 5
     to: str | None = None
     prefix: str | None = None
@@ -86,8 +89,8 @@ class Options:
         owner = "Training"
         check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
         check_count(owner, **named("beam", "length", "keys", "frames"))
-        check_count(owner, **named("lookback", "horizon"))
-        check_choice(owner, (True, False), **named("directed", "flip"))
+        check_count(owner, **named("lookback", "horizon", "accumulate"))
+        check_choice(owner, (True, False), **named("directed", "flip", "shard", "recompute"))
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
         check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)

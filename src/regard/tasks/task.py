@@ -67,6 +67,7 @@ class Task(ABC):
     # Its architectures without attention. A comparison that has none of them gets the first.
     baselines: ClassVar[tuple[str, ...]] = ()
     keeps_test: ClassVar[bool] = False  # Whether a run can be evaluated with no data.
+    indivisible: ClassVar[str | None] = None  # Why a batch cannot be taken in pieces, if it cannot.
     defaults: ClassVar[Mapping[str, Any]] = {}  # Settings that replace the defaults of Options.
 
     summary: Data

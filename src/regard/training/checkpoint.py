@@ -1,9 +1,11 @@
 """Everything that a run needs to go on exactly where it stopped, in one file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -11,6 +13,8 @@ from regard.core.host import device_of
 from regard.errors import RegardError
 from regard.results import Point
 from regard.training import files, folder
+from regard.training.ranks import ALONE, Ranks
+from regard.training.shards import gathered, sharded_as
 
 Weights = dict[str, Tensor]
 
@@ -53,8 +57,12 @@ def read_weights(run: Path) -> Saved:
 
 
 class Checkpoint:
-    def __init__(self, model: nn.Module, optimizers: Sequence[Optimizer]) -> None:
-        self.model = model
+    """The file holds whole tensors, so any number of ranks can go on from it. Rank 0 keeps it."""
+
+    def __init__(
+        self, model: nn.Module, optimizers: Sequence[Optimizer], ranks: Ranks = ALONE
+    ) -> None:
+        self.model, self._ranks = model, ranks
         self._owners = {w: o for o in optimizers for g in o.param_groups for w in g["params"]}
         self.tally = Tally()
         self.best: Weights = {}
@@ -80,15 +88,42 @@ class Checkpoint:
             for kind, value in self._owners[weight].state.get(weight, {}).items():
                 groups.setdefault(f"optimizer.{kind}", {})[name] = value
         tensors = {f"{g}/{name}": x for g, group in groups.items() for name, x in group.items()}
-        files.write_tensors(path, tensors, asdict(self.tally))
+        self._write(path, tensors)
+
+    def save_weights(self, path: Path) -> None:
+        self._write(path, self.model.state_dict())
+
+    def _write(self, path: Path, tensors: Weights) -> None:
+        whole: Weights = {}
+        for name, tensor in tensors.items():
+            tensor = gathered(tensor)
+            if not self._ranks.rank:
+                whole[name] = tensor.cpu()
+        self._ranks.first(lambda: files.write_tensors(path, whole, asdict(self.tally)))
+
+    def _read(self, path: Path) -> tuple[Iterator[tuple[str, Tensor]], Any]:
+        """Rank 0 sends the tensors one by one, so the others need neither the file nor room."""
+        tensors: Weights = {}
+
+        def outline() -> tuple[dict[str, Any], Any]:
+            found, notes = files.read_tensors(path)
+            tensors.update(found)
+            return {key: (x.shape, x.dtype) for key, x in found.items()}, notes
+
+        def sent(key: str, shape: torch.Size, dtype: torch.dtype) -> Tensor:
+            own = tensors.pop(key) if key in tensors else torch.empty(shape, dtype=dtype)
+            return self._ranks.broadcast(own)
+
+        kinds, notes = self._ranks.first(outline)
+        return ((key, sent(key, *kind)) for key, kind in kinds.items()), notes
 
     def restore(self, path: Path) -> None:
-        tensors, tally = files.read_tensors(path)
+        tensors, tally = self._read(path)
         groups: dict[str, Weights] = {}
-        device = device_of(self.model)
-        for key, tensor in tensors.items():
+        device, weights = device_of(self.model), self.model.state_dict()
+        for key, tensor in tensors:
             group, _, name = key.partition("/")
-            groups.setdefault(group, {})[name] = tensor.to(device)
+            groups.setdefault(group, {})[name] = sharded_as(tensor.to(device), weights.get(name))
         try:
             self.tally = Tally(**tally)
             self.model.load_state_dict(groups.pop("model"))

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.product import product
+from regard.training.shards import local, on_whole_matrices
 
 _MOMENTUM = 0.9
 
@@ -28,21 +29,22 @@ class Muon(torch.optim.Optimizer):
             if weight.grad is not None:
                 by_shape[weight.shape].append(weight)
         for weights in by_shape.values():
-            updates = orthogonalise(self._look_ahead(weights).flatten(2))
+            first, held = weights[0], [local(weight) for weight in weights]
+            updates = on_whole_matrices(orthogonalise, self._look_ahead(weights).flatten(2), first)
             # At this size an update is as large as AdamW's, so that the two share a learning
             # rate: Liu et al. (2025), section 2.2, arXiv:2502.16982.
-            size = 0.2 * max(updates.shape[1:]) ** 0.5
-            steps = list(updates.reshape(-1, *weights[0].shape))
-            torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-            torch._foreach_add_(weights, steps, alpha=-group["lr"] * size)
+            size = 0.2 * max(len(first), updates.shape[2]) ** 0.5
+            steps = list(updates.reshape(len(held), *held[0].shape))
+            torch._foreach_mul_(held, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(held, steps, alpha=-group["lr"] * size)
 
     def _look_ahead(self, weights: list[Tensor]) -> Tensor:
         """Updates the momenta, and returns Nesterov's directions, stacked."""
         for weight in weights:
             if not self.state[weight]:
                 self.state[weight]["momentum"] = torch.zeros_like(weight)
-        momenta = [self.state[weight]["momentum"] for weight in weights]
-        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        momenta = [local(self.state[weight]["momentum"]) for weight in weights]
+        gradients = [local(weight.grad) for weight in weights if weight.grad is not None]
         torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
         return torch.stack(gradients).lerp_(torch.stack(momenta), _MOMENTUM)
 

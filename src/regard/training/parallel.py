@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from regard.core.host import device_of
 from regard.training.loss import Loss
 from regard.training.passes import LossOf, Passes, Spread, repeated_blocks
 from regard.training.shards import is_sharded
@@ -94,11 +93,12 @@ class _Sharded(_Parallel):
         for unit in (*repeated_blocks(model), self._wrapped):
             fully_shard(unit, mesh=mesh)
             unit.register_forward_pre_hook(self._watch)
+            # Or else autocast would keep a narrow copy of every block's weights.
+            unit.register_forward_hook(lambda *_: torch.clear_autocast_cache())
         # An objective may take a gradient midway, as adversarial training does, and then go on.
         self._wrapped.set_reshard_after_backward(False, recurse=False)
         if hasattr(self._wrapped, "set_reduce_scatter_unused_params"):
             self._wrapped.set_reduce_scatter_unused_params(True)
-        assert device_of(model) == device
         self._share_buffers()
 
     def mean_loss(self, loss_of: LossOf, batches: Iterable[Any]) -> float | None:
@@ -121,7 +121,9 @@ class _Sharded(_Parallel):
         """A weight that no rank used gets none, as in one process, so it does not decay."""
         own = torch.tensor([place in self._used for place in self._places], dtype=torch.long)
         self._used.clear()
-        for (module, name), users in zip(self._places, self.ranks.add_up(own).tolist(), strict=True):
+        for (module, name), users in zip(
+            self._places, self.ranks.add_up(own).tolist(), strict=True
+        ):
             if not users:
                 module.get_parameter(name).grad = None
         return super()._gradients()

@@ -28,7 +28,12 @@ class Ranks:
     """Every rank must call the same methods in the same order."""
 
     def __init__(self, launch: Launch, timeout: float = _TIMEOUT) -> None:
-        self.rank, self.size, self._launch, self._timeout = launch.rank, launch.size, launch, timeout
+        self.rank, self.size, self._launch, self._timeout = (
+            launch.rank,
+            launch.size,
+            launch,
+            timeout,
+        )
         self._pulse: _Pulse | None = None
 
     def group(self, device: str = "cpu") -> Any:

@@ -4,11 +4,13 @@ import math
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from regard.errors import RegardError
 from regard.results import Trial
 from regard.training import files, folder
+from regard.training.ranks import ALONE, Ranks
 from regard.training.trainer import Display, Diverged, Trainer
 
 
@@ -17,22 +19,33 @@ class Sweep:
     rates: tuple[float, ...]
     trial: float  # The share of the run that every rate gets, rounded up to a validation.
 
-    def choose(self, trainer: Callable[[float, Path], Trainer], out: Path, show: Display) -> float:
+    def choose(
+        self,
+        trainer: Callable[[float, Path], Trainer],
+        out: Path,
+        show: Display,
+        ranks: Ranks = ALONE,
+    ) -> float:
         """The rate with the lowest validation loss, whose checkpoint is left in `out`.
 
         `trainer` makes a run at a rate in a folder. A trial follows the whole run's schedule, so
         going on from it is the same as having trained at its rate alone.
         """
         places = {rate: out / folder.TRIALS / repr(rate) for rate in self.rates}
-        if not (out / folder.SWEEP).exists():
-            trials = []
+        trials: list[Trial] = []
+        if not ranks.first((out / folder.SWEEP).exists):
             for rate, place in places.items():
-                place.mkdir(parents=True, exist_ok=True)
+                ranks.first(partial(place.mkdir, parents=True, exist_ok=True))
                 trials.append(self._try(trainer(rate, place), show))
-            files.copy(places[best_rate(trials)] / folder.CHECKPOINT, out / folder.CHECKPOINT)
-            files.write_json(out / folder.SWEEP, {"trials": trials})
-        shutil.rmtree(out / folder.TRIALS, ignore_errors=True)
-        return best_rate(read_trials(out))
+
+        def settle() -> float:
+            if trials:
+                files.copy(places[best_rate(trials)] / folder.CHECKPOINT, out / folder.CHECKPOINT)
+                files.write_json(out / folder.SWEEP, {"trials": trials})
+            shutil.rmtree(out / folder.TRIALS, ignore_errors=True)
+            return best_rate(read_trials(out))
+
+        return ranks.first(settle)
 
     def _try(self, trainer: Trainer, display: Display) -> Trial:
         tally, recipe = trainer.tally, trainer.recipe

@@ -6,27 +6,28 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-import numpy as np
 import torch
 from torch import nn
 
 from regard.backends.dispatch import watch_backends
 from regard.core.host import Arriving, device_of
-from regard.errors import RegardError
 from regard.machine import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.checkpoint import Checkpoint, Tally
+from regard.training.launch import SharedMistake
 from regard.training.loss import Loss
 from regard.training.optimizers import optimizers
+from regard.training.passes import Passes, seed_dropout
 from regard.training.placement import Placement
 from regard.training.precision import products_in
 from regard.training.recipe import Recipe
 from regard.training.rows import Rows
+from regard.training.shards import gathered
 
 _SAVE_SECONDS = 120  # The most work that an interruption loses.
 
@@ -59,7 +60,7 @@ class Status:
 Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
 
 
-class Diverged(RegardError):
+class Diverged(SharedMistake):
     """The loss or its gradient is no longer finite."""
 
 
@@ -75,27 +76,37 @@ def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Re
 
 
 @torch.no_grad()
-def validate(model: nn.Module, objective: Objective) -> float | None:
+def validate(model: nn.Module, objective: Objective, passes: Passes | None = None) -> float | None:
     """The mean loss for each target of the validation set, if there is one."""
     model.eval()
-    losses = [objective.loss(model, batch) for batch in objective.validation()]
-    count = sum(loss.count for loss in losses)
-    return sum(float(loss.plain) for loss in losses) / count if count else None
+    return (passes or Passes(model)).mean_loss(objective.loss, objective.validation())
 
 
 class Trainer:
-    """Trains a model in a run folder, going on from the folder's checkpoint if it has one."""
+    """Trains a model in a run folder, going on from the folder's checkpoint if it has one.
 
-    def __init__(self, model: nn.Module, objective: Objective, recipe: Recipe, out: Path) -> None:
+    With several ranks, each runs this loop on the same numbers, and so decides alike.
+    """
+
+    def __init__(
+        self,
+        model: nn.Module,
+        objective: Objective,
+        recipe: Recipe,
+        out: Path,
+        passes: Passes | None = None,
+    ) -> None:
         self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        self.passes = passes or Passes(model)
+        self.ranks = self.passes.ranks
         keep_freed_memory()
         self.optimizers = optimizers(model, recipe)
         self.weights, self.device = list(model.parameters()), device_of(model)
         # Each step's number and count of targets, with its loss and its gradient's norm.
         self._unread: deque[tuple[int, int, Arriving]] = deque()
         self._loss: float | None = None
-        self.checkpoint = Checkpoint(model, self.optimizers)
-        if (out / folder.CHECKPOINT).exists():
+        self.checkpoint = Checkpoint(model, self.optimizers, self.ranks)
+        if self.ranks.first((out / folder.CHECKPOINT).exists):
             self.checkpoint.restore(out / folder.CHECKPOINT)
 
     @property
@@ -108,7 +119,7 @@ class Trainer:
             self.advance(self.recipe.validations, show)
             self._choose_weights()
         self._write_log()
-        files.write_tensors(self.out / folder.WEIGHTS, self.model.state_dict(), asdict(self.tally))
+        self.checkpoint.save_weights(self.out / folder.WEIGHTS)
         return self.tally
 
     def advance(self, validations: int, show: Callable[[Status], None]) -> None:
@@ -119,7 +130,7 @@ class Trainer:
         with torch.random.fork_rng(devices=gpus), watch_backends() as backends:
             while tally.marks < validations and tally.stale != recipe.patience:
                 self.step()
-                tally.seconds = time.perf_counter() - began
+                tally.seconds = self.ranks.clock(time.perf_counter() - began)
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
                 saves = marks > tally.marks or tally.seconds - saved > _SAVE_SECONDS
@@ -134,17 +145,13 @@ class Trainer:
         """Gives the mean loss of the last step that the device has finished, or NaN if none."""
         tally, recipe = self.tally, self.recipe
         # Dropout is seeded by the step, so a checkpoint needs no generator's state.
-        seed = np.random.SeedSequence([recipe.seed, tally.step]).generate_state(1)
-        torch.default_generator.manual_seed(int(seed[0]))
-        if self.device.type == "cuda":
-            torch.cuda.default_generators[self.device.index].manual_seed(int(seed[0]))
+        seed_dropout(self.device, recipe.seed, tally.step)
         if not self.model.training:
             self.model.train()
         for weight in self.weights:
             weight.grad = None
-        batch = self.objective.batch(tally.step, recipe.seed)
-        loss = backpropagate(self.model, self.objective, batch, recipe)
-        norm = nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True)
+        loss = self._backpropagate()
+        norm = gathered(nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True))
         self._unread.append((tally.step + 1, loss.count, Arriving(torch.stack([loss.plain, norm]))))
         latest = self._read_losses(wait=False)
         for optimizer in self.optimizers:
@@ -155,9 +162,22 @@ class Trainer:
         tally.tokens += loss.count
         return latest
 
+    def _backpropagate(self) -> Loss:
+        objective, recipe, step = self.objective, self.recipe, self.tally.step
+        if not self.passes.spread.divides:
+            return backpropagate(self.model, objective, objective.batch(step, recipe.seed), recipe)
+        rows = objective.rows(step, recipe.seed)
+        return self.passes.backpropagate(objective.loss, rows, step, recipe)
+
+    def _is_due(self) -> bool:
+        """Whether to read the oldest step. GPUs finish at their own times, and ranks must agree."""
+        if self.ranks.size > 1 and self.device.type == "cuda":
+            return len(self._unread) > 1
+        return self._unread[0][2].arrived
+
     def _read_losses(self, wait: bool) -> float:
         """Tallies the steps that the device has finished, or all, and gives the last mean loss."""
-        while self._unread and (wait or self._unread[0][2].arrived):
+        while self._unread and (wait or self._is_due()):
             step, count, numbers = self._unread.popleft()
             plain, norm = numbers.read()
             self._check_finite(plain + norm, step)
@@ -168,7 +188,7 @@ class Trainer:
 
     def _validate(self) -> float | None:
         with Placement(self.device, self.recipe.precision).autocast():
-            return validate(self.model, self.objective)
+            return validate(self.model, self.objective, self.passes)
 
     def _review(self, marks: int) -> Point:
         tally, loss = self.tally, self._validate()
@@ -201,7 +221,8 @@ class Trainer:
         self._write_log()
 
     def _write_log(self) -> None:
-        files.write(self.out / folder.LOG, "".join(f"{json.dumps(p)}\n" for p in self.tally.curve))
+        lines = "".join(f"{json.dumps(point)}\n" for point in self.tally.curve)
+        self.ranks.first(lambda: files.write(self.out / folder.LOG, lines))
 
     def _choose_weights(self) -> None:
         """The average of the last checkpoints, unless the best single one validates better."""

@@ -34,6 +34,7 @@ _MANY_FEATURES = 100  # With fewer, a node has none to spare for heavy dropout.
 @final
 class Graph(Supervised):
     name = "graph"
+    indivisible = "every step reads the whole graph"
     default_model = "graph:gat"
     baselines = ("mean", "mlp")
     own_settings = ("data", "valid", "test", "split", "columns", "directed", "label_smoothing")

@@ -50,14 +50,20 @@ class Objective:
     def loss(self, model: nn.Module, batch: Batch) -> Loss:
         with extra_losses() if model.training else nullcontext() as extras:
             outputs = model(*batch.inputs_on(device_of(model))).float()
-        loss = self.compare(outputs, batch.targets)
+        loss = self.compare(outputs, batch.targets, batch.whole)
         if extras is None or (extra := extras.total()) is None:
             return loss
-        return Loss(loss.objective + extra.mean() * loss.count, loss.plain, loss.count)
+        weight: float = loss.count
+        if batch.whole is not None:  # Every example weighs alike here, whatever is known of it.
+            weight = self.count_of(batch.whole) * len(batch.targets) / len(batch.whole)
+        return Loss(loss.objective + extra.mean() * weight, loss.plain, loss.count)
 
-    def compare(self, outputs: Tensor, targets: Tensor) -> Loss:
+    def count_of(self, targets: Tensor) -> int:
+        return int(targets.isnan().logical_not().sum())
+
+    def compare(self, outputs: Tensor, targets: Tensor, whole: Tensor | None = None) -> Loss:
         """Cross-entropy for classes, and the squared error of the numbers that are known."""
-        count, targets = int(targets.isnan().logical_not().sum()), moved(targets, outputs.device)
+        count, targets = self.count_of(targets), moved(targets, outputs.device)
         if targets.is_floating_point():
             squares = (outputs - targets.nan_to_num()).where(~targets.isnan(), 0).square().sum()
             return Loss(squares, squares.detach(), count)
