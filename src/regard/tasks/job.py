@@ -215,14 +215,15 @@ class Job:
         network, objective = copy.deepcopy(network).train(), self.task.objective(network)
         network.to(self.device).zero_grad()  # Which also lays out a copied RNN as cuDNN needs it.
         gpus = [] if self.device == CPU else [self.device]
+        recipe = self._recipe.suited_to(network)
         passes = Passes(network, replace(self.spread, ranks=ALONE))
         with torch.random.fork_rng(devices=gpus), PeakMemory() as memory:
             if not self.spread.divides:
-                backpropagate(network, objective, objective.median_batch(), self._recipe)
+                backpropagate(network, objective, objective.median_batch(), recipe)
             else:
                 rows = objective.rows(last_step, self.seed)
                 own = replace(rows, count=-(-rows.count // self.spread.ranks.size))
-                passes.backpropagate(objective.loss, own, last_step, self._recipe)
+                passes.backpropagate(objective.loss, own, last_step, recipe)
         for optimizer in (stepped := optimizers(network, self._recipe)):
             optimizer.step()  # Which allocates its state.
         kept = (x for o in stepped for state in o.state.values() for x in state.values())

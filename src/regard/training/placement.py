@@ -15,11 +15,15 @@ from regard.training.precision import Precision, products_in
 DeviceName = str | torch.device | None  # None is "auto".
 
 
-def choose_device(name: DeviceName) -> torch.device:
+def choose_device(name: DeviceName, int8: bool = False) -> torch.device:
     """From "auto", "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one."""
     name = "auto" if name is None else name
     if not (found := re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,9}))?", str(name))):
         raise RegardError(f"device takes auto, cpu, cuda or cuda:N, not {name!r:.60}.")
+    if int8:
+        if found[0].startswith("cuda"):
+            raise RegardError(f"--int8 is for a CPU, and the device is {name}. Give only one.")
+        return CPU
     count = torch.cuda.device_count() if found[0] != "cpu" and torch.cuda.is_available() else 0
     if not count and found[0] in ("auto", "cpu"):
         return CPU
@@ -41,10 +45,10 @@ class Placement:
     precision: Precision = "auto"
 
     @classmethod
-    def for_use(cls, device: DeviceName, precision: Precision | None) -> Self:
+    def for_use(cls, device: DeviceName, precision: Precision | None, int8: bool = False) -> Self:
         """For work that trains nothing."""
         check_choice("A model's run", get_args(Precision), precision=precision)
-        chosen = cls(choose_device(device), precision or "auto")
+        chosen = cls(choose_device(device, int8), precision or "auto")
         if precision == "bfloat16" and chosen.device == CPU:
             raise RegardError(
                 "On a CPU only training takes bfloat16. Leave out --precision, or use a GPU."

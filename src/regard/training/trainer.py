@@ -96,7 +96,8 @@ class Trainer:
         out: Path,
         passes: Passes | None = None,
     ) -> None:
-        self.model, self.objective, self.recipe, self.out = model, objective, recipe, out
+        self.model, self.objective, self.out = model, objective, out
+        self.recipe = recipe.suited_to(model)
         self.passes = passes or Passes(model)
         self.ranks = self.passes.ranks
         keep_freed_memory()
