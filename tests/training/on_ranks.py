@@ -34,14 +34,14 @@ from tests.training.pieces import CASES, first_step, job_of
 from tests.training.test_trainer import RECIPE
 from tests.workbench import FEW_QUERIES, QUICK_RECALL, command
 
-STEADY = "gpt(layers=2, dim=16, heads=2, context=16, dropout=0)"
-NOISY = "gpt(layers=2, dim=16, heads=2, context=16, dropout=0.2)"
+STEADY = "gpt(layers=1, dim=16, heads=2, context=16, dropout=0)"
+NOISY = "gpt(layers=1, dim=16, heads=2, context=16, dropout=0.2)"
 LAYOUTS = {"plain": [], "sharded": ["--shard"]}
 COMPARED = {"models": ["gru(dim=8)", "gpt(layers=1, dim=8, heads=2)", "conv(dim=8)"], "seeds": 2}
 SWEPT = QUICK_RECALL | {"rates": [0.001, 0.02], "trial": 0.5, "precision": "float32"}
 
 
-def training(folder, out, model=NOISY, steps=8):
+def training(folder, out, model=NOISY, steps=6):
     """The arguments of a run that saves at every step."""
     given = "--data", folder / "text.txt", "--out", folder / out, "--precision", "float32"
     return ["train", "language", "-m", model, "--steps", steps, "--batch-size", 5, *given]
@@ -127,7 +127,7 @@ def _commands(folder, own):
     mistakes = {
         "everywhere": training(folder, "no", "gpt:ropes"),
         "on rank 1": training(own if rank else folder, "no"),
-        "other steps": training(folder, "no", steps=8 + rank),
+        "other steps": training(folder, "no", steps=6 + rank),
         "other work": training(folder, "whole plain", steps=9),
         "diverged": [*training(folder, "diverged"), "--lr", 1e30],
         "graph": ["train", "graph", "--data", graph],

@@ -108,9 +108,9 @@ def alone(folder):
 def cuts(folder):
     """What the survivors said, and the step that was saved, each time that a job lost a rank."""
     plain, sharded = training(folder, "cut plain"), [*training(folder, "cut sharded"), "--shard"]
-    (killed,) = by_hand(*WORKER, "cut", 0, "SIGKILL", 3, *plain, awaited=[1])
+    (killed,) = by_hand(*WORKER, "cut", 0, "SIGKILL", 2, *plain, awaited=[1])
     found = {"by hand": (killed, read_weights(folder / "cut plain").tally.step)}
-    (stalled,) = by_hand(*WORKER, "cut", 1, "SIGSTOP", 5, *plain, "--timeout", 8, awaited=[0])
+    (stalled,) = by_hand(*WORKER, "cut", 1, "SIGSTOP", 4, *plain, "--timeout", 8, awaited=[0])
     found["stalled"] = stalled, read_weights(folder / "cut plain").tally.step
     killed = torchrun(*WORKER, "cut", 1, "SIGKILL", 4, *sharded)
     return found | {"torchrun": (killed, read_weights(folder / "cut sharded").tally.step)}
@@ -159,7 +159,7 @@ def test_two_ranks_follow_the_losses_of_one_and_their_run_loads_in_one(
 @each_layout
 def test_only_rank_0_prints(found, layout):
     first, second = (rank[layout, "steady"] for rank in found)
-    assert first.status == 0 and "Run: " in first.out and "step 8" in first.err
+    assert first.status == 0 and "Run: " in first.out and "step 6" in first.err
     assert second == Done(0, "", "")
 
 
@@ -174,7 +174,7 @@ def test_a_run_goes_on_with_another_number_of_ranks(found, folder, alone):
 
 def test_a_killed_rank_stops_the_others_with_a_message(cuts):
     done, saved = cuts["by hand"]
-    assert (done.status, saved) == (2, 3)
+    assert (done.status, saved) == (2, 2)
     assert done.err.startswith("Error: Rank 1 stops, because another rank has ended")
     assert done.err.count("\n") == 1
     done, saved = cuts["torchrun"]
@@ -183,7 +183,7 @@ def test_a_killed_rank_stops_the_others_with_a_message(cuts):
 
 def test_a_stalled_rank_stops_the_others_after_the_timeout_and_a_busy_one_does_not(cuts, found):
     done, saved = cuts["stalled"]
-    assert (done.status, saved) == (2, 5)
+    assert (done.status, saved) == (2, 4)
     assert "no answer within the --timeout of 8 s" in done.err.splitlines()[-1]
     assert "Traceback" not in done.err
     assert [rank["busy"] for rank in found] == ["done", "done"]

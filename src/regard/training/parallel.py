@@ -57,10 +57,12 @@ class _Parallel(Passes):
 class _Replicated(_Parallel):
     def __init__(self, model: nn.Module, spread: Spread, device: torch.device) -> None:
         super().__init__(model.to(device), spread)
+        objective = _Objective(model)
+        if device.type == "cpu":  # DDP warns if every weight is used, and a GPU waits if not.
+            objective.unused = nn.Parameter(torch.zeros(1))
+        # This also fixes the order of DDP's sums, which a resumed run must repeat.
         self._wrapped = DistributedDataParallel(
-            _Objective(model),
-            process_group=self.ranks.group(device.type),
-            find_unused_parameters=True,
+            objective, process_group=self.ranks.group(device.type), find_unused_parameters=True
         )
 
     def _pass(self, last: bool) -> AbstractContextManager[Any]:
