@@ -32,7 +32,7 @@ from regard.training.shards import gathered, local
 from tests.tasks.small import small
 from tests.training.pieces import CASES, first_step, job_of
 from tests.training.test_trainer import RECIPE
-from tests.workbench import FEW_QUERIES, QUICK_RECALL, command
+from tests.workbench import FEW_QUERIES, QUICK_RECALL, RECALL_MODELS, command
 
 STEADY = "gpt(layers=1, dim=16, heads=2, context=16, dropout=0)"
 NOISY = "gpt(layers=1, dim=16, heads=2, context=16, dropout=0.2)"
@@ -55,7 +55,7 @@ def comparison(folder, out):
 
 
 def swept(out, **settings):
-    return regard.train("recall", STEADY, out=out, progress=False, **SWEPT, **settings)
+    return regard.train("recall", RECALL_MODELS[0], out=out, progress=False, **SWEPT, **settings)
 
 
 def odd_shapes(spread):
