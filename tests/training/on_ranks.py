@@ -9,6 +9,7 @@ import signal
 import sys
 import time
 from dataclasses import replace
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -157,6 +158,7 @@ def cut(rank, name, step, *arguments):
 
     loop.Trainer.step = step_or_signal
     if name == "SIGSTOP":  # The short timeout is not to run while the other is still starting.
+        import_module("torch._dynamo")
         dist.init_process_group("gloo")
     main(list(arguments))
 

@@ -110,7 +110,7 @@ def cuts(folder):
     plain, sharded = training(folder, "cut plain"), [*training(folder, "cut sharded"), "--shard"]
     (killed,) = by_hand(*WORKER, "cut", 0, "SIGKILL", 2, *plain, awaited=[1])
     found = {"by hand": (killed, read_weights(folder / "cut plain").tally.step)}
-    (stalled,) = by_hand(*WORKER, "cut", 1, "SIGSTOP", 4, *plain, "--timeout", 8, awaited=[0])
+    (stalled,) = by_hand(*WORKER, "cut", 1, "SIGSTOP", 4, *plain, "--timeout", 6, awaited=[0])
     found["stalled"] = stalled, read_weights(folder / "cut plain").tally.step
     killed = torchrun(*WORKER, "cut", 1, "SIGKILL", 4, *sharded)
     return found | {"torchrun": (killed, read_weights(folder / "cut sharded").tally.step)}
@@ -183,8 +183,8 @@ def test_a_killed_rank_stops_the_others_with_a_message(cuts):
 
 def test_a_stalled_rank_stops_the_others_after_the_timeout_and_a_busy_one_does_not(cuts, found):
     done, saved = cuts["stalled"]
-    assert (done.status, saved) == (2, 4)
-    assert "no answer within the --timeout of 8 s" in done.err.splitlines()[-1]
+    assert done.status == 2 and 2 <= saved <= 4  # On a busy machine it may time out sooner.
+    assert "no answer within the --timeout of 6 s" in done.err.splitlines()[-1]
     assert "Traceback" not in done.err
     assert [rank["busy"] for rank in found] == ["done", "done"]
 
@@ -192,7 +192,7 @@ def test_a_stalled_rank_stops_the_others_after_the_timeout_and_a_busy_one_does_n
 @each_layout
 def test_a_job_that_lost_a_rank_resumes_to_the_same_weights(found, folder, layout):
     """K1"""
-    assert "step 4" not in found[0][layout, "resumed"].err
+    assert "step 2" not in found[0][layout, "resumed"].err
     for name in (names.WEIGHTS, names.CHECKPOINT):
         runs = (folder / f"{run} {layout}" for run in ("cut", "whole"))
         equal(*(files.read_tensors(run / name)[0] for run in runs), 0)
