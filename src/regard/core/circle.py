@@ -4,7 +4,6 @@ Of 2N equal pieces, member n holds pieces n and 2N - 1 - n, one after the other.
 talk, so a circle needs no process group of its own.
 """
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,7 +13,7 @@ from torch import distributed as dist
 
 from regard.errors import RegardError
 
-_LETTERS = 120  # Of the text that members compare.
+_LETTERS = 512  # Of the text that members compare.
 
 
 def processes() -> int:
@@ -90,14 +89,11 @@ class Circle:
         """
         if device.type != "cpu":
             return
-        letters = text.encode()
-        own = torch.tensor(
-            [zlib.crc32(letters), *letters[:_LETTERS].ljust(_LETTERS)], device=device
-        )
+        own = torch.tensor([*text.encode()[:_LETTERS].ljust(_LETTERS)], device=device)
         held, other = own, None
         for _ in range(1, self.size):
             (held,) = self.pass_on([held]).wait()
-            other = other if torch.equal(held, own) else bytes(held[1:].tolist()).decode().strip()
+            other = other if torch.equal(held, own) else bytes(held.tolist()).decode().strip()
         if other is not None:
             raise RegardError(
                 f"The ranks of a ring must make the same calls on equal shares, but this one has "

@@ -212,7 +212,7 @@ def _add_gradients(
         part = _part(piece.lse, lse)
         of_lse = part[..., 0] * ((dout * (piece.out - out)).sum(3) + dlse)
         results, given = [piece.out, piece.lse], [part * dout, of_lse]
-    found = torch.autograd.grad(results, [leaves[n] for n in sums], given)
+    found = torch.autograd.grad(results, [leaves[n] for n in sums], given, materialize_grads=True)
     _add([pair.of(x, plan.axes[n]) for n, x in sums.items()], found)
 
 
