@@ -52,7 +52,7 @@ def test_the_estimate_is_near_the_measured_peak_of_a_run(model, vocabulary, opti
     recipe = Recipe(3, None, 0, 1e-3, 0, 0.0, 1.0, 3, 3, None, plan.precision, plan.optimizer)
     objective = Noise(vocabulary, plan.batch_size)
     # Some kernels give way to PyTorch when they are watched, and that keeps more.
-    untraced = mock.patch("torch._C._len_torch_dispatch_stack", return_value=0)
+    untraced = mock.patch("regard.backends.native.eager._modes", return_value=0)
     with untraced, PeakMemory() as measured:
         Trainer(architecture.build(vocabulary), objective, recipe, tmp_path).run()
     estimate = rank_memory(architecture, vocabulary, 64, plan).peak
