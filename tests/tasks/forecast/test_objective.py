@@ -16,7 +16,7 @@ def objective(tmp_path):
 
 
 def test_each_step_of_a_causal_model_learns_the_steps_after_it(objective):
-    (history, every_step), targets = objective.batch(0, 0)
+    (history, every_step), targets, _ = objective.batch(0, 0)
     assert every_step and targets.shape[1:] == (24, 5, 2)
     assert torch.equal(targets[:, 3], history[:, 4:9])
     assert next(objective.validation()).targets.shape[1:] == (5, 2)
