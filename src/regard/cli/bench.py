@@ -12,7 +12,7 @@ from regard.errors import RegardError, unknown
 
 _SUITES = (
     "kernels (attention, decode and scan), all, scaling, or one of attention, dropout, patterns, "
-    "biases, decode, scan, domains, training, translate, generate, growth and steps."
+    "biases, decode, scan, domains, training, translate, generate, growth and steps; or gpu."
 )
 _MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
 _DATA = (
@@ -24,6 +24,7 @@ _FIXED = ("only", "seconds", "out")  # The settings of every suite that is not n
 _SETTINGS = {
     "scaling": ("models", "lengths", "dim", "heads", "batch_size", "timeout", "out"),
     "translate": (*_FIXED, "data", "lines", "batch_size"),
+    "gpu": ("seconds",),
     "training": (*_FIXED, "data"),
     "all": (*_FIXED, "data", "lines", "batch_size"),
 }
@@ -71,9 +72,17 @@ def bench(
     machine's own peaks. On two cores the default takes two minutes, and all a quarter of an hour.
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
-    recurrent and convolutional baselines, and marks where one overtakes another.
+    recurrent and convolutional baselines, and marks where one overtakes another. The gpu suite
+    needs a CUDA device, and runs beside SDPA, FlexAttention and fla.
     """
     settings = _taken(suite, dict(locals()))
+    if suite == "gpu":
+        from regard.report.gpu import table
+        from regard.studies.bench.gpu import bench_gpu
+
+        on_gpu = bench_gpu(**settings)
+        print_result(on_gpu if as_json else None, table(on_gpu))
+        return
     if suite == "scaling":
         from regard.report.scaling import tables
         from regard.studies.bench.scaling import scaling
@@ -94,7 +103,7 @@ def _taken(suite: str, given: dict[str, Any]) -> dict[str, Any]:
     """The settings of this suite. Another's are refused."""
     from regard.studies.bench.suites import SUITES
 
-    if suite not in (names := [*SUITES, "scaling"]):
+    if suite not in (names := [*SUITES, "scaling", "gpu"]):
         raise unknown("suite", suite, names)
     own = _SETTINGS.get(suite, _FIXED)
     for other, settings in _SETTINGS.items():

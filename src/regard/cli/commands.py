@@ -99,6 +99,8 @@ def evaluate(
     ] = None,
     pairs: flags.Pairs = None,
     length: flags.Length = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
     **reading: Any,
@@ -132,14 +134,15 @@ def translate(
     prefix: flags.Prefix = None,
     int8: flags.Int8 = False,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Translate a file, or standard input, line for line."""
     from regard.studies.translate import translate_file
 
-    translate_file(
-        run, source, output, align, beam, batch_size, length_penalty, attention, to, prefix, int8
-    )
+    model = attention, to, prefix, flags.placement(device, precision, int8), int8
+    translate_file(run, source, output, align, beam, batch_size, length_penalty, *model)
 
 
 @app.command()
@@ -151,12 +154,16 @@ def align(
     to: flags.To = None,
     prefix: flags.Prefix = None,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Link the words of given translations to their sources', as translate --align does."""
     from regard.studies.align import align_files
 
-    align_files(run, source, target, output, attention, to, prefix)
+    align_files(
+        run, source, target, output, attention, to, prefix, flags.placement(device, precision)
+    )
 
 
 @app.command()
@@ -179,14 +186,16 @@ def generate(
     system: Annotated[str | None, Option(metavar="TEXT", help="A chat's system message.")] = None,
     int8: flags.Int8 = False,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
 ) -> None:
     """Continue a prompt with a language model, printing the text as it comes."""
     settings = dict(locals())
-    del settings["plugin"]
+    del settings["plugin"], settings["device"], settings["precision"]
     from regard.studies.generate import print_continuation
 
-    print_continuation(**settings)
+    print_continuation(placement=flags.placement(device, precision, int8), **settings)
 
 
 @app.command()
@@ -207,6 +216,8 @@ def predict(
     batch_size: Annotated[int | None, Option(metavar="N", help="Inputs read at once.")] = None,
     int8: flags.Int8 = False,
     attention: flags.Attention = None,
+    device: flags.Device = None,
+    precision: flags.Precision = None,
     plugin: flags.Plugin = None,
     **reading: Any,
 ) -> None:
@@ -214,7 +225,16 @@ def predict(
     from regard.studies.predict import predict_file
 
     given = {"top_k": top_k, "data": data or None, "rolling": rolling, "batch_size": batch_size}
-    predict_file(run, source, output, attention, int8=int8, **given, **reading)
+    predict_file(
+        run,
+        source,
+        output,
+        attention,
+        flags.placement(device, precision, int8),
+        int8,
+        **given,
+        **reading,
+    )
 
 
 @app.command()

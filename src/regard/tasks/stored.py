@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike, as_spec
+from regard.core.host import CPU
 from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
@@ -58,6 +59,7 @@ class Stored(ABC):
     architecture: Architecture
     terms: Mapping[str, Any] = {}  # Of its training here, if it had any.
     seed = 0
+    device = CPU  # Of the networks that it gives.
     _read: Callable[[], Saved]
     _original: "Stored | None" = None
     int8 = False  # Whether the networks that it gives multiply in 8 bits.
@@ -115,6 +117,11 @@ class Stored(ABC):
         changed.name, changed.label = f"{self.name}:{attention}", f"{self.label}:{attention}"
         return changed
 
+    def on(self, device: torch.device) -> Self:
+        moved = copy.copy(self)
+        moved.device = device
+        return moved
+
     def rebuilt(self, architecture: Architecture, fresh: tuple[str, ...]) -> Self:
         """With other settings, and new weights where it has none or a name begins as `fresh`."""
         changed, read = copy.copy(self), self._read()
@@ -140,7 +147,7 @@ class Stored(ABC):
         return len(self.vocabulary) if self.reads_text else 0
 
     def network(self, vocabulary: int | None = None) -> nn.Module:
-        """In evaluation mode. It shares the weights, so copy it before training it."""
+        """In evaluation mode. On the CPU it shares the weights, so copy it before training it."""
         size, read = vocabulary or self._entries, self._read()
         network = self._blank(size)
         try:
@@ -149,7 +156,7 @@ class Stored(ABC):
             raise files.damaged(read.file, error) from error
         if self.int8:
             round_to_int8(network)
-        return network.eval()
+        return network.to(self.device).eval()
 
     def _blank(self, vocabulary: int) -> nn.Module:
         """A large model's first weights are not drawn. A plugin may hold more than weights."""

@@ -12,7 +12,7 @@ from regard.tasks.names import load
 
 def ours(name: str, int8: bool = False) -> Any:
     try:
-        return load(name, int8=int8)
+        return load(name, int8=int8, device="cpu")
     except RegardError as error:
         raise Unavailable(str(error)) from error
 

@@ -17,9 +17,11 @@ from regard.report.facts import Outcome
 from regard.studies import specimens
 from regard.studies.conformance import arrangements, graphs, sizes
 from regard.studies.conformance.arrangements import ModuleTrial
+from regard.studies.conformance.device import seeded_on
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import GridTrial, Trial
+from regard.training.placement import DeviceName, choose_device
 
 __all__ = ["TOLERANCE", "Outcome", "check"]
 
@@ -30,19 +32,24 @@ T = TypeVar("T", Trial, ModuleTrial)
 
 
 def check(
-    spec: SpecLike, *, dim: int | None = None, heads: int | None = None, seed: int = 0
+    spec: SpecLike,
+    *,
+    dim: int | None = None,
+    heads: int | None = None,
+    seed: int = 0,
+    device: DeviceName = "auto",
 ) -> list[Outcome]:
     """Measures each property in every role that the spec allows: causal, full and cross.
 
     The input is long enough for the parts to prune and for their caches to drop keys. A part
     that would need thousands of tokens gets smaller arguments, with a notice. An arrangement is
-    checked through its module. PyTorch's random state is left as it was.
+    checked through its module. PyTorch's random state is left as it was. The layers, the inputs
+    and the reference are all on `device`.
     """
     check_count("check", least=0, seed=seed)
     arranged, layers = specimens.divided(as_spec(spec))
     mechanism = assemble(layers)
-    with torch.random.fork_rng(devices=[]), torch.no_grad():
-        torch.default_generator.manual_seed(seed % 2**64)
+    with seeded_on(choose_device(device), seed % 2**64), torch.no_grad():
         try:
             found = {p.name: _of_module(p, layers, dim, heads) for p in arranged}
             if layers.parts or not arranged:
