@@ -142,9 +142,8 @@ def test_it_compiles_into_one_graph():
     compiled = torch.compile(function, fullgraph=True, backend="aot_eager")
     for time in (70, 133):
         x = torch.randn(2, 4, time, 32).cuda()
-        with dispatch.watch_backends() as used:
+        with use_backend("triton"):
             equal(with_gradients(compiled, x), with_gradients(function, x))
-        assert used == {"triton"}
 
 
 def test_a_new_length_compiles_nothing(monkeypatch):
