@@ -108,20 +108,29 @@ struct Direct {
 
 #elif defined(__aarch64__) && (defined(__ARM_FEATURE_DOTPROD) || defined(HWCAP_ASIMDDP))
 
+#if defined(__ARM_FEATURE_DOTPROD)
+#define REGARD_SDOT "sdot %0.4s, %1.16b, %2.16b"
+#else
+// No directive enables sdot in the assemblers of both GCC and Clang 14, so we encode it ourselves.
+asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+    ".equ .Lnumber_of_v\\n, \\n\n"
+    ".endr");
+#define REGARD_SDOT \
+  ".inst 0x4e809400 | .Lnumber_of_%0 | (.Lnumber_of_%1 << 5) | (.Lnumber_of_%2 << 16)"
+#endif
+
 struct Direct : Widening {
   using Widening::Widening;
   static constexpr int kRows = 6;
 
 #if defined(__ARM_FEATURE_DOTPROD)
   static bool available() { return true; }
-#define REGARD_SDOT "sdot"
 #else
   static bool available() { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
-#define REGARD_SDOT ".arch armv8.2-a+dotprod\n\tsdot"
 #endif
 
   REGARD_INLINE IntVec add(IntVec sum, const int32_t* codes) const {
-    asm(REGARD_SDOT " %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(weights), "w"(repeat(*codes)));
+    asm(REGARD_SDOT : "+w"(sum) : "w"(weights), "w"(repeat(*codes)));
     return sum;
   }
 };
