@@ -43,8 +43,8 @@ def trained(text, tmp_path_factory):
     return place / "run", place / "mine.py"
 
 
-def test_every_command_takes_a_plugin():
-    for name in typer.main.get_command(app).commands:
+def test_every_command_that_takes_a_spec_takes_a_plugin():
+    for name in set(typer.main.get_command(app).commands) - {"doctor"}:
         assert "--plugin FILE" in succeeds(name, "-h").out, name
 
 

@@ -58,7 +58,8 @@ def fold(layer: Attention | None, state: State) -> Folded | None:
         all(type(part) in _PARTS for part in layer.mechanism.spec.parts)
         and layer.projections.heads == 1
         and not (layer.training and layer.dropout)
-        and not (layer._forward_hooks or layer._forward_pre_hooks)  # They wait for calls.
+        # Stages, such as inspect's, and hooks wait for calls.
+        and not (layer.chain or layer._forward_hooks or layer._forward_pre_hooks)
     )
     if not plain or cache.filled or not context.numel() or not dispatch.admit_folded():
         return None
