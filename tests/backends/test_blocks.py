@@ -3,6 +3,7 @@ import torch
 from torch.nn.functional import pad
 
 from regard.backends import blocks
+from regard.backends.native.kept import kept_with
 from tests.forms import call_with
 
 
@@ -26,7 +27,7 @@ def test_a_tour_lists_the_whole_tiles_and_then_the_others():
 
 def test_what_follows_from_counted_positions_is_made_once_for_each_length():
     def kept(forms, time):
-        return blocks.kept_with(blocks.inputs_of(call_with(forms, time)[0]), ("test",), object)
+        return kept_with(blocks.inputs_of(call_with(forms, time)[0]), ("test",), object)
 
     assert kept("longformer", 40) is kept("longformer table", 40)
     assert kept("causal", 40) is kept("causal slopes", 40)

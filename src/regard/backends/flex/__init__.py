@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from regard.backends import blocks, cuda
+from regard.backends.native import kept
 from regard.backends.native.launch import Inputs
 from regard.core.call import Call, Result
 from regard.core.parts import Pattern
@@ -58,7 +59,7 @@ def suits(call: Call) -> bool:
     if sight.key_mask is not None or sight.mask is not None or torch.compiler.is_compiling():
         return False
     fixed = not any(isinstance(term, ByOffset | Difference) for term in call.terms)
-    return fixed and call.shape[2] >= _WORTH_COMPILING and blocks.follows_from_lengths(sight)
+    return fixed and call.shape[2] >= _WORTH_COMPILING and kept.follows_from_lengths(sight)
 
 
 def run(call: Call) -> Result:
@@ -68,7 +69,7 @@ def run(call: Call) -> Result:
     if free:
         sight = call.sight
         x = x._replace(query_positions=sight.query_positions, key_positions=sight.key_positions)
-    mask = blocks.kept_with(x, ("block mask",), lambda: mods.block_mask(x, free))
+    mask = kept.kept_with(x, ("block mask",), lambda: mods.block_mask(x, free))
     wants_lse = call.wants_lse or call.sinks is not None
     with without_autocast(x.q):
         out, lse = attend(*_without_padding(x), mods.score_mod(x), mask, x.scale, wants_lse)
@@ -113,7 +114,7 @@ def _free(call: Call) -> list[Pattern]:
 
 
 def _is_pointwise(pattern: Pattern) -> bool:
-    return blocks.is_hashable(pattern) and _traces_pointwise(pattern)
+    return kept.is_hashable(pattern) and _traces_pointwise(pattern)
 
 
 @functools.lru_cache(maxsize=64)

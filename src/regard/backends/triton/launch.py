@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.backends import blocks, cuda
+from regard.backends.native import kept
 from regard.backends.native.launch import Inputs, new_gradients, new_outputs
 from regard.backends.triton import backward as backward_kernels
 from regard.backends.triton import forward as forward_kernels
@@ -121,7 +122,7 @@ def _listed(x: Inputs, shape: Shape, by_key: bool = False) -> View | None:
         cover = blocks.cover(x, shape.queries, shape.keys)
         return blocks.tours(cover.mT if by_key else cover)
 
-    return view(blocks.kept_with(x, ("tours", shape.queries, shape.keys, by_key), listed))
+    return view(kept.kept_with(x, ("tours", shape.queries, shape.keys, by_key), listed))
 
 
 def _options(shape: Shape) -> dict[str, Any]:

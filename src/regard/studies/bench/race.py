@@ -57,7 +57,8 @@ class Race:
         """Each runner's rounds, for about `seconds`. The first round's last turn gives the memory.
 
         They alternate at every turn, so that a change in the machine's load falls on all. Those
-        after the first keep changing direction, so that none always follows the same one.
+        after the first keep changing direction, so that none always follows the same one. Weighing
+        hands pages back to the system, so of four rounds or more the first is left out.
         """
         records = {runner: Record() for runner in self.runners}
         order, done = list(self.runners), 0
@@ -75,6 +76,8 @@ class Race:
                         records[runner].memory_bytes = rise()
                 order[1:] = order[:0:-1]
             done += 1
+        for record in records.values() if done > 3 else ():
+            del record.seconds[0]
         return list(records.values())
 
     def _take(self, runner: Runner, turn: int, record: Record) -> None:
