@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 from sacrebleu.metrics.bleu import BLEU
@@ -42,12 +43,13 @@ class Sentences:
         """The first lines of a file that are not blank, or of two aligned files; or generated."""
         if len(data) > 1:
             pairs = read_pairs(data).pairs[:count]
-            return cls([p.source for p in pairs], [p.target for p in pairs], data[0], batch_size)
+            sides = [p.source for p in pairs], [p.target for p in pairs]
+            return cls(*sides, Path(data[0]).name, batch_size)
         if not data:
             made = [pair.source for pair in generate(count).pairs]
             return cls(made, None, "generated English", batch_size)
         if lines := [line for line in read_lines(data[0]) if line.strip()][:count]:
-            return cls(lines, None, data[0], batch_size)
+            return cls(lines, None, Path(data[0]).name, batch_size)
         raise RegardError(
             f"{data[0]} has no text. Give a file with an English sentence on each line."
         )
