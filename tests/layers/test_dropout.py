@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from regard.layers.dropout import Dropout
+from regard.training.memory import PeakMemory
 from tests.harness import KERNELS, each_kernel, equal, on
 
 
@@ -60,3 +61,10 @@ def test_it_has_second_derivatives():
     y = Dropout(0.5)(x)
     (first,) = torch.autograd.grad(y.square().sum(), x, create_graph=True)
     equal(torch.autograd.grad(first.sum(), x)[0], 8.0 * (y != 0))
+
+
+def test_it_keeps_no_mask():
+    x = torch.ones(10_000, requires_grad=True)
+    with PeakMemory() as memory:
+        Dropout(0.5)(x)
+    assert x.nbytes <= memory.peak < 1.01 * x.nbytes

@@ -15,6 +15,8 @@ class PeakMemory(TorchDispatchMode):
     models that were trained before.
     """
 
+    only_counts_memory = True  # So the kernels run under it that run without it.
+
     def __init__(self) -> None:
         super().__init__()
         self.peak = self._live = 0

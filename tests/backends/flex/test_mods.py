@@ -4,8 +4,9 @@ import pytest
 import torch
 from torch.nn.attention.flex_attention import flex_attention
 
-from regard.backends import blocks, dispatch, flex, reference
+from regard.backends import dispatch, flex, reference
 from regard.backends.flex import mods
+from regard.backends.native import kept
 from regard.core.parts import Pattern
 from tests.catalogue import ENTRIES, STATEFUL, Subject, any_grid  # noqa: F401
 from tests.forms import Checkers, call_with, close, equals_reference
@@ -43,7 +44,7 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(flex, "attend", written_out)
     monkeypatch.setattr(flex, "_FEWEST_QUERIES", 1)
     monkeypatch.setattr(mods, "BLOCK", 4)
-    monkeypatch.setattr(blocks, "_shelf", lambda x: None)  # No other test may find these blocks.
+    monkeypatch.setattr(kept, "_shelf", lambda x: None)  # No other test may find these blocks.
 
 
 @pytest.mark.parametrize("name", [name for name in ENTRIES if name not in STATEFUL])

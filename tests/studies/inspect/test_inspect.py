@@ -29,7 +29,8 @@ def test_a_translator_reads_its_own_translation(run, found):
     assert regard.inspect(model, SOURCE).findings.model == found.findings.model == str(run)
     values, rows, columns = found.weights(1, 2, words=True)
     assert columns == ["The", "cat", "sleeps", ".", "</s>"]
-    assert "".join(rows) == found.results[0].replace(" ", "") + "</s>"
+    ended = model.searcher.whole(found.findings.readings[0].text).ended
+    assert "".join(rows) == found.results[0].replace(" ", "") + "</s>" * ended
     torch.testing.assert_close(values.sum(1), torch.ones(len(rows)))
 
 

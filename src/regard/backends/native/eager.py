@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from regard.backends.native import library
 from regard.core.call import traced_by_functorch
@@ -16,6 +17,11 @@ _modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 def applier(function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
     """Its `apply` for tensors that a kernel `takes`, without the search for torch.func's."""
     return super(torch.autograd.Function, function).apply  # type: ignore[misc]
+
+
+def _modes_need_operators() -> bool:
+    modes = _get_current_dispatch_mode_stack()
+    return not all(getattr(mode, "only_counts_memory", False) for mode in modes)
 
 
 class Kernel:
@@ -38,7 +44,9 @@ class Kernel:
                 and not x.is_nested
             ):
                 return False
-        return not (_modes() or _is_tracing() or traced_by_functorch())
+        return not (
+            (_modes() and _modes_need_operators()) or _is_tracing() or traced_by_functorch()
+        )
 
     def __call__(self, *fields: float) -> None:
         job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
