@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.backends.native import kept, lowering
+from regard.backends.native import lowering
 from regard.backends.native.launch import Inputs
 from regard.core.call import Call
 from regard.core.forms import Dot
@@ -66,7 +66,7 @@ def in_two(x: Tensor) -> tuple[Tensor, Tensor]:
 
 def inputs_of(call: Call) -> Inputs:
     """A mask that is the same for every head and query becomes padding, whose tiles are skipped."""
-    x = Inputs(*lowering.inputs_of(call, kept.lowered(call)))
+    x = Inputs(*lowering.inputs_of(call, widen=False))
     if x.mask is None or not is_padding(x.mask):
         return x
     real = x.mask[:, 0, 0].expand(-1, x.k.shape[2])

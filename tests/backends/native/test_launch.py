@@ -225,3 +225,9 @@ def test_forked_workers_run_after_the_parent_used_threads():
             data, batch_size=None, num_workers=2, multiprocessing_context="fork", timeout=30
         )
         equal(list(loader), [expected, expected])
+
+
+def test_narrow_tensors_are_refused_and_not_overrun():
+    x = torch.ones(1, 1, 9, 8, dtype=torch.bfloat16)
+    with pytest.raises(TypeError, match="float32"):
+        launch.forward(launch.Inputs(x, x, x, *[None] * 6, 1.0, False, 0.0))

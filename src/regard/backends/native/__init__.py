@@ -2,7 +2,7 @@
 
 import torch
 
-from regard.backends.native import decode, edges, kept, library, lowering, operators
+from regard.backends.native import decode, edges, library, lowering, operators
 from regard.core.call import Call, Result
 
 
@@ -25,5 +25,5 @@ def run(call: Call) -> Result:
         return decode.run(call)
     if call.sight.edges is not None:
         return edges.run(call)
-    out, stats = operators.call_flash(*lowering.inputs_of(call, kept.lowered(call)))
+    out, stats = operators.call_flash(*lowering.inputs_of(call))
     return lowering.result_of(call, out, stats)

@@ -197,6 +197,8 @@ def _view(x: Tensor) -> View:
 
 def _readable(x: Inputs) -> Inputs:
     """The kernels take any strides but those of the last axis. Masks and biases are exempt."""
+    if not x.q.dtype == x.k.dtype == x.v.dtype == torch.float32:
+        raise TypeError("The flash kernel reads and writes float32.")
     dense = {
         name: _dense_rows(tensor)
         for name in ("q", "k", "v", "vector", "ranges", "key_mask", "by_query", "by_key", "spans")

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regard.backends.native import kept
 from regard.backends.native.launch import Inputs
 from regard.core.call import Call, Result
 from regard.core.dropout import Dropout
@@ -35,14 +36,14 @@ def obstacle(call: Call) -> str | None:
     return None
 
 
-def inputs_of(call: Call, keys: Lowered | None = None) -> tuple[Any, ...]:
+def inputs_of(call: Call, widen: bool = True) -> tuple[Any, ...]:
     """The fields of an `Inputs`. A plain call leaves out the defaults, as each takes time.
 
-    A GPU's kernels give `keys`, which they may have kept, and take tensors of any precision.
+    A GPU's kernels need no `widen`: they take tensors of any precision.
     """
     score, sight, dropout = call.score, call.sight, call.dropout
-    wide = Tensor.float if keys is None else lambda x: x
-    keys = keys or sight.lowered()
+    wide = Tensor.float if widen else lambda x: x
+    keys = kept.lowered(call)
     plain = (
         wide(call.q),
         wide(call.k),
