@@ -25,7 +25,7 @@ def test_parts_follow_each_other_and_only_their_history_looks_back(prepared):
     assert origins == [list(range(12, 47)), list(range(50, 67)), list(range(70, 77))]
     values = monthly().to_numpy()
     standard = torch.tensor((values - values[:50].mean(0)) / values[:50].std(0)).float()
-    (history,), future = data.test.batch(torch.tensor([0]))
+    (history,), future, _ = data.test.batch(torch.tensor([0]))
     torch.testing.assert_close((history[0], future[0]), (standard[58:70], standard[70:74]))
 
 
@@ -56,7 +56,7 @@ def test_a_filled_value_is_input_and_never_truth(prepared):
     with pytest.warns(RegardWarning, match="never scored"):
         test = prepared(frame, gaps="carry", lookback=6, horizon=2).test
     assert {84, 85, 86, 87} & set(test.origins.tolist()) == {84, 87}
-    (history,), future = test.batch((test.origins == 87).nonzero()[0])
+    (history,), future, _ = test.batch((test.origins == 87).nonzero()[0])
     assert future[0, :, 0].isnan().tolist() == [True, False]
     assert (history[0, -2:] == history[0, -3]).all()
 

@@ -27,7 +27,7 @@ def test_only_the_training_part_sets_the_normalisation(tmp_path):
     x[16:] = 255
     np.savez(tmp_path / "a.npz", x=x, y=np.arange(20) % 2)
     data = dataset_of(tmp_path / "a.npz", split="16,0,4")
-    (pixels,), _ = data.train.batch(torch.arange(16))
+    (pixels,), *_ = data.train.batch(torch.arange(16))
     assert abs(pixels.mean()) < 1e-4 and abs(pixels.std(correction=0) - 1) < 1e-4
 
 
