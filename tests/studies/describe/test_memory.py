@@ -11,6 +11,7 @@ from regard.report.facts import TrainingPlan
 from regard.studies.describe.memory import rank_memory
 from regard.tasks.language.objective import LanguageObjective
 from regard.training.memory import PeakMemory
+from regard.training.passes import Passes, Spread
 from regard.training.recipe import Recipe
 from regard.training.rows import Rows
 from regard.training.trainer import Trainer
@@ -38,6 +39,8 @@ class Noise(LanguageObjective):
     [
         (SMALL, 100, {"batch_size": 16}),
         (SMALL, 100, {"batch_size": 16, "precision": "bfloat16"}),
+        (SMALL, 100, {"batch_size": 32, "recompute": True}),
+        (SMALL, 100, {"batch_size": 16, "accumulate": 2}),
         (SMALL, 4000, {"batch_size": 4, "optimizer": "adamw"}),
         ("gpt(layers=4, dim=128, context=64)", 100, {"batch_size": 1}),
         (
@@ -54,7 +57,9 @@ def test_the_estimate_is_near_the_measured_peak_of_a_run(model, vocabulary, opti
     # Some kernels give way to PyTorch when they are watched, and that keeps more.
     untraced = mock.patch("regard.backends.native.eager._modes", return_value=0)
     with untraced, PeakMemory() as measured:
-        Trainer(architecture.build(vocabulary), objective, recipe, tmp_path).run()
+        network = architecture.build(vocabulary)
+        passes = Passes(network, Spread(accumulate=plan.accumulate, recompute=plan.recompute))
+        Trainer(network, objective, recipe, tmp_path, passes).run()
     estimate = rank_memory(architecture, vocabulary, 64, plan).peak
     print(f"{model} {options}: {estimate:,} bytes estimated, and {measured.peak:,} measured")
     assert estimate == pytest.approx(measured.peak, rel=0.05)
