@@ -22,6 +22,8 @@ from regard.training.placement import DeviceName, choose_device
 T = TypeVar("T")
 _TIMEOUT, _LONGEST_TIMEOUT = 600.0, 10**7  # Seconds.
 _BEAT = 0.25
+# Its errors have no class of their own, and not all of them name it.
+_OF_GLOO = re.compile(r"gloo|pair closure|by peer|Socket (unexpectedly )?closed", re.IGNORECASE)
 
 
 class Ranks:
@@ -163,8 +165,7 @@ def joined(timeout: float | None) -> Iterator[Ranks]:
                 warnings.simplefilter("ignore", RegardWarning)
             yield Ranks(launch, timeout)
     except RuntimeError as error:
-        # Gloo's errors have no class of their own.
-        if not isinstance(error, dist.DistError) and "gloo" not in str(error).lower():
+        if not isinstance(error, dist.DistError) and not _OF_GLOO.search(str(error)):
             raise
         stalled = re.search(r"timed out|timeout", str(error), re.IGNORECASE)
         what = f"gave no answer within the --timeout of {timeout:g} s" if stalled else "has ended"
