@@ -26,10 +26,10 @@ regard compare recall --out runs/recall
 cp runs/recall/pairs.svg docs/figures/recall.svg
 
 regard compare graph --data "$data/cora/planetoid" --seeds 5 \
-  -m graph:gat -m "graph(consistency=0):gat" -m mean -m mlp
+  -m graph:gat -m "graph(consistency=0):gat" -m mean
 regard compare forecast --data "$data/ett/ETTh1.csv" --lookback 336 --horizon 96 \
   --split 8640,2880,2880 -m forecaster:patchtst -m linear -m last-value
-regard compare sentiment --data "$data/reviews/sst2" --seeds 3 -m encoder -m bag-of-words
+regard compare sentiment --data "$data/reviews/sst2" -m encoder -m bag-of-words
 regard train image --data "$data/mnist" --split 8000,0,2000
 for task in sentiment image video graph forecast; do
   regard compare $task

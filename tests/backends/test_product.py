@@ -5,6 +5,7 @@ from torch import nn
 from regard.backends import product as products
 from regard.backends.linear import linear
 from regard.backends.product import product
+from regard.layers.dropout import Dropout
 from tests.harness import each_kernel, equal, on, with_gradients
 
 SIZES = [(1, 1, 1), (5, 3, 17), (49, 257, 129), (400, 33, 64), (7, 600, 200)]
@@ -95,3 +96,23 @@ def test_other_calls_are_left_to_pytorch(launches):
     with pytest.raises(RuntimeError, match="shapes"):
         product(x, weight)
     assert not launches
+
+
+@pytest.mark.usefixtures("launches")
+def test_tensors_with_no_plain_storage_are_left_to_pytorch():
+    x, weight = torch.randn(9, 4, requires_grad=True), torch.randn(3, 4, requires_grad=True)
+    for module in (lambda x: linear(x, weight), Dropout(0.5)):
+        assert not torch.autograd.grad(module(x).sgn().sum(), x)[0].any()
+        y = module(x)
+        rows = torch.randn(2, *y.shape)
+        (together,) = torch.autograd.grad(y, x, rows, retain_graph=True, is_grads_batched=True)
+        equal(together[1], torch.autograd.grad(y, x, rows[1])[0])
+    equal(linear(torch._neg_view(x), weight), -x @ weight.T)
+
+
+@pytest.mark.usefixtures("launches")
+def test_a_frozen_map_does_not_keep_its_input():
+    x, weight = torch.randn(9, 4, requires_grad=True), torch.randn(4, 4)
+    h = x.clone()
+    h += linear(h, weight)
+    equal(torch.autograd.grad(h.sum(), x)[0], (1 + weight.sum(0)).expand(9, 4))

@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
 from regard import RegardError
-from regard.studies.bench import cases, flex, race, resident, scans
+from regard.studies.bench import cases, flex, race, resident, scans, translate
 from regard.studies.bench.cases import Case, DecodeStep, GridCase
 from regard.studies.bench.growth import Growing, GrowingScan, Stepping
 from regard.studies.bench.race import Race, Runner
@@ -214,3 +214,10 @@ def test_the_scans_have_their_layers_kinds_of_decay_and_update():
     inputs = [Inputs(kind, SHAPE) for kind in KINDS]
     kinds = [(x.gate.shape[3], x.beta is not None) for x in inputs]
     assert kinds == [(1, True), (8, True), (1, False), (8, False)]
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_translations_that_only_begin_alike_do_not_agree(int8):
+    translate._check("peer", [[1, 2, 3]], [[1, 2, 3]], int8)
+    with pytest.raises(RegardError, match="only 20%"):
+        translate._check("peer", [[1, 8, 9]], [[1, 2, 3]], int8)

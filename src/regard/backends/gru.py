@@ -111,7 +111,8 @@ class _Steps(torch.autograd.Function):
     ) -> tuple[Tensor | None, ...]:
         *given, states, contexts, weights, kept = ctx.saved_tensors
         with without_autocast(states):
-            if torch.is_grad_enabled():  # create_graph=True
+            batched = not all(d is None or torch._C._has_storage(d) for d in (dstates, dcontexts))
+            if batched or torch.is_grad_enabled():  # create_graph=True
                 return _differentiate_reference(given, ctx.needs_input_grad, dstates, dcontexts)
             dinputs, dmapped, dfirst, dkeys, dvalues, dvector = native.backward(
                 *given, states, contexts, weights, kept, dstates, dcontexts
@@ -130,6 +131,7 @@ def _summed_outer(dy: Tensor, x: Tensor) -> Tensor:
     return product(dy.flatten(0, 1).T, x.flatten(0, 1))
 
 
+@torch.enable_grad()
 def _differentiate_reference(
     given: list[Any], wanted: tuple[bool, ...], dstates: Tensor | None, dcontexts: Tensor | None
 ) -> tuple[Tensor | None, ...]:

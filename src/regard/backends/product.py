@@ -86,7 +86,7 @@ class _Linear(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.save_for_backward(x, weight)
+        ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
         (outputs, inputs), x = weight.shape, x.contiguous()
         y = x.new_empty((*x.shape[:-1], outputs))
         kernel(

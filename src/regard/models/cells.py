@@ -47,7 +47,7 @@ class GRU(nn.GRU):
             of_x, of_context = weight.tensor_split([x.shape[2]], dim=1)
             inputs = linear(x, of_x.contiguous(), self.bias_ih_l0)
             states = attention.read(gru.run(inputs, first, *own, attention.source(of_context)))
-        return states, states[None, :, -1]
+        return states, states[None, :, -1].clone()
 
 
 _KINDS: dict[str, Callable[[int, int], nn.Module]] = {

@@ -60,6 +60,7 @@ def fold(layer: Attention | None, state: State) -> Folded | None:
         and not (layer.training and layer.dropout)
         # Stages, such as inspect's, and hooks wait for calls.
         and not (layer.chain or layer._forward_hooks or layer._forward_pre_hooks)
+        and not (layer._backward_hooks or layer._backward_pre_hooks)
     )
     if not plain or cache.filled or not context.numel() or not dispatch.admit_folded():
         return None

@@ -11,6 +11,7 @@ from regard.backends.native import library
 from regard.core.call import traced_by_functorch
 
 _PLAIN = (Tensor, torch.nn.Parameter)
+_has_storage = torch._C._has_storage
 _modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 
 
@@ -42,6 +43,8 @@ class Kernel:
                 and x.is_cpu
                 and x.layout is torch.strided
                 and not x.is_nested
+                and _has_storage(x)  # A batch of gradients has none.
+                and not (x._is_zerotensor() or x.is_neg())
             ):
                 return False
         return not (

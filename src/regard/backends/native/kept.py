@@ -34,7 +34,9 @@ def follows_from_lengths(sight: Sight) -> bool:
     if sight.segments is not None or sight.selections:
         return False
     known = counted.known(sight.query_positions), counted.known(sight.key_positions)
-    return not sight.patterns or (None not in known and is_hashable(sight.patterns))
+    # A plugin's pattern may read more than its fields.
+    own = all(type(pattern).__module__.startswith("regard.") for pattern in sight.patterns)
+    return not sight.patterns or (own and None not in known and is_hashable(sight.patterns))
 
 
 @functools.lru_cache(maxsize=64)

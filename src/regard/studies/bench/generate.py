@@ -8,6 +8,7 @@ from random import Random
 import torch
 
 from regard.decoding.sampling import Sampling
+from regard.errors import RegardError
 from regard.studies.bench import published
 from regard.studies.bench.race import REGARD, Race, Runner, missing
 from regard.studies.bench.timing import difference
@@ -34,11 +35,15 @@ class Generating:
         model: TextModel = published.ours(MODEL)
         prompt = model.tokenize(PROMPT).tokens
         exact = partial(self._write, model, prompt)
-        own = partial(self._write, published.ours(MODEL, True), prompt) if self.int8 else exact
+        timed: TextModel = published.ours(MODEL, True) if self.int8 else model
+        own = partial(self._write, timed, prompt)
         written = own(0)
         runners = [Runner(REGARD, own, "regard", facts=_facts(written))]
         detail, skipped = f"after a prompt of {len(prompt)} tokens", {}
         if self.int8:
+            with torch.no_grad():
+                guesses = [each(PROMPT).argmax(1).tolist() for each in (timed, model)]
+            _check("int8", *guesses, least=0.7)
             beside = Runner("regard, float32", exact, "aside", facts=_facts(exact(0), written))
             return Race([*runners, beside], detail=detail)
         try:
@@ -73,7 +78,16 @@ class Generating:
             )
             return list(found[0, len(prompt) :].tolist())
 
-        return Runner("transformers", write, error=error, facts=_facts(write(0), written))
+        theirs = write(0)
+        _check("transformers", theirs[:8], written[:8], least=1)
+        return Runner("transformers", write, error=error, facts=_facts(theirs, written))
+
+
+def _check(name: str, found: list[int], expected: list[int], least: float) -> None:
+    if sum(a == b for a, b in zip(found, expected, strict=False)) < least * len(expected):
+        raise RegardError(
+            f"regard and {name} differ in their best tokens. Please report this."
+        )
 
 
 def _facts(

@@ -1,5 +1,6 @@
 """Translating with a published model, beside other programs that run the same weights."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -183,12 +184,12 @@ def _engine(searcher: Searcher) -> Engine:
 def _check(name: str, found: Tokens, expected: Tokens, int8: bool) -> None:
     """By greedy search, since beam searches differ. Rounding may turn a near tie either way.
 
-    In int8 it turns many, and whatever follows one differs too, so there only first tokens count.
+    In int8 it turns many, so what counts is the share of the tokens that both wrote.
     """
-    end, least = (1, len(expected) // 4) if int8 else (None, len(expected) // 2)
-    same = sum(a[:end] == b[:end] for a, b in zip(found, expected, strict=True))
-    if same < least:
+    pairs = [(Counter(a), Counter(b)) for a, b in zip(found, expected, strict=True)]
+    share = sum((a & b).total() for a, b in pairs) / max(sum((a | b).total() for a, b in pairs), 1)
+    if share < (0.6 if int8 else 0.9):
         raise RegardError(
-            f"{name} and regard in float32 agree on only {same} of {len(expected)} greedy "
-            "translations. Please report this."
+            f"{name} and regard in float32 agree on only {share:.0%} of their greedy "
+            "translations' tokens. Please report this."
         )
