@@ -77,11 +77,13 @@ class Job:
         # Sharded or not, the model is built whole, and scored whole.
         needed = max(needed // self.spread.shards, size * _BYTES_PER_WEIGHT)
         if memory is not None and needed > memory:
+            could_shard = self.device != CPU and size * _BYTES_PER_WEIGHT < memory
             raise RegardError(
                 f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
                 f"train, and this {'machine' if self.device == CPU else 'GPU'} has "
                 f"{memory / 1e9:,.0f} GB. "
                 + ("Choose a smaller model." if self.origin else "Lower its dim or layers.")
+                + " Or share it among more GPUs, with torchrun and --shard." * could_shard
             )
         network = self.origin.network() if self.origin else self._build().eval()
         return self.task.review(self.name, network) + self._review_spread(network)
