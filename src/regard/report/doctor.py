@@ -38,9 +38,7 @@ class Diagnosis(TypedDict):
 def diagnosis(d: Diagnosis) -> RenderableType:
     others = [name for name in d["instruction_sets"] if name != d["instruction_set"]]
     also = f"; also {formats.listing(others)}" if others else ""
-    narrow = (
-        "native: wide models train in it" if d["bfloat16"] else "not native: float32 is used"
-    )
+    narrow = "native: wide models train in it" if d["bfloat16"] else "not native: float32 is used"
     machine = {
         "Versions": ", ".join(f"{name} {number}" for name, number in d["versions"].items()),
         "System": d["system"],

@@ -168,7 +168,11 @@ def joined(timeout: float | None) -> Iterator[Ranks]:
         if not isinstance(error, dist.DistError) and not _OF_GLOO.search(str(error)):
             raise
         stalled = re.search(r"timed out|timeout", str(error), re.IGNORECASE)
-        what = f"gave no answer within the --timeout of {timeout:g} s" if stalled else "has ended or failed"
+        what = (
+            f"gave no answer within the --timeout of {timeout:g} s"
+            if stalled
+            else "has ended or failed"
+        )
         raise LostRank(
             f"Rank {launch.rank} stops, because another rank {what} ({_cause(error)}). Repeat the "
             "command to go on from the last checkpoint."

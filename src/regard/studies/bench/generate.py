@@ -85,9 +85,7 @@ class Generating:
 
 def _check(name: str, found: list[int], expected: list[int], least: float) -> None:
     if sum(a == b for a, b in zip(found, expected, strict=False)) < least * len(expected):
-        raise RegardError(
-            f"regard and {name} differ in their best tokens. Please report this."
-        )
+        raise RegardError(f"regard and {name} differ in their best tokens. Please report this.")
 
 
 def _facts(
