@@ -42,8 +42,8 @@ class Generating:
         detail, skipped = f"after a prompt of {len(prompt)} tokens", {}
         if self.int8:
             with torch.no_grad():
-                guesses = [each(PROMPT).argmax(1).tolist() for each in (timed, model)]
-            _check("int8", *guesses, least=0.7)
+                rough, right = (each(PROMPT).argmax(1).tolist() for each in (timed, model))
+            _check("int8", rough, right, least=0.7)
             beside = Runner("regard, float32", exact, "aside", facts=_facts(exact(0), written))
             return Race([*runners, beside], detail=detail)
         try:
