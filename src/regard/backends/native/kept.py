@@ -23,7 +23,7 @@ _derived: weakref.WeakKeyDictionary[Any, dict[Hashable, Any]] = weakref.WeakKeyD
 def lowered(call: Call) -> Lowered:
     """Patterns over counted positions are lowered once for each length."""
     sight = call.sight
-    if not sight.patterns or not follows_from_lengths(sight) or not _may_keep(call.q):
+    if not (_may_keep(call.q) and sight.patterns and follows_from_lengths(sight)):
         return sight.lowered()
     query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
     return _kept(sight.patterns, query, key, call.q.device, _stream(call.q))
