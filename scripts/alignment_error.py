@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from regard.data.text import read_lines
 from regard.studies.align import align_files
 from regard.studies.lines import write_lines
+from regard.training.placement import Placement
 
 MODEL = "google-t5/t5-small"
 CHOSEN_ON = 47  # The first pairs, on which the layer was chosen.
@@ -37,7 +38,7 @@ def aligned(pairs: list[str]) -> list[str]:
         english, french, output = (str(Path(folder, name)) for name in ("en", "fr", "links"))
         write_lines(english, [pair.partition("|||")[0] for pair in pairs])
         write_lines(french, [pair.partition("|||")[2] for pair in pairs])
-        align_files(MODEL, english, french, output, None, None, None)
+        align_files(MODEL, english, french, output, None, None, None, Placement())
         return read_lines(output)
 
 
