@@ -39,7 +39,7 @@ def test_int8_is_timed_beside_our_float32_and_a_missing_peer_is_skipped(sentence
 
 def test_a_peer_that_writes_something_else_is_not_timed(sentences, monkeypatch):
     monkeypatch.setitem(translate.PEERS, "transformers", lambda *_: lambda rows, *_: rows)
-    with pytest.raises(RegardError, match="agree on only"):
+    with pytest.raises(RegardError, match=r"transformers and regard .* agree on only \d%"):
         Translating(sentences, beam=4).race()
 
 
