@@ -24,18 +24,11 @@ set_target_properties(regard_kernels PROPERTIES PREFIX "lib" SUFFIX ".so")
 
 # The same sources, compiled once for each instruction set. library.cpp chooses at run time.
 function(add_instruction_set name)
-  add_library(${name} OBJECT csrc/kernels.cpp csrc/decode.cpp csrc/scan.cpp csrc/training.cpp)
-  target_compile_definitions(${name} PRIVATE REGARD_ISA=${name}
-                             REGARD_DECODER=regard_decoder_${name}
-                             REGARD_EDGES=regard_edges_${name}
-                             REGARD_INT8=regard_int8_${name}
-                             REGARD_LINEAR=regard_linear_${name}
-                             REGARD_ROTARY=regard_rotary_${name}
-                             REGARD_SCANNER=regard_scanner_${name})
+  add_library(${name} OBJECT csrc/decode.cpp csrc/edges.cpp csrc/fused.cpp csrc/int8.cpp
+                             csrc/kernels.cpp csrc/linear.cpp csrc/peak.cpp csrc/rotary.cpp
+                             csrc/scan.cpp csrc/training.cpp)
+  target_compile_definitions(${name} PRIVATE REGARD_ISA=${name})
   target_compile_options(${name} PRIVATE ${ARGN})
-  target_sources(${name} PRIVATE csrc/edges.cpp csrc/fused.cpp csrc/linear.cpp)
-  target_sources(${name} PRIVATE csrc/int8.cpp csrc/rotary.cpp)
-  target_sources(${name} PRIVATE csrc/peak.cpp)
   target_link_libraries(regard_kernels PRIVATE ${name})
 endfunction()
 

@@ -4,6 +4,7 @@
 // have a fixed length and merge in a fixed order, so the result is the same to the last bit
 // whatever the number of threads and the rest of the batch.
 #include "decode_group.h"
+#include "export.h"
 
 namespace regard::decode {
 namespace {
@@ -70,8 +71,6 @@ bool run(const Step& step) {
 
 }  // namespace
 
-// regard_decoder_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default")))
-const Decoder REGARD_DECODER = {sizeof(Step), run};
+REGARD_RUNNER(decoder, Step);
 
 }  // namespace regard::decode

@@ -40,9 +40,4 @@ struct Step {
   View<const int64_t> query_position, key_positions;
 };
 
-struct Decoder {
-  Index step_size;           // Lets Python refuse a library that was built from other sources.
-  bool (*run)(const Step&);  // Returns false if memory ran out.
-};
-
 }  // namespace regard::decode

@@ -1,15 +1,14 @@
 // Sorts an edge list by target, and drops repeated edges. core/edges.py has the definition.
 #include <algorithm>
 
-#include "problem.h"
+#include "export.h"
 
 using regard::Index;
 
 // Fills starts[queries + 1] and sorted[count]. Returns how many edges are left, or -1 if one of
 // them names a node that does not exist.
-extern "C" __attribute__((visibility("default"))) Index regard_sort_edges(
-    const int64_t* sources, const int64_t* targets, Index count, Index keys, Index queries,
-    int64_t* starts, int32_t* sorted) {
+REGARD_EXPORT Index regard_sort_edges(const int64_t* sources, const int64_t* targets, Index count,
+                                      Index keys, Index queries, int64_t* starts, int32_t* sorted) {
   std::fill(starts, starts + queries + 1, 0);
   for (Index n = 0; n < count; ++n) {
     if (sources[n] < 0 || sources[n] >= keys || targets[n] < 0 || targets[n] >= queries) return -1;

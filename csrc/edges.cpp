@@ -4,6 +4,7 @@
 // to the last bit whatever the number of threads.
 #include "edge_backward.h"
 #include "edge_forward.h"
+#include "export.h"
 
 namespace regard::edges {
 namespace {
@@ -59,16 +60,6 @@ bool backward(Job job) {
 
 }  // namespace
 
-// Both functions return false if memory ran out.
-struct Kernel {
-  Index job_size;
-  bool (*forward)(const void* job);
-  bool (*backward)(const void* job);
-};
-
-// regard_edges_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default"))) const Kernel REGARD_EDGES = {
-    sizeof(Job), [](const void* job) { return forward(*static_cast<const Job*>(job)); },
-    [](const void* job) { return backward(*static_cast<const Job*>(job)); }};
+REGARD_PASSES(edges, Job);
 
 }  // namespace regard::edges

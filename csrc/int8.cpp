@@ -4,6 +4,7 @@
 // lanes, so nothing is summed across them. Each thread rounds the rows that it needs. A group's
 // products are summed exactly, and the groups in order, so no bit depends on the number of threads
 // or on the other rows.
+#include "export.h"
 #include "int8_dots.h"
 #include "workers.h"
 
@@ -61,7 +62,7 @@ REGARD_INLINE void round_group(const float* x, Rounded<Dots>& to) {
   int8_t codes[kGroup];
   Vec sum = {};
   for (int c = 0; c < kGroup; c += kLanes) {
-    // The bound replaces NaN, and keeps the product from fusing with the sum and rounding otherwise.
+    // The bound replaces NaN, and keeps the product from fusing with the sum, which rounds apart.
     const Vec shifted = lesser(load(x + c) * inverse, splat(127.f)) + kRound;
     const Bytes low = __builtin_convertvector((IntVec)shifted, Bytes);
     memcpy(codes + c, &low, sizeof low);
@@ -139,7 +140,8 @@ void multiply_tile(const Product& p, const Chunk<Dots>& x, Index row, Index outp
 #pragma GCC unroll 6
       for (int r = 0; r < Rows; ++r) {
 #pragma GCC unroll 4
-        for (int v = 0; v < kPanel; ++v) sums[r][v] = dots[v].add(sums[r][v], group[r].codes + quad);
+        for (int v = 0; v < kPanel; ++v)
+          sums[r][v] = dots[v].add(sums[r][v], group[r].codes + quad);
       }
     }
 #pragma GCC unroll 6
@@ -207,13 +209,6 @@ bool run(const Product& p) {
 
 }  // namespace
 
-struct Kernel {
-  Index product_size;           // Lets Python refuse a library that was built from other sources.
-  bool (*run)(const Product&);  // Returns false if memory ran out.
-};
-
-// regard_int8_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default")))
-const Kernel REGARD_INT8 = {sizeof(Product), run};
+REGARD_RUNNER(int8, Product);
 
 }  // namespace regard::int8

@@ -1,13 +1,11 @@
 // The library's C interface. It links neither PyTorch nor Python.
 #include <cstring>
 
-#include "problem.h"
+#include "export.h"
 
 namespace regard {
 extern const Kernels baseline, avx2, avx512, neon;
 }
-
-#define REGARD_EXPORT extern "C" __attribute__((visibility("default")))
 
 // Lets Python refuse a library that was built from other sources.
 REGARD_EXPORT int64_t regard_problem_size() { return sizeof(regard::Problem); }

@@ -8,6 +8,7 @@
 #include <immintrin.h>
 #endif
 
+#include "export.h"
 #include "workers.h"
 
 namespace regard::linear {
@@ -170,13 +171,6 @@ bool run(const Product& p) {
 
 }  // namespace
 
-struct Kernel {
-  Index product_size;           // Lets Python refuse a library that was built from other sources.
-  bool (*run)(const Product&);  // Returns false if memory ran out.
-};
-
-// regard_linear_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default")))
-const Kernel REGARD_LINEAR = {sizeof(Product), run};
+REGARD_RUNNER(linear, Product);
 
 }  // namespace regard::linear

@@ -1,5 +1,6 @@
 // The most that the machine can multiply and read, which `regard bench` holds every time against.
 // Compiled once for each instruction set.
+#include "export.h"
 #include "workers.h"
 
 namespace regard::peak {
@@ -71,16 +72,6 @@ bool run(const Job& job) {
 
 }  // namespace
 
-struct Kernel {
-  Index job_size;           // Lets Python refuse a library that was built from other sources.
-  bool (*run)(const Job&);  // Returns false if memory ran out.
-};
-
-// regard_peak_avx2, and so on. library.cpp tells which of them this processor can run.
-#define REGARD_PASTE(isa) regard_peak_##isa
-#define REGARD_EXPORT(isa) \
-  extern "C" __attribute__((visibility("default"))) const Kernel REGARD_PASTE(isa)
-
-REGARD_EXPORT(REGARD_ISA) = {sizeof(Job), run};
+REGARD_RUNNER(peak, Job);
 
 }  // namespace regard::peak

@@ -1,5 +1,6 @@
 // Turns pairs of channels by position * frequency, for inference. Compiled once for each
 // instruction set. position/rotation.py defines the result.
+#include "export.h"
 #include "fused.h"
 
 namespace regard::fused {
@@ -53,17 +54,8 @@ bool run(const Rotation& job) {
   });
 }
 
-bool run_packed(const void* job) { return run(*static_cast<const Rotation*>(job)); }
-
 }  // namespace
 
-struct Rotary {
-  Index job_size;            // Lets Python refuse a library that was built from other sources.
-  bool (*run)(const void*);  // Returns false if memory ran out.
-};
-
-// regard_rotary_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default")))
-const Rotary REGARD_ROTARY = {sizeof(Rotation), run_packed};
+REGARD_RUNNER(rotary, Rotation);
 
 }  // namespace regard::fused

@@ -2,6 +2,7 @@
 //
 // A task is one head or, in forward, some of its value columns. No sum crosses tasks, so the result
 // is the same to the last bit whatever the number of threads and the rest of the batch.
+#include "export.h"
 #include "scan_backward.h"
 #include "scan_forward.h"
 
@@ -64,8 +65,6 @@ bool backward(const Call& call, const Gradients& gradients) {
 
 }  // namespace
 
-// regard_scanner_avx2, and so on. library.cpp tells which of them this processor can run.
-extern "C" __attribute__((visibility("default")))
-const Scanner REGARD_SCANNER = {sizeof(Call), kSpan, forward, backward};
+REGARD_EXPORT const Scanner REGARD_NAMED(scanner) = {sizeof(Call), kSpan, forward, backward};
 
 }  // namespace regard::scan

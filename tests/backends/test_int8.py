@@ -108,7 +108,7 @@ def test_it_needs_no_kernel_and_compiles_as_one_graph(monkeypatch):
     expected = layer(x)
     equal(torch.compile(layer, fullgraph=True, backend="eager")(x), expected)
     equal(torch.vmap(layer)(x), expected)
-    monkeypatch.setattr(int8, "KERNELS", {})
+    monkeypatch.setattr(int8.kernel, "runners", {})
     equal(layer(x), expected)
 
 

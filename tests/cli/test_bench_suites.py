@@ -3,7 +3,6 @@ import re
 
 import pytest
 
-from regard.backends.native import library
 from regard.studies.bench import fixed, generate, peaks, suites
 from regard.studies.bench.cases import Case
 from tests.workbench import refusal, succeeds, write_lines
@@ -55,7 +54,7 @@ def test_a_model_that_cannot_be_had_does_not_stop_the_other_cases(monkeypatch):
 
 
 def test_without_the_kernels_pytorch_measures_the_peaks(monkeypatch):
-    monkeypatch.setattr(library, "KERNELS", {})
+    monkeypatch.setattr(peaks.kernel, "runners", {})
     found = peaks.measure_peaks(1)
     assert found["fma"] == found["matmul"] and found["bandwidth"] > 0 and not found["native"]
 

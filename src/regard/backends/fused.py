@@ -1,6 +1,5 @@
 """Runs a few lines of PyTorch as one small kernel. csrc/fused.h is the other side."""
 
-import ctypes
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.backends import dispatch
+from regard.backends.definition import gradients_of
 from regard.backends.native import library
 from regard.backends.native.decode import is_traced
 from regard.backends.native.decode_launch import NUMBERS
@@ -17,11 +17,7 @@ from regard.core.call import traced_by_functorch
 
 _library = torch.library.Library("regard", "FRAGMENT")
 _ABSENT = (0,) * 4  # A tensor is an address and the strides of all axes but the last.
-_Run = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
-
-
-class _Kernel(ctypes.Structure):
-    _fields_ = (("job_size", ctypes.c_int64), ("forward", _Run), ("backward", _Run))
+_STALE = "Recurrent layers will be slower: their kernels were built from another version of regard."
 
 
 class Fused:
@@ -49,7 +45,7 @@ class Fused:
         self._learned, self._tensors = len(learned), len(learned) + len(fixed)
         self._results = results
         self._job = struct.Struct(f"2q {layout} {4 * (self._tensors + results + self._learned)}q")
-        self._kernels = _load(name, self._job.size)
+        self._kernels = library.passes(name, self._job.size, _STALE)
 
         arguments = ", ".join([*learned, *fixed, *settings])
         gradients = ", ".join(f"Tensor? gradient{n}" for n in range(results))
@@ -155,29 +151,10 @@ class Fused:
         if all(gradient is None for gradient in given):
             return (None,) * len(wanted)
         if torch.is_grad_enabled():  # create_graph=True
-            return self._differentiate_definition(inputs, given, wanted)
+            return gradients_of(self._definition, inputs, given, wanted)
         found = iter(self.backward_operator(*given, *inputs))
         gradients = [None if x is None else next(found) for x in inputs[: self._learned]]
         return (*gradients, *[None] * (len(wanted) - self._learned))
-
-    def _differentiate_definition(
-        self, inputs: Sequence[Any], given: Sequence[Any], wanted: Sequence[bool]
-    ) -> tuple[Tensor | None, ...]:
-        """The kernel's gradients have no gradients of their own."""
-        # A view of each, because one tensor may be passed twice.
-        views = [x.view_as(x) if want else x for x, want in zip(inputs, wanted, strict=True)]
-        results = self._definition(*views)
-        used = [n for n, y in enumerate(results) if y.requires_grad and given[n] is not None]
-        found = iter(
-            torch.autograd.grad(
-                [results[n] for n in used],
-                [x for x, want in zip(views, wanted, strict=True) if want],
-                [given[n] for n in used],
-                create_graph=True,
-                allow_unused=True,
-            )
-        )
-        return tuple(next(found) if want else None for want in wanted)
 
 
 def laid_out_as(x: Tensor) -> Tensor:
@@ -186,13 +163,3 @@ def laid_out_as(x: Tensor) -> Tensor:
         _, heads, time, dim = x.shape
         return x.new_empty_strided(x.shape, (time * heads * dim, dim, heads * dim, 1))
     return x.new_empty(*x.shape)
-
-
-def _load(name: str, job_size: int) -> dict[str, _Kernel]:
-    """The kernel for each instruction set that this processor has."""
-    return library.exported(
-        name,
-        _Kernel,
-        lambda kernel: kernel.job_size == job_size,
-        "Recurrent layers will be slower: their kernels were built from another version of regard.",
-    )

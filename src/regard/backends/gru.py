@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from regard.backends import dispatch
+from regard.backends.definition import gradients_of
 from regard.backends.native import gru as native
 from regard.backends.native.decode import is_dense
 from regard.backends.native.decode_launch import NUMBERS
@@ -113,7 +114,7 @@ class _Steps(torch.autograd.Function):
         with without_autocast(states):
             batched = not all(d is None or torch._C._has_storage(d) for d in (dstates, dcontexts))
             if batched or torch.is_grad_enabled():  # create_graph=True
-                return _differentiate_reference(given, ctx.needs_input_grad, dstates, dcontexts)
+                return gradients_of(_definition, given, (dstates, dcontexts), ctx.needs_input_grad)
             dinputs, dmapped, dfirst, dkeys, dvalues, dvector = native.backward(
                 *given, states, contexts, weights, kept, dstates, dcontexts
             )
@@ -131,24 +132,8 @@ def _summed_outer(dy: Tensor, x: Tensor) -> Tensor:
     return product(dy.flatten(0, 1).T, x.flatten(0, 1))
 
 
-@torch.enable_grad()
-def _differentiate_reference(
-    given: list[Any], wanted: tuple[bool, ...], dstates: Tensor | None, dcontexts: Tensor | None
-) -> tuple[Tensor | None, ...]:
-    """The kernel's gradients have no gradients of their own."""
-    # A view of each, because one tensor may be passed twice.
-    views = [x.view_as(x) if want else x for x, want in zip(given, wanted, strict=True)]
-    inputs, first, weight, bias, *source = views
+def _definition(*given: Any) -> tuple[Tensor, Tensor]:
+    """The results of `reference` that have gradients, from the tensors that `_Steps` takes."""
+    inputs, first, weight, bias, *source = given
     steps = reference(inputs, first, weight, bias, None if source[0] is None else Source(*source))
-    pairs = (steps.states, dstates), (steps.contexts, dcontexts)
-    used = [(y, dy) for y, dy in pairs if dy is not None and y.requires_grad]
-    found = iter(
-        torch.autograd.grad(
-            [y for y, _ in used],
-            [x for x, want in zip(views, wanted, strict=True) if want],
-            [dy for _, dy in used],
-            create_graph=True,
-            allow_unused=True,
-        )
-    )
-    return tuple(next(found) if want else None for want in wanted)
+    return steps.states, steps.contexts

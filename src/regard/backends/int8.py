@@ -5,7 +5,6 @@ for each group of a row's channels: a Transformer has a few channels that dwarf 
 one step for the row they would round all the others to nothing.
 """
 
-import struct
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends import dispatch
-from regard.backends.native import library
 from regard.backends.native.decode import is_dense, is_traced
+from regard.backends.native.eager import Kernel
 from regard.backends.native.pages import prefer_huge_pages
 from regard.core.call import traced_by_functorch
 from regard.errors import RegardError
@@ -24,8 +23,7 @@ DIRECT = True  # Whether the kernel may use the processor's dot product of bytes
 
 _STRIP, _BLOCK, _OFFSET = 16, 64, 128
 _ROUNDED_AT_ONCE = 2**20
-_PRODUCT = struct.Struct("11q")
-KERNELS = library.runners("int8", _PRODUCT.size)
+kernel = Kernel("int8", "9q")
 
 
 def rounded(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -87,9 +85,7 @@ class Int8Linear(nn.Module):
                 return reference(x, self._codes(), steps, bias).float()
         x = x.contiguous()
         y = x.new_empty((*leading, self.out_features))
-        product = _PRODUCT.pack(
-            torch.get_num_threads(),
-            library.PARALLEL_FOR,
+        kernel(
             DIRECT,
             x.numel() // self.in_features,
             self.in_features,
@@ -100,8 +96,6 @@ class Int8Linear(nn.Module):
             0 if bias is None else bias.data_ptr(),
             y.data_ptr(),
         )
-        if not KERNELS[library.instruction_set](product):
-            raise MemoryError("The int8 kernel could not allocate its working memory.")
         return y
 
     def train(self, mode: bool = True) -> Self:
@@ -117,7 +111,7 @@ class Int8Linear(nn.Module):
         outputs = (self.out_features,)
         return (
             not (is_traced(x) or traced_by_functorch())
-            and bool(KERNELS and x.numel())
+            and bool(kernel.runners and x.numel())
             and dispatch.forced() in (None, "native")
             and packed.shape == self._packed_shape
             and packed.dtype is torch.uint8

@@ -3,14 +3,12 @@
 The kernel, csrc/linear.cpp, reads the weights where they lie. No copy of them can go stale.
 """
 
-import struct
-
 import torch
 from torch import Tensor, nn
 
 from regard.backends import dispatch
-from regard.backends.native import library
 from regard.backends.native.decode import is_dense, is_plain_inference
+from regard.backends.native.eager import Kernel
 from regard.backends.product import trained_linear, trains
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
@@ -18,8 +16,7 @@ MOST_ROWS = 128
 MOST_INPUTS = 2**17
 LEAST_WEIGHTS = 2**16
 
-_PRODUCT = struct.Struct("9q")
-_KERNELS = library.runners("linear", _PRODUCT.size)
+kernel = Kernel("linear", "7q")
 
 
 class Linear(nn.Linear):
@@ -38,9 +35,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     outputs, depth = weight.shape
     x = x.contiguous()
     y = x.new_empty((*x.shape[:-1], outputs))
-    product = _PRODUCT.pack(
-        torch.get_num_threads(),
-        library.PARALLEL_FOR,
+    kernel(
         x.numel() // depth,
         depth,
         outputs,
@@ -49,8 +44,6 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         0 if bias is None else bias.data_ptr(),
         y.data_ptr(),
     )
-    if not _KERNELS[library.instruction_set](product):
-        raise MemoryError("The linear kernel could not allocate its working memory.")
     return y
 
 
@@ -67,6 +60,6 @@ def takes(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         and x.shape[-1:] == (depth,)
         and 0 < x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
         and (bias is None or (is_dense(bias) and bias.shape == (outputs,)))
-        and bool(_KERNELS)
+        and bool(kernel.runners)
         and dispatch.forced() in (None, "native")
     )

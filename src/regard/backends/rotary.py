@@ -3,22 +3,19 @@
 In PyTorch they take some twenty operators, which in a step of decoding is a third of a layer.
 """
 
-import struct
-
 import torch
 from torch import Tensor
 
 from regard.backends import dispatch
-from regard.backends.native import library
 from regard.backends.native.decode import is_plain_inference
+from regard.backends.native.eager import Kernel
 
-_ROTATION = struct.Struct("8q d 9q")
-KERNELS = library.runners("rotary", _ROTATION.size)
+kernel = Kernel("rotary", "6q d 9q")
 
 
 def takes(x: Tensor, positions: Tensor) -> bool:
     """Whether the kernel serves [batch, head, time, dim] at [batch or 1, time]."""
-    if not (is_plain_inference(x) and KERNELS) or x.ndim != 4 or x.stride(3) != 1:
+    if not (is_plain_inference(x) and kernel.runners) or x.ndim != 4 or x.stride(3) != 1:
         return False
     batch, _, time, _ = x.shape
     return (
@@ -37,13 +34,10 @@ def rotate(
     (pairs,), (row, token) = frequencies.shape, positions.stride()
     assert 2 * pairs <= dim and frequencies.dtype is torch.float64
     y = x.new_empty(shape)
-    job = _ROTATION.pack(
-        *(torch.get_num_threads(), library.PARALLEL_FOR),
+    kernel(
         *(batch, heads, time, dim, pairs, interleaved, gain),
         *(x.data_ptr(), *x.stride()[:3]),
         *(positions.data_ptr(), row if positions.shape[0] > 1 else 0, token),
         *(frequencies.data_ptr(), y.data_ptr()),
     )
-    if not KERNELS[library.instruction_set](job):
-        raise MemoryError("The rotary kernel could not allocate its working memory.")
     return y

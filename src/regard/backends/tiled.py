@@ -13,6 +13,7 @@ from regard.backends import by_degree, reference
 from regard.core import counted
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
+from regard.core.host import CPU
 from regard.core.sight import Sight
 from regard.core.tile import Tile
 
@@ -105,7 +106,7 @@ def _reach(call: Call) -> tuple[list[int], list[int], int]:
 
 def _readable(call: Call) -> Sight | None:
     """The call's patterns on the CPU, if that takes no wait for another device."""
-    sight, cpu = call.sight, torch.device("cpu")
+    sight = call.sight
     if torch.compiler.is_compiling():
         return None
     if call.q.is_cpu:
@@ -113,5 +114,5 @@ def _readable(call: Call) -> Sight | None:
     query, key = counted.known(sight.query_positions), counted.known(sight.key_positions)
     if query is None or key is None or sight.segments is not None:
         return None
-    at = [counted.count(each.start, each.stop, cpu) for each in (query, key)]
+    at = [counted.count(each.start, each.stop, CPU) for each in (query, key)]
     return Sight(patterns=sight.patterns, query_positions=at[0], key_positions=at[1])

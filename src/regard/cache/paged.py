@@ -9,7 +9,7 @@ from torch import Tensor
 from regard.cache.blocks import BlockCache
 from regard.cache.buffer import writable
 from regard.cache.page_table import PageTable
-from regard.core.host import sent
+from regard.core.host import CPU, sent
 from regard.core.packed import Paged, Stored
 
 
@@ -21,7 +21,7 @@ class PagedCache(BlockCache):
 
     def __init__(self, page: int, horizon: int | None, pinned: int) -> None:
         super().__init__(page, horizon, pinned)
-        self._table = PageTable(0, torch.device("cpu"))
+        self._table = PageTable(0, CPU)
         self._pools: dict[str, Tensor] = {}  # [page, kv_head, slot, dim]
 
     def _write(self, tensors: dict[str, Tensor]) -> None:

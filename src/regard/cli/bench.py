@@ -69,7 +69,7 @@ def bench(
     """Time regard beside the fastest installed peers. Run nothing else meanwhile.
 
     Each case is checked against its peers, timed in turns with them, and held against the
-    machine's own peaks. On two cores the default takes two minutes, and all a quarter of an hour.
+    machine's own peaks. On two cores the default takes three minutes, and all some twenty.
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
     recurrent and convolutional baselines, and marks where one overtakes another. The gpu suite

@@ -32,6 +32,11 @@ def attend_together(calls: Sequence[Call], attend: Attend | Sequence[Attend]) ->
     return Mixed(out, lambda: join([piece.weights() for piece in pieces]), pieces[0].explain, lse)
 
 
+def with_sinks(out: Tensor, lse: Tensor, sinks: Tensor) -> Tensor:
+    """An output that was found without the sinks, times the keys' part of the denominator."""
+    return out * torch.sigmoid(lse - sinks.to(lse.dtype)[:, None])[..., None]
+
+
 def _shares(lses: list[Tensor], sinks: Tensor | None) -> tuple[Tensor, Tensor]:
     """Each piece's part of its row's total, [piece, batch, head, query, 1]; and the total's log."""
     count = len(lses)

@@ -20,6 +20,7 @@ from regard.core.call import Call, Result
 from regard.core.circle import Circle, Passing
 from regard.core.dropout import scramble
 from regard.core.forms import Pairs
+from regard.core.merge import with_sinks
 from regard.core.precision import widened
 from regard.errors import RegardError
 from regard.implementation.pieces import Axes, put_together, taken_apart
@@ -43,8 +44,8 @@ def circulate(call: Call, circle: Circle, blocks: int) -> Tensor:
     empty = put_together(replace(call, sinks=None), [call.q.new_empty(0)] * len(tensors))
     plan = _Plan(empty, axes, *call.shape[2:], circle, blocks, dispatch.forced())
     out, lse = _Circulating.apply(plan, *tensors)
-    if call.sinks is not None:  # The keys' part of the denominator.
-        out = out * torch.sigmoid(lse - call.sinks.to(lse.dtype)[:, None])[..., None]
+    if call.sinks is not None:
+        out = with_sinks(out, lse, call.sinks)
     return out.to(call.q.dtype)
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from regard.backends import rotary
 from regard.core.arguments import check_choice, check_count, check_positive
+from regard.core.host import CPU
 from regard.core.place import Place
 from regard.core.precision import widened
 from regard.errors import RegardError
@@ -67,4 +68,4 @@ def rotate_at(
 
 @lru_cache(1024)
 def _kept(frequencies: Frequencies, r: int) -> Tensor:
-    return frequencies(r, torch.device("cpu"))
+    return frequencies(r, CPU)

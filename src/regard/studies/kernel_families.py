@@ -126,8 +126,8 @@ FAMILIES = {
     "delta scan": Family(lambda: scan_launch.SCANNERS, partial(_scan, delta=True)),
     "edges": Family(lambda: edge_launch.KERNELS, _edges),
     "few-row product": Family(_takes_few_rows, _few_rows),
-    "int8 product": Family(lambda: int8.KERNELS, _int8),
-    "rotary": Family(lambda: rotary.KERNELS, _rotary),
+    "int8 product": Family(lambda: int8.kernel.runners, _int8),
+    "rotary": Family(lambda: rotary.kernel.runners, _rotary),
     "norm": Family(_has(norms.kernel), _norm),
     "convolution": Family(_has(convolution.kernel), _convolution),
     "training product": Family(

@@ -1,5 +1,6 @@
 """The optional packages that regard is timed beside."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
@@ -12,10 +13,10 @@ PEERS = {
 }
 
 
-def installed() -> dict[str, str]:
-    """Their versions."""
+def installed(names: Iterable[str] = PEERS) -> dict[str, str]:
+    """The versions of those that are."""
     found = {}
-    for name in PEERS:
+    for name in names:
         with suppress(PackageNotFoundError):
             found[name] = version(name)
     return found

@@ -12,6 +12,7 @@ from regard.backends import blocks, cuda
 from regard.backends.native import kept
 from regard.backends.native.launch import Inputs
 from regard.core.call import Call, Result
+from regard.core.merge import with_sinks
 from regard.core.parts import Pattern
 from regard.core.precision import without_autocast
 from regard.core.terms import ByOffset, Difference, Product
@@ -73,8 +74,8 @@ def run(call: Call) -> Result:
     wants_lse = call.wants_lse or call.sinks is not None
     with without_autocast(x.q):
         out, lse = attend(*_without_padding(x), mods.score_mod(x), mask, x.scale, wants_lse)
-    if call.sinks is not None:  # The keys' part of the denominator.
-        out = (out * torch.sigmoid(lse - call.sinks.float()[:, None])[..., None]).to(out.dtype)
+    if call.sinks is not None:
+        out = with_sinks(out, lse, call.sinks).to(out.dtype)
     return Result(out, lse if call.wants_lse else None)
 
 

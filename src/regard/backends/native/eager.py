@@ -26,15 +26,15 @@ def _modes_need_operators() -> bool:
 
 
 class Kernel:
-    """One of csrc/training.cpp. `layout` is the struct format of its job, after the threads."""
+    """A `Runner` of csrc/export.h. `layout` is the struct format of its job, after the threads."""
 
     def __init__(self, name: str, layout: str) -> None:
         self._name, self._job = name, struct.Struct(f"2q {layout}")
-        self._runners = library.runners(name, self._job.size)
+        self.runners = library.runners(name, self._job.size)
 
     def takes(self, *tensors: Tensor | None) -> bool:
         """Whether they are ordinary float32 on the CPU, and nothing traces their use."""
-        if torch.compiler.is_compiling() or not self._runners:
+        if torch.compiler.is_compiling() or not self.runners:
             return False
         for x in tensors:
             if x is not None and not (
@@ -53,5 +53,5 @@ class Kernel:
 
     def __call__(self, *fields: float) -> None:
         job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
-        if not self._runners[library.instruction_set](job):
+        if not self.runners[library.instruction_set](job):
             raise MemoryError(f"The {self._name} kernel could not allocate its working memory.")

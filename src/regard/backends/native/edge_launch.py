@@ -17,7 +17,6 @@ SCORES = ("dot", "additive", "leaky")
 _ABSENT = (0,) * 3  # Rows are an address and two strides.
 _SHARED = struct.Struct(f"11q 2d {3 + 6 * len(_ABSENT)}q")
 _GRADIENTS = struct.Struct(f"{3 + 6 * len(_ABSENT)}q")
-_Pass = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
 
 
 class Inputs(NamedTuple):
@@ -38,14 +37,9 @@ class Inputs(NamedTuple):
     dropout: float
 
 
-class _Kernel(ctypes.Structure):
-    _fields_ = (("job_size", ctypes.c_int64), ("forward", _Pass), ("backward", _Pass))
-
-
-KERNELS = library.exported(
+KERNELS = library.passes(
     "edges",
-    _Kernel,
-    lambda kernel: kernel.job_size == _SHARED.size + _GRADIENTS.size,
+    _SHARED.size + _GRADIENTS.size,
     "Graph layers will be slower: their kernels were built from another version of regard.",
 )
 

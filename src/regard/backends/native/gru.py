@@ -1,6 +1,5 @@
 """The GRU kernel's two operators. They take the tensors of `Gru` in csrc/gru.h, in its order."""
 
-import ctypes
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -19,18 +18,8 @@ _FOUND = "Tensor states, Tensor contexts, Tensor weights, Tensor kept"
 _TENSORS = 22
 _JOB = struct.Struct(f"8q {4 * _TENSORS}q")
 _ABSENT = (0,) * 4  # A tensor is an address and the strides of all axes but the last.
-_Run = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
-
-
-class _Kernel(ctypes.Structure):
-    _fields_ = (("job_size", ctypes.c_int64), ("forward", _Run), ("backward", _Run))
-
-
-_KERNELS = library.exported(
-    "gru",
-    _Kernel,
-    lambda kernel: kernel.job_size == _JOB.size,
-    "GRUs will be slower: their kernel was built from another version of regard.",
+_KERNELS = library.passes(
+    "gru", _JOB.size, "GRUs will be slower: their kernel was built from another version of regard."
 )
 
 

@@ -1,4 +1,4 @@
-"""Loads the compiled kernels, and mirrors the structures of csrc/problem.h."""
+"""Loads the compiled kernels, and mirrors the structures of csrc/problem.h and csrc/export.h."""
 
 import ctypes
 import functools
@@ -81,11 +81,15 @@ except (OSError, AttributeError) as error:
 instruction_set = next(iter(KERNELS), "none")
 
 
+_OnJob = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)
+
+
 class _Runner(ctypes.Structure):
-    _fields_ = (
-        ("size", ctypes.c_int64),
-        ("run", ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_char_p)),
-    )
+    _fields_ = (("size", ctypes.c_int64), ("run", _OnJob))
+
+
+class Passes(ctypes.Structure):
+    _fields_ = (("size", ctypes.c_int64), ("forward", _OnJob), ("backward", _OnJob))
 
 
 def exported(
@@ -109,6 +113,11 @@ def runners(name: str, size: int) -> dict[str, Any]:
     )
     found = exported(name, _Runner, lambda runner: runner.size == size, notice)
     return {n: runner.run for n, runner in found.items()}
+
+
+def passes(name: str, size: int, notice: str) -> dict[str, Passes]:
+    """The same for a kernel that has a forward and a backward pass."""
+    return exported(name, Passes, lambda kernel: kernel.size == size, notice)
 
 
 @functools.cache

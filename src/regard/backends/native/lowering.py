@@ -13,6 +13,7 @@ from regard.backends.native.launch import Inputs
 from regard.core.call import Call, Result
 from regard.core.dropout import Dropout
 from regard.core.forms import Additive, Dot, Logistic
+from regard.core.merge import with_sinks
 from regard.core.parts import Pattern
 from regard.core.sight import POSITIONS, Lowered, Sight
 from regard.core.terms import ByOffset, Difference, Product, Slopes, Term
@@ -70,8 +71,8 @@ def result_of(call: Call, out: Tensor, stats: Tensor) -> Result:
     peak, share = stats.unbind(3)
     empty = share == 0
     lse = torch.where(empty, -torch.inf, peak - torch.where(empty, 1, share).log())
-    if call.sinks is not None:  # The keys' part of the denominator.
-        out = out * torch.sigmoid(lse - call.sinks.float()[:, None])[..., None]
+    if call.sinks is not None:
+        out = with_sinks(out, lse, call.sinks)
     return Result(out.to(call.q.dtype), lse if call.wants_lse else None)
 
 

@@ -1,18 +1,18 @@
 """The machine's own limits: multiply-adds on all threads, and reading from memory."""
 
 import ctypes
-import struct
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from regard.backends.native import library
+from regard.backends.native.eager import Kernel
 from regard.measurements import Peaks
 from regard.studies.bench.timing import timed
 
-_JOB = struct.Struct("6q")
+kernel = Kernel("peak", "4q")
+
 _MULTIPLY_ADDS = 2**29  # For each thread: some milliseconds, short enough to go undisturbed.
 _SIDE = 1024  # Of the matrices that PyTorch multiplies.
 _FLOATS = 2**28  # A gigabyte, of which the largest caches hold little.
@@ -28,7 +28,7 @@ def measure_peaks(tries: int = 10) -> Peaks:
     product = partial(torch.mm, square, square, out=torch.empty_like(square))
     fma = matmul = best(product, 2 * _SIDE**3)
     bandwidth = best(data.sum, data.nbytes, 1 + tries // 3)
-    if native := library.instruction_set in library.runners("peak", _JOB.size):
+    if native := bool(kernel.runners):
         multiply = partial(run_kernel, None, _MULTIPLY_ADDS * torch.get_num_threads())
         read = partial(run_kernel, data, len(data))
         fma = max(fma, best(multiply, 2 * multiply()[0], 3 * tries))
@@ -48,14 +48,6 @@ def higher(a: Peaks, b: Peaks) -> Peaks:
 def run_kernel(data: Tensor | None, count: int) -> tuple[int, float]:
     """Adds up nearly `count` floats, or makes as many multiply-adds. Their number, and the sum."""
     done, total = ctypes.c_int64(), ctypes.c_float()
-    job = _JOB.pack(
-        torch.get_num_threads(),
-        library.PARALLEL_FOR,
-        0 if data is None else data.data_ptr(),
-        count,
-        ctypes.addressof(done),
-        ctypes.addressof(total),
-    )
-    if not library.runners("peak", _JOB.size)[library.instruction_set](job):
-        raise MemoryError("The kernel that measures the peaks could not allocate its memory.")
+    address = 0 if data is None else data.data_ptr()
+    kernel(address, count, ctypes.addressof(done), ctypes.addressof(total))
     return done.value, total.value

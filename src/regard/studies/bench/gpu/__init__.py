@@ -1,7 +1,5 @@
 """`regard bench gpu`: regard beside SDPA, hand-written FlexAttention and fla, on a CUDA device."""
 
-import importlib.metadata
-
 import torch
 
 from regard.core.arguments import check_positive
@@ -11,6 +9,7 @@ from regard.studies.bench.gpu.pairwise import Pairs
 from regard.studies.bench.gpu.scans import Recurrence
 from regard.studies.bench.gpu.timing import measure
 from regard.studies.bench.scans import KINDS
+from regard.studies.peers import installed
 
 _WIDE, _NARROW, _SHORT = (4, 16, 4096, 128), (4, 16, 4096, 64), (64, 8, 128, 64)
 _CACHE = (8, 32, 8192, 128)
@@ -51,11 +50,6 @@ def bench_gpu(seconds: float | None = None) -> GpuBenchmark:
     return GpuBenchmark(
         suite="gpu",
         card=torch.cuda.get_device_name(),
-        versions=versions | _installed("triton", "fla-core", "regard"),
+        versions=versions | installed(["triton", "fla-core", "regard"]),
         cases=[measure(case.contest(torch.device("cuda")), seconds or 1.0) for case in CASES],
     )
-
-
-def _installed(*names: str) -> dict[str, str]:
-    found = {name: next(iter(importlib.metadata.distributions(name=name)), None) for name in names}
-    return {name: package.version for name, package in found.items() if package}

@@ -28,7 +28,7 @@ from regard.layers.attend import attend
 from regard.mixers.pairwise import mix
 from regard.position.alibi import ALiBi
 from regard.position.t5_bias import T5Bias
-from regard.studies.bench.timing import Contest, Way
+from regard.studies.bench.timing import Contest, Way, seeded
 
 _KERNELS = {"SDPA, flash": SDPBackend.FLASH_ATTENTION, "SDPA, cuDNN": SDPBackend.CUDNN_ATTENTION}
 _DOCUMENTS = 6  # In a packed row.
@@ -76,8 +76,7 @@ class Pairs:
         return " + ".join(part for part, applies in parts.items() if applies) or None
 
     def contest(self, device: torch.device) -> Contest:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+        with seeded():
             given = _Given(self, device)
         peers = given.by_sdpa() if self.cap is None else {}
         if not self.dropout and (self.spec or self.padded or self.packed):
