@@ -94,6 +94,7 @@ def gradients_for(results):
     return [y.cos() for y in (results if isinstance(results, tuple) else [results])]
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("case", range(4))
 def test_the_operators_pass_opcheck(case):
     kernel, arguments = cases()[case]

@@ -125,6 +125,7 @@ def arguments(attends, *sizes):
     return [*given, True], [*given, *found, found[0].cos(), found[1].cos()]
 
 
+@pytest.mark.pitfall("D10")
 @either
 def test_the_operators_pass_opcheck(attends):
     for operator, given in zip((native.forward, native.backward), arguments(attends), strict=True):

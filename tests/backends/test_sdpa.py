@@ -22,9 +22,9 @@ def test_attend_on_cuda(dtype, tolerance, spec, queries):
     equal(found, expected, tolerance)
 
 
+@pytest.mark.pitfall("M1", "M2", "D6")
 @pytest.mark.parametrize("dropout", [0.0, 0.3])
 def test_an_empty_row_nan_padding_and_a_learned_bias_on_cuda(dropout):
-    """M1, M2, D6"""
     x, mask = [*qkv(33), torch.randn(1, 4, 33, 33)], torch.rand(33, 33) < 0.7
     mask[2] = mask[:, 5] = False
     x[1][:, :, 5] = x[2][:, :, 5] = torch.nan
@@ -37,10 +37,10 @@ def test_an_empty_row_nan_padding_and_a_learned_bias_on_cuda(dropout):
     equal(found, with_gradients(function, *(tensor.double() for tensor in x)))
 
 
+@pytest.mark.pitfall("C3", "C4", "C5")
 @pytest.mark.parametrize("spec", ["rope + sliding-window(4)", "bahdanau"])
 @torch.no_grad()
 def test_padded_decoding_with_a_reordered_cache_on_cuda(spec):
-    """C3, C4, C5"""
     layer, x, rows = layer_of(spec, causal=True), torch.randn(3, 20, 16), [2, 0, 0]
     real = torch.arange(20) >= torch.tensor([[6], [0], [2]])
     on_gpu, cache = copy.deepcopy(layer).cuda(), layer.new_cache()

@@ -32,9 +32,9 @@ def test_any_block_size_equals_the_reference(monkeypatch, spec, rows):
     equal(*runs)
 
 
+@pytest.mark.pitfall("M12")
 @pytest.mark.parametrize("spec", ["entmax", "top-k", "talking-heads", "stick-breaking"])
 def test_training_takes_far_less_than_one_matrix_of_scores(monkeypatch, spec):
-    """M12"""
     monkeypatch.setattr(tiled, "_NUMBERS", 2**15)
     layer, x = layer_of(spec, heads=1), torch.randn(1, 1500, 16)
     with PeakMemory() as memory:

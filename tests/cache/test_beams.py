@@ -8,10 +8,10 @@ from tests.catalogue import ENTRIES, Subject, tokens
 from tests.harness import equal, layer_of
 
 
+@pytest.mark.pitfall("C4")
 @pytest.mark.parametrize("name", [name for name, entry in ENTRIES.items() if entry.causal])
 @torch.inference_mode()
 def test_a_state_for_beams_gives_what_any_cache_does_through_reorders_and_growth(name, monkeypatch):
-    """C4"""
     monkeypatch.setattr("regard.cache.beams._FIRST_STEPS", 1)
     layer = Subject(name).layer
     plain, beams = (State({"self": layer.new_cache()}) for _ in range(2))

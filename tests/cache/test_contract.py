@@ -33,13 +33,13 @@ def close(found, expected, store):
     equal(found, expected, 1e-2 if "quantized" in store else 1e-4)
 
 
+@pytest.mark.pitfall("C1", "C2", "C3", "C5", "M2")
 @each_store
 @pytest.mark.parametrize(
     "more", ["rope + grouped-query(2)", "alibi + longformer(9, 1)", "latent(6)", "parameter-free"]
 )
 @torch.no_grad()
 def test_any_split_of_a_padded_batch_decodes_as_each_row_does_alone(store, more):
-    """C1 to C3, C5, M2"""
     layer, x = small(f"{store} + {more}"), tokens()
     spoiled = x.where(REAL[..., None], torch.nan)
     alone = [layer(x[n, real][None], cache=layer.new_cache())[0] for n, real in enumerate(REAL)]
@@ -48,11 +48,11 @@ def test_any_split_of_a_padded_batch_decodes_as_each_row_does_alone(store, more)
         close(found[REAL], torch.cat(alone), store)
 
 
+@pytest.mark.pitfall("C4")
 @each_store
 @pytest.mark.parametrize("more", ["alibi + grouped-query(2)", "latent(6) + sliding-window(9)"])
 @pytest.mark.parametrize("grad", [False, True], ids=["no_grad", "grad"])
 def test_reordered_rows_go_on_as_if_fed_afresh_and_share_no_state(store, more, grad):
-    """C4"""
     layer, x, new, rows = small(f"{store} + {more}"), tokens(), tokens(24), [2, 0, 0]
     reordered, fresh = layer.new_cache(), layer.new_cache()
     with torch.set_grad_enabled(grad):
@@ -86,9 +86,9 @@ def test_training_through_a_fresh_cache_equals_a_pass_without_one(store, more):
     equal(cached, with_gradients(lambda x: layer(x, key_mask=REAL), x))
 
 
+@pytest.mark.pitfall("M12")
 @each_store
 def test_training_through_a_cache_takes_memory_linear_in_length(monkeypatch, store):
-    """M12"""
     monkeypatch.setattr("regard.backends.tiled._NUMBERS", 2**16)
     layer, peaks = small(f"{store} + rope"), []
     for time in (256, 512):
@@ -128,11 +128,11 @@ def test_a_later_layer_borrows_what_the_first_has_cached(store):
     assert caches[0].nbytes > caches[1].nbytes == 0
 
 
+@pytest.mark.pitfall("M10")
 @each_store
 @pytest.mark.parametrize("time", [1, 5])
 @torch.no_grad()
 def test_recorded_weights_reproduce_a_cached_call(store, time):
-    """M10"""
     layer, results = small(f"{store} + latent(6)", dropout=0.3), []
     cache = layer.new_cache()
     layer(tokens(), key_mask=REAL, cache=cache)
@@ -142,22 +142,22 @@ def test_recorded_weights_reproduce_a_cached_call(store, time):
     equal(layer.projections.merge(results[0].explain(maps[""])), out)
 
 
+@pytest.mark.pitfall("M5")
 @each_store
 @pytest.mark.parametrize("shape", [(0, 40), (2, 0)], ids=str)
 @torch.no_grad()
 def test_an_empty_batch_or_call_gives_an_empty_result(store, shape):
-    """M5"""
     layer, x = small(f"{store} + rope + sliding-window(9)"), torch.randn(*shape, 16)
     cache = layer.new_cache()
     assert layer(x, cache=cache).shape == layer(x, cache=cache).shape == x.shape
     assert cache.nbytes == 0
 
 
+@pytest.mark.pitfall("D3")
 @each_store
 @pytest.mark.parametrize("how", ["bfloat16", "float16", "autocast"])
 @torch.no_grad()
 def test_low_precision_decodes(store, how):
-    """D3"""
     layer, x, sizes = small(f"{store} + rope + qk-norm"), tokens(), [40, 1, 1, 3]
     expected = in_chunks(layer, x, sizes, layer.new_cache())[:, 40:]
     dtype = torch.float16 if how == "float16" else torch.bfloat16

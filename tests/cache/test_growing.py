@@ -17,6 +17,7 @@ def _each_grad_mode(request):
         yield
 
 
+@pytest.mark.pitfall("C1", "C2")
 @each_backend
 @each_spec
 @pytest.mark.parametrize("sizes", [[1] * 20, [7, 1, 12]], ids=["C1", "C2"])
@@ -39,10 +40,10 @@ def test_gradients_flow_through_the_cache(spec):
     equal(cached, with_gradients(layer, x))
 
 
+@pytest.mark.pitfall("C3")
 @each_spec
 @pytest.mark.usefixtures("_each_grad_mode")
 def test_left_padded_prompts_continue_as_they_would_alone(spec):
-    """C3"""
     layer, x = layer_of(spec, causal=True), torch.randn(2, 40, 16)
     cache, real = layer.new_cache(), torch.arange(9) >= torch.tensor([[6], [0]])
     prompt = layer(x[:, :9], key_mask=real, cache=cache)
@@ -62,11 +63,11 @@ def test_padding_may_first_come_in_a_later_call(spec):
     equal(layer(x[:, 8:], cache=cache), layer(x, key_mask=real)[:, 8:])
 
 
+@pytest.mark.pitfall("C4")
 @each_spec
 @pytest.mark.parametrize("rows", [[2, 0, 0], [1], [0, 0, 1, 1, 2, 2]], ids=str)
 @pytest.mark.usefixtures("_each_grad_mode")
 def test_reordered_rows_continue_their_own_prefixes(spec, rows):
-    """C4"""
     layer, x, new = (
         layer_of(spec, causal=True),
         torch.randn(3, 7, 16),

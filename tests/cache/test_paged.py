@@ -11,6 +11,7 @@ from tests.harness import equal, in_chunks, layer_of, with_gradients
 PAGE_BYTES = 4 * 2 * 16 * 4  # Of paged(4) in a layer 16 wide.
 
 
+@pytest.mark.pitfall("C1", "C2", "C3", "C4", "C5")
 @settings(max_examples=40)
 @given(
     page=st.integers(1, 5),
@@ -22,7 +23,6 @@ PAGE_BYTES = 4 * 2 * 16 * 4  # Of paged(4) in a layer 16 wide.
     grad=st.booleans(),
 )
 def test_any_appends_and_reorderings_equal_one_pass(page, more, moves, padding, grad):
-    """C1 to C5"""
     torch.manual_seed(0)
     layer = layer_of(f"paged({page}) + rope + {more}", causal=True)
     cache, x, real = layer.new_cache(), torch.zeros(2, 0, 16), torch.zeros(2, 0, dtype=torch.bool)
@@ -83,10 +83,10 @@ def test_a_reused_page_keeps_nothing_of_its_last_owner():
     assert held.pool.isfinite().all()
 
 
+@pytest.mark.pitfall("C5")
 @pytest.mark.parametrize(("window", "pages"), [("sliding-window(6)", 2), ("longformer(6, 1)", 3)])
 @torch.no_grad()
 def test_pages_behind_a_window_are_freed_and_used_again(window, pages):
-    """C5"""
     layer, x = layer_of(f"paged(4) + {window}", causal=True), torch.randn(2, 60, 16)
     cache = layer.new_cache()
     equal(in_chunks(layer, x, [1] * 60, cache), layer(x))

@@ -50,9 +50,9 @@ def test_a_constant_group_is_kept_exactly():
     assert torch.equal(held.k.dense, k) and torch.equal(held.v.dense, v)
 
 
+@pytest.mark.pitfall("M2")
 @pytest.mark.parametrize("poison", [1e6, torch.nan])
 def test_padding_does_not_widen_a_groups_range(poison):
-    """M2"""
     k, real = torch.rand(1, 1, 70, 3) + 5, torch.arange(70)[None] >= 40
     spoiled = k.where(real[..., None], poison)
     held = filled(spoiled, spoiled.clone(), real=real)
@@ -95,9 +95,9 @@ def test_its_size_is_the_bits_and_two_numbers_for_each_group(bits):
     assert cache.nbytes == 3 * 2 * 64 * (64 * (bits / 8 + 2 * 4 / 32) + 136 * 4)
 
 
+@pytest.mark.pitfall("C5")
 @torch.no_grad()
 def test_groups_behind_a_window_are_dropped():
-    """C5"""
     layer, sizes = layer_of("quantized-kv(8, 4) + longformer(20, 2)", causal=True), []
     x, cache = torch.randn(2, 320, 16) / 2, layer.new_cache()
     for piece in x.split(64, 1):

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from tests.harness import each_backend, equal, in_chunks, layer_of, on, weights_of
 
 
+@pytest.mark.pitfall("C5")
 @each_backend
 @torch.no_grad()
 def test_a_chunk_longer_than_the_window_attends_before_it_evicts(backend):
-    """C5"""
     layer, x = layer_of("rope + sliding-window(4)", causal=True), torch.randn(2, 13, 16)
     with on(backend):
         equal(in_chunks(layer, x, [3, 9, 1], layer.new_cache()), layer(x))
 
 
+@pytest.mark.pitfall("C5")
 @pytest.mark.parametrize("spec", ["sliding-window(4)", "sliding-window(50) + sliding-window(4)"])
 @torch.no_grad()
 def test_the_cache_stops_growing(spec):
-    """C5"""
     layer = layer_of(spec, causal=True)
     cache = layer.new_cache()
     layer(torch.randn(2, 50, 16), cache=cache)

@@ -26,12 +26,12 @@ def test_the_source_is_projected_once_and_never_appended_to(spec, per_token):
     assert cache.nbytes == 3 * 7 * per_token * 4
 
 
+@pytest.mark.pitfall("C4")
 @pytest.mark.parametrize(
     "spec", ["cross", "bahdanau", "luong-dot", "paged(2)", "paged + luong-dot"]
 )
 @pytest.mark.parametrize("grad", [False, True])
 def test_reordering_follows_each_row_to_its_source(spec, grad):
-    """C4"""
     with torch.set_grad_enabled(grad):
         layer, h, cache = filled(spec)
         origins = torch.arange(3)

@@ -137,6 +137,7 @@ def test_each_backend_equals_the_reference(
             equal(result / size, wanted / size)
 
 
+@pytest.mark.pitfall("C1", "C2", "C3", "C5")
 @settings(max_examples=200, suppress_health_check=list(HealthCheck))
 @given(
     names=st.lists(st.sampled_from(EXACT), min_size=2, max_size=6, unique=True),
@@ -148,7 +149,6 @@ def test_each_backend_equals_the_reference(
 )
 @torch.no_grad()
 def test_any_split_into_cached_calls_equals_one_pass(names, sizes, padding, heads, width, seed):
-    """C1 to C3, C5"""
     torch.manual_seed(seed)
     mechanism, dim = assemble(as_spec(legal(names))), heads * width
     stack = built(lambda: randomised(Stack(mechanism, "causal", dim, heads)))

@@ -50,10 +50,10 @@ def equals_reference(function, *inputs, layer=None):
     return found[0]
 
 
+@pytest.mark.pitfall("M3")
 @pytest.mark.parametrize("name", [name for name in CAUSAL if name in BARE])
 @pytest.mark.parametrize(("queries", "keys"), [(2, 5), (5, 2), (7, 70), (70, 13)])
 def test_the_last_query_stands_at_the_last_key(name, queries, keys):
-    """M3"""
     q, k, v = qkv(max(queries, keys), keys, kv_heads=KV_HEADS.get(name))
 
     def attend(*inputs):
@@ -68,11 +68,11 @@ def test_the_last_query_stands_at_the_last_key(name, queries, keys):
         assert not early.any()
 
 
+@pytest.mark.pitfall("M3")
 @pytest.mark.parametrize("name", CAUSAL)
 @pytest.mark.parametrize(("queries", "keys"), [(2, 5), (7, 20)])
 @torch.no_grad()
 def test_queries_that_follow_a_cache_are_the_last_rows_of_one_pass(name, queries, keys):
-    """M3"""
     layer, x = Subject(name).layer, tokens(keys)
     cache = layer.new_cache()
     layer(x[:, :-queries], cache=cache)
@@ -84,10 +84,10 @@ def test_queries_that_follow_a_cache_are_the_last_rows_of_one_pass(name, queries
     assert not maps[""][..., -queries:].triu(1).any()
 
 
+@pytest.mark.pitfall("M7")
 @pytest.mark.parametrize("name", BARE)
 @pytest.mark.parametrize(("dim", "value_dim"), [(1, 1), (7, 3), (33, 80)])
 def test_keys_and_values_may_have_any_two_widths(name, dim, value_dim):
-    """M7"""
 
     def attend(*inputs):
         return regard.attend(*inputs, small(name), causal=ENTRIES[name].causal)
@@ -103,10 +103,10 @@ def test_keys_and_values_may_have_any_two_widths(name, dim, value_dim):
         equal(attend(q[:, :, -1:], k, v), out[:, :, -1:])
 
 
+@pytest.mark.pitfall("M7")
 @each_entry
 @pytest.mark.parametrize("width", [7, 33])
 def test_a_layer_with_heads_of_odd_width_trains_and_decodes(name, width):
-    """M7"""
     subject, x = Subject(name, dim=HEADS * width), torch.randn(2, 9, HEADS * width) / width
     subject.cross = ENTRIES[name].cross and not ENTRIES[name].causal  # A role that has a cache.
     out = equals_reference(subject, x, layer=subject.layer)
@@ -117,9 +117,9 @@ def test_a_layer_with_heads_of_odd_width_trains_and_decodes(name, width):
             equal(torch.cat([subject(part, x, cache=cache) for part in x.split(8, 1)], 1), out)
 
 
+@pytest.mark.pitfall("M7")
 @pytest.mark.parametrize("name", CROSS)
 def test_a_context_may_have_another_odd_width(name):
-    """M7"""
     layer = working_layer(small(name), HEADS * 7, HEADS, context_dim=HEADS * 3)
     x, context = torch.randn(2, 5, layer.dim) / 3, torch.randn(2, 11, layer.context_dim) / 3
     if name in ("luong-dot", "parameter-free", "unprojected"):
@@ -131,9 +131,9 @@ def test_a_context_may_have_another_odd_width(name):
     assert out.shape == (2, 5, layer.context_dim if unprojected else layer.dim)
 
 
+@pytest.mark.pitfall("C7")
 @each_entry
 def test_far_positions_are_not_rounded_or_clamped(name):
-    """C7"""
     subject, x, near = Subject(name), tokens(20), torch.arange(20)[None]
 
     def at(positions, x=x, **options):

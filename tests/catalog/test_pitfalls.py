@@ -46,9 +46,9 @@ def equals_float64(subject, *inputs, tolerance=1e-4, **options):
     return found
 
 
+@pytest.mark.pitfall("M1")
 @each_entry
 def test_a_row_with_no_key_gives_what_zeros_give_and_no_nan(name):
-    """M1"""
     subject, x = Subject(name), tokens(9)
     mask = torch.ones(9, 9, dtype=torch.bool).index_fill(0, torch.tensor(2), False)
     options = {"mask": mask}
@@ -64,36 +64,36 @@ def test_a_row_with_no_key_gives_what_zeros_give_and_no_nan(name):
     assert not weights_of(subject.layer, x, x if subject.cross else None, **options)[:, :, 2].any()
 
 
+@pytest.mark.pitfall("M2")
 @each_entry
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf])
 @torch.no_grad()
 def test_nan_in_padding_reaches_no_real_token(name, poison):
-    """M2"""
     subject, x, real = Subject(name), tokens(30), torch.rand(2, 30) < 0.7
     spoiled = torch.where(real[..., None], x, poison)
     found = subject(x if subject.cross else spoiled, spoiled, key_mask=real)
     equal(found[real], subject(x, key_mask=real)[real])
 
 
+@pytest.mark.pitfall("M5", "M6")
 @each_entry
 @pytest.mark.parametrize("shape", [(0, 5), (2, 0), (2, 1), (1, 65)], ids=str)
 def test_empty_single_and_partial_tiles(name, shape):
-    """M5, M6"""
     x = torch.randn(*shape, DIM) / 3
     out, _ = equals_float64(Subject(name), x, key_mask=torch.ones(shape, dtype=torch.bool))
     assert out.shape == x.shape
 
 
+@pytest.mark.pitfall("M8")
 @each_entry
 def test_huge_inputs_stay_finite(name):
-    """M8"""
     assert all(x.isfinite().all() for x in with_gradients(Subject(name), tokens(20) * 300))
 
 
+@pytest.mark.pitfall("M9")
 @each_entry
 @pytest.mark.parametrize("shape", [(4, 1, 1, 4), (1, -1, 4, 4)], ids=str)
 def test_a_mask_broadcasts_along_its_own_axes(name, shape):
-    """M9"""
     subject, x = Subject(name), tokens(4, batch=4)
     heads = subject.layer.projections.heads
     mask = torch.rand([heads if size < 0 else size for size in shape]) < 0.6
@@ -104,10 +104,10 @@ def test_a_mask_broadcasts_along_its_own_axes(name, shape):
     equal(subject(x, mask=mask), subject(x, mask=mask.expand(4, heads, 4, 4).contiguous()))
 
 
+@pytest.mark.pitfall("M11")
 @each_entry
 @pytest.mark.parametrize("option", ["mask", "key_mask", "window", "bias", "dropout"])
 def test_each_option_takes_effect_on_the_fast_path_or_is_refused(name, option):
-    """M11, D5, D6"""
     bare = Subject(name)
     if option == "window" and name == "hybrid":  # The window goes to its softmax layers.
         assert "sliding-window" in str(Subject(name, "sliding-window(3)", depth=3).layer)
@@ -140,9 +140,9 @@ def test_each_option_takes_effect_on_the_fast_path_or_is_refused(name, option):
     assert not torch.allclose(out, bare(inputs[0]), atol=1e-3)
 
 
+@pytest.mark.pitfall("M10", "D4")
 @each_entry
 def test_recording_changes_nothing_and_dropout_waits_for_training(name):
-    """M10, D4"""
     subject, never, x = Subject(name, dropout=rate(name, 0.5)), Subject(name), tokens(20)
     never.layer.load_state_dict(subject.layer.state_dict())
     assert torch.equal(subject(x), never(x))
@@ -153,9 +153,9 @@ def test_recording_changes_nothing_and_dropout_waits_for_training(name):
     assert maps[""].shape[2:] == (20, 20)
 
 
+@pytest.mark.pitfall("M12")
 @each_entry
 def test_memory_for_training_grows_no_faster_than_length(monkeypatch, name):
-    """M12"""
     monkeypatch.setattr("regard.backends.tiled._NUMBERS", 2**16)
     subject, peaks = Subject(name), []
     for time in (72, 144) if name in STEPPING else (256, 512):
@@ -165,11 +165,11 @@ def test_memory_for_training_grows_no_faster_than_length(monkeypatch, name):
     assert peaks[1] < 2.5 * peaks[0]
 
 
+@pytest.mark.pitfall("C1", "C2", "C3", "C4", "C5")
 @each_cached_entry
 @pytest.mark.parametrize("sizes", [[1] * 20, [7, 1, 12]], ids=["C1", "C2"])
 @torch.no_grad()
 def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(name, sizes):
-    """C1 to C5"""
     rounds = name == "quantized-kv"
     if rounds:  # It rounds nothing before its 34th token.
         sizes = sizes * 2
@@ -194,9 +194,9 @@ def test_left_padded_prompts_decode_as_each_does_alone_and_survive_reordering(na
             assert (found[n] - expected).abs().max() > 1e-4
 
 
+@pytest.mark.pitfall("D1", "D2")
 @each_entry
 def test_strided_and_expanded_inputs_equal_their_copies(name):
-    """D1, D2"""
     subject, wide = Subject(name), torch.randn(1, 2 * DIM, 21) / 3
     x, mask = (
         wide.mT[:, 1:, ::2].expand(2, -1, -1),
@@ -211,10 +211,10 @@ def test_strided_and_expanded_inputs_equal_their_copies(name):
     assert torch.equal(wide, before)
 
 
+@pytest.mark.pitfall("D3")
 @each_entry
 @pytest.mark.parametrize("how", ["bfloat16", "float16", "autocast"])
 def test_low_precision_trains_and_decodes(name, how):
-    """D3, C6"""
     subject, x = Subject(name), tokens(12)
     dtype = torch.float16 if how == "float16" else torch.bfloat16
     expected = subject(x)
@@ -235,9 +235,9 @@ def test_low_precision_trains_and_decodes(name, how):
         assert ((out - expected).abs().amax(-1) / expected.abs().max()).median() < 3e-2
 
 
+@pytest.mark.pitfall("D7")
 @each_entry
 def test_second_derivatives_equal_the_references(name):
-    """D7"""
     subject, x = Subject(name), tokens(9)
 
     def penalty(x):
@@ -250,9 +250,9 @@ def test_second_derivatives_equal_the_references(name):
     assert found[1].any()
 
 
+@pytest.mark.pitfall("D5")
 @each_entry
 def test_threads_change_nothing(name):
-    """D5"""
     subject, x, runs = Subject(name, dropout=rate(name, 0.2)), tokens(70), []
     subject.layer.train()
     for count in (1, 3):
@@ -261,9 +261,9 @@ def test_threads_change_nothing(name):
     equal(*runs)
 
 
+@pytest.mark.pitfall("D10")
 @each_entry
 def test_it_compiles_whole(name):
-    """D10"""
     torch.compiler.reset()
     subject, x = Subject(name), tokens(5 if Subject(name).cross else 17)
     expected = with_gradients(subject, x)
@@ -271,9 +271,9 @@ def test_it_compiles_whole(name):
     equal(with_gradients(subject, x), expected)
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("name", ["mamba2", "kimi-delta"])
 def test_a_recurrent_layers_backward_compiles(name):
-    """D10"""
     torch.compiler.reset()
     subject, x = Subject(name), tokens(17)
     expected = with_gradients(subject, x)
@@ -281,9 +281,9 @@ def test_a_recurrent_layers_backward_compiles(name):
     equal(with_gradients(subject, x), expected)
 
 
+@pytest.mark.pitfall("D3")
 @pytest.mark.parametrize("name", sorted(STATEFUL))
 def test_a_state_beyond_float16_gives_a_result_within_it(name):
-    """D3"""
     layer, x = regard.Attention(name, 64, 2, causal=True), 40 * torch.randn(1, 200, 64)
     with torch.autocast("cpu", torch.float16):
         assert layer(x).isfinite().all()

@@ -54,10 +54,11 @@ def state_of(cache):
     return state if peak is None else state * peak.mT.exp()
 
 
+@pytest.mark.pitfall("R1")
 @each_entry
 @pytest.mark.parametrize("decay", ["none", "steep", "mixed"])
 def test_extreme_decays_are_finite_and_right(spec, decay):
-    """R1. A layer with no decay of its own gets a user's."""
+    """A layer with no decay of its own gets a user's."""
     layer, x = recurrent(spec), torch.randn(1, 130, 16)
     if layer.stages["recurrence"].decay is None:
         layer = recurrent(as_spec(spec) + Fading())
@@ -79,10 +80,11 @@ def test_extreme_decays_are_finite_and_right(spec, decay):
                 assert found.tril(-1).abs().max() < 1e-20 < found.abs().max()
 
 
+@pytest.mark.pitfall("R2")
 @each_entry
 @each_scan_backend
 def test_packed_sequences_equal_their_own_runs(spec, backend):
-    """R2, with padding at the start, within and at the end of a sequence in the second row."""
+    """With padding at the start, within and at the end of a sequence in the second row."""
     layer, x = recurrent(spec), torch.randn(2, 76, 16)
     segments = torch.tensor([[4] * 5 + [1] + [4] * 70, [0] * 64 + [1] * 11 + [2]])
     real = torch.ones(2, 76, dtype=torch.bool)
@@ -103,9 +105,9 @@ def test_packed_sequences_equal_their_own_runs(spec, backend):
         assert not gradient[0, :6].any() and gradient[0, 6].any()
 
 
+@pytest.mark.pitfall("R3")
 @each_entry
 def test_the_size_of_a_chunk_does_not_show(spec):
-    """R3"""
     layer, x = recurrent(spec), torch.randn(1, 100, 16)
 
     def run(layer):
@@ -132,11 +134,11 @@ def primed(layer):
     return cache
 
 
+@pytest.mark.pitfall("R4")
 @each_entry
 @each_scan_backend
 @pytest.mark.parametrize("time", [1, 20])
 def test_a_loss_on_the_last_state_alone_reaches_the_first_state(spec, backend, time):
-    """R4"""
     layer, x = recurrent(spec), torch.randn(1, time, 16)
 
     def gradients(layer, x):
@@ -156,10 +158,10 @@ def test_a_loss_on_the_last_state_alone_reaches_the_first_state(spec, backend, t
     assert found[0].abs().max() > 0.01
 
 
+@pytest.mark.pitfall("R4")
 @each_entry
 @pytest.mark.parametrize("backend", ["tiled", "reference"])  # The kernels have no float64.
 def test_the_last_state_passes_gradcheck(spec, backend):
-    """R4"""
     layer, x = recurrent(spec).double(), torch.randn(1, 6, 16).double().requires_grad_()
     start, parameters = primed(layer), dict(layer.named_parameters())
 
@@ -174,11 +176,11 @@ def test_the_last_state_passes_gradcheck(spec, backend):
         assert torch.autograd.gradcheck(last_state, leaves, fast_mode=True)
 
 
+@pytest.mark.pitfall("R5")
 @each_entry
 @each_scan_backend
 @pytest.mark.parametrize("zero", ["query", "key", "tokens"])
 def test_keys_and_queries_of_zero_are_harmless(spec, backend, zero):
-    """R5"""
     layer, x = recurrent(spec), torch.randn(2, 9, 16)
     for name, weight in weights(layer).items():
         if name == zero or (name.startswith("convolutions") and name.endswith("bias")):
@@ -250,10 +252,10 @@ class Continuing:
             self.past.reorder(rows)
 
 
+@pytest.mark.pitfall("C3", "C4")
 @each_entry
 @torch.no_grad()
 def test_beam_search_from_caches_equals_reading_each_hypothesis_afresh(spec):
-    """C3, C4"""
     model, (tokens, mask) = language_model(f"gpt:{spec}"), sentences(2, 7)
     for block in model.decoder.blocks:
         slowed(block.attention)

@@ -75,8 +75,8 @@ def test_evaluate_prints_one_run_as_json_and_notices_apart(run, tmp_path):
     assert "Notice: Pairs left out: 1 (blank target)." in done.err
 
 
+@pytest.mark.pitfall("T1")
 def test_blank_lines_keep_their_place_in_the_output_and_the_alignments(run, tmp_path):
-    """T1"""
     (tmp_path / "in").write_text("The cat sleeps.\n\n   \nb")
     assert succeeds("translate", run, "--input", "in", "--output", "out", "--align", "al").out == ""
     texts, links = ((tmp_path / name).read_text("utf-8").split("\n") for name in ("out", "al"))
@@ -86,17 +86,17 @@ def test_blank_lines_keep_their_place_in_the_output_and_the_alignments(run, tmp_
     assert {source for source, _ in pairs} <= {0, 1, 2}
 
 
+@pytest.mark.pitfall("T7")
 def test_an_over_long_line_is_one_line_out_with_a_notice(run, tmp_path):
-    """T7"""
     write_lines(tmp_path / "in", ["a", "the cat " * 200, "b"])
     done = succeeds("translate", run, "--input", "in", "--beam", 1)
     assert done.out.count("\n") == 3
     assert re.search("Notice: .* line 2 in pieces", done.err)
 
 
+@pytest.mark.pitfall("T5")
 @pytest.mark.filterwarnings("ignore:.*length cap")
 def test_a_mark_crlf_and_gzip_change_nothing(run, tmp_path):
-    """T5"""
     expected = "".join(f"{line}\n" for line in regard.load(run).translate(LINES))
     windows = ("\ufeff" + "\r\n".join([*LINES, ""])).encode()
     for name, content in (("windows", windows), ("packed.gz", gzip.compress(windows))):
@@ -104,9 +104,9 @@ def test_a_mark_crlf_and_gzip_change_nothing(run, tmp_path):
         assert succeeds("translate", run, "--input", name).out == expected
 
 
+@pytest.mark.pitfall("T5")
 @pytest.mark.filterwarnings("ignore:.*length cap")
 def test_standard_input_and_output_are_utf8_in_any_locale(run, pairs):
-    """T5"""
     lines = LINES + [pair.source for pair in pairs[:30]]
     expected = "".join(f"{line}\n" for line in regard.load(run).translate(lines))
     assert not expected.isascii()
@@ -128,9 +128,9 @@ def test_data_tells_what_was_read_and_dumps_it(tmp_path):
     assert rows == [("one\u2028two", "un deux"), ("three", "trois"), ("five", "cinq é")]
 
 
+@pytest.mark.pitfall("T3")
 @pytest.mark.parametrize("command", ["train", "compare", "evaluate", "data", "train --test"])
 def test_unequal_line_counts_are_refused_before_any_work(run, corpus, tmp_path, command):
-    """T3"""
     write_lines(tmp_path / "a.en", [f"line {n}" for n in range(100)])
     write_lines(tmp_path / "a.fr", [f"ligne {n}" for n in range(99)])
     first, flag = {
@@ -141,8 +141,8 @@ def test_unequal_line_counts_are_refused_before_any_work(run, corpus, tmp_path, 
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.pitfall("K2")
 def test_a_full_disk_ends_with_the_files_name(corpus, monkeypatch):
-    """K2"""
 
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

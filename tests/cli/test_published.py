@@ -10,8 +10,8 @@ from tests.workbench import refusal, succeeds, write_lines
 LINES = ["=1+1", "+x", "-0.5", "@x", "\tx", "", 'a "cat", sat']
 
 
+@pytest.mark.pitfall("E5", "T1")
 def test_predict_gives_a_row_for_each_line_in_which_text_stays_text(hub, tmp_path):
-    """E5, T1"""
     source = write_lines(tmp_path / "in.txt", LINES)
     succeeds("predict", hub / SST2, "--input", source, "--output", tmp_path / "out.csv")
     header, *rows = csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines())

@@ -106,12 +106,12 @@ def test_longformer_equals_transformers():
     layer_equals(layer, expected, time=64)
 
 
+@pytest.mark.pitfall("C5")
 @pytest.mark.parametrize(
     ("spec", "kept"), [("dilated(4, 3)", 9), ("chunked(6)", 5), ("longformer(5, 2)", 6)]
 )
 @torch.no_grad()
 def test_the_cache_stops_at_the_keys_that_a_later_query_can_need(spec, kept):
-    """C5"""
     layer, x = layer_of(spec, causal=True), torch.randn(1, 60, 16)
     cache = layer.new_cache()
     equal(in_chunks(layer, x, [3, 27, *[1] * 30], cache), layer(x))

@@ -24,6 +24,7 @@ def test_causal_equals_pytorch_aligned_bottom_right(backend, queries, keys):
     equal(found, with_gradients(lambda *x: sdpa(*x, mask), *x))
 
 
+@pytest.mark.pitfall("M3")
 @each_backend
 @pytest.mark.parametrize(
     ("queries", "keys", "seen"),

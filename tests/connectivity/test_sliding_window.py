@@ -27,9 +27,9 @@ def test_it_equals_the_masks_of_transformers(backend, causal, queries, window):
     equal(found, with_gradients(lambda *x: sdpa(*x, mask), *x))
 
 
+@pytest.mark.pitfall("M4")
 @each_backend
 def test_a_window_counts_the_querys_own_key(backend):
-    """M4"""
     q, v = torch.zeros(1, 1, 6, 1), torch.arange(6.0).view(1, 1, 6, 1)
     with on(backend):
         three, one = (attend(q, q, v, f"sliding-window({w})", causal=True) for w in (3, 1))
@@ -37,19 +37,19 @@ def test_a_window_counts_the_querys_own_key(backend):
     equal(one, v)
 
 
+@pytest.mark.pitfall("M4")
 @each_backend
 @pytest.mark.parametrize("window", [6, 7, sys.maxsize, 10**30])
 @pytest.mark.parametrize("causal", [True, False])
 def test_a_window_that_covers_the_input_changes_nothing(backend, window, causal):
-    """M4"""
     x = qkv(6)
     with on(backend):
         equal(attend(*x, f"sliding-window({window})", causal=causal), sdpa(*x, is_causal=causal))
 
 
+@pytest.mark.pitfall("M4")
 @pytest.mark.parametrize("window", ["0", "-1", "2.5", "wide", "true"])
 def test_a_window_must_be_a_positive_whole_number(window):
-    """M4"""
     with pytest.raises(RegardError, match="window must be a whole number"):
         attend(*qkv(6), f"sliding-window({window})")
 

@@ -32,10 +32,10 @@ def test_a_rate_of_1_drops_everything(backend):
         assert not any(x.any() for x in with_gradients(lambda *x: attend(*x, dropout=1), *qkv(9)))
 
 
+@pytest.mark.pitfall("D4")
 @each_dropping_backend
 @pytest.mark.parametrize("spec", ["scaled-dot", "bahdanau"])
 def test_a_layer_drops_only_in_training(backend, spec):
-    """D4"""
     layer, never, x = layer_of(spec, dropout=0.5), layer_of(spec), torch.randn(2, 9, 16)
     never.load_state_dict(layer.state_dict())
     with on(backend):
@@ -44,10 +44,10 @@ def test_a_layer_drops_only_in_training(backend, spec):
         assert not torch.allclose(layer.train()(x), never(x), atol=0.01)
 
 
+@pytest.mark.pitfall("D5")
 @each_dropping_backend
 @pytest.mark.parametrize("queries", [1, 130])
 def test_backward_drops_the_same_weights_on_any_number_of_threads(backend, queries):
-    """D5"""
     q, k, _ = qkv(queries, 260, batch=1, heads=2)
     v, dout = torch.eye(260).repeat(1, 2, 1, 1).requires_grad_(), torch.randn(1, 2, queries, 260)
     masks = []

@@ -48,22 +48,22 @@ def read(write):
     return lambda text, columns=None, name="pairs.txt": read_pairs([write(name, text)], columns)
 
 
+@pytest.mark.pitfall("T2")
 def test_a_blank_side_drops_the_whole_pair(write):
-    """T2."""
     corpus = read_pairs([write("a.en", "a\n\nc\nd\n e \n"), write("a.fr", "A\nB\nC\n \nE")])
     assert sides(corpus) == [("a", "A"), ("c", "C"), ("e", "E")]
     assert corpus.dropped == {"blank source": 1, "blank target": 1}
     assert corpus.name == "a.en + a.fr"
 
 
+@pytest.mark.pitfall("T3")
 def test_unequal_line_counts_are_refused(write):
-    """T3."""
     with pytest.raises(RegardError, match=r"a\.en has 100 lines but .*a\.fr has 99"):
         read_pairs([write("a.en", "a\n" * 100), write("a.fr", "b\n" * 99)])
 
 
+@pytest.mark.pitfall("T3")
 def test_blank_lines_at_the_end_neither_count_nor_hide_a_missing_line(write):
-    """T3."""
     source = write("a.en", "a\nb\n")
     assert len(read_pairs([source, write("a.fr", "A\nB\n\n \n")]).pairs) == 2
     with pytest.raises(RegardError, match="has 2 lines"):
@@ -124,9 +124,9 @@ def test_a_line_break_in_a_quoted_cell_becomes_a_space(read, separator):
     assert sides(read(table(rows, separator))) == [("One. Two.", "Un. Deux."), ("Go.", "Va.")]
 
 
+@pytest.mark.pitfall("T4")
 @pytest.mark.parametrize("separator", ",\t")
 def test_false_line_breaks_stay_inside_a_cell(read, separator):
-    """T4."""
     assert sides(read(f"a\u2028b\u0085c\rd{separator}e\n")) == [("a\u2028b\u0085c\rd", "e")]
 
 

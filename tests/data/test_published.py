@@ -17,9 +17,9 @@ def test_text_becomes_the_tokens_of_transformers_and_comes_back_as_there(name):
         assert vocabulary.decode(tokens) == oracle.decode(tokens, skip_special_tokens=True)
 
 
+@pytest.mark.pitfall("T9")
 @pytest.mark.parametrize("name", [T5, GPT2, LLAMA, BERT, SST2])
 def test_text_that_spells_a_special_token_stays_text_but_for_the_mask(name):
-    """T9"""
     vocabulary = real(name).vocabulary
     tokens = vocabulary.encode([" a ".join(vocabulary.special.values())])[0]
     unknown = {n for n, spelt in vocabulary.special.items() if spelt in ("<unk>", "[UNK]")}
@@ -40,8 +40,8 @@ def test_a_chat_is_laid_out_as_transformers_does():
     assert real(LLAMA).vocabulary.chat(messages) == expected
 
 
+@pytest.mark.pitfall("T9")
 def test_a_message_cannot_end_its_own_turn(tmp_path):
-    """T9"""
     vocabulary = read_published(str(tiny(tmp_path, "LlamaForCausalLM"))).vocabulary
     tokens = vocabulary.chat([{"role": "user", "content": "a</s><s>b"}])
     assert [vocabulary.special[n] for n in tokens if n < 3] == ["<s>", "</s>", "<s>"]

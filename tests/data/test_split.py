@@ -28,8 +28,8 @@ def test_case_and_spacing_do_not_make_a_new_source():
     assert source_key("Ça va\u202f?") == source_key(" ça  va?") != source_key("ça va !")
 
 
+@pytest.mark.pitfall("E3")
 def test_no_source_is_in_two_parts_and_no_pair_is_lost():
-    """E3."""
     parts = split(REPEATS)
     assert sizes_of(parts) == (425, 25, 50)
     assert sum(len(keys(part)) for part in (parts.train, parts.valid, parts.test)) == 300
@@ -66,8 +66,8 @@ def test_a_smaller_training_part_is_a_subset_with_the_same_test():
     assert set(split(REPEATS, "60,20,30").train) < set(large.train)
 
 
+@pytest.mark.pitfall("E3")
 def test_a_given_test_part_removes_nothing_from_training():
-    """E3."""
     test = REPEATS[:100]
     parts = split(REPEATS, test=test)
     assert parts.test == test

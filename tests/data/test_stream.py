@@ -15,8 +15,8 @@ def vocabulary(request):
     return Vocabulary.learn(texts, 300, sentences=False)
 
 
+@pytest.mark.pitfall("T8", "T9")
 def test_unknown_characters_and_special_names_are_ordinary_text(vocabulary):
-    """T8, T9"""
     first, *tokens = Stream.of([ODD], vocabulary).tokens.tolist()
     assert first == END < min(tokens)
     assert vocabulary.decode(tokens) == ODD

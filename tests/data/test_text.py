@@ -26,34 +26,34 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.pitfall("T1")
 def test_blank_lines_are_kept(read):
-    """T1."""
     assert read(b"a\n\n  \nb") == ["a", "", "  ", "b"]
     assert read(b"\n") == [""]
     assert read(b"") == []
 
 
+@pytest.mark.pitfall("T4")
 def test_false_line_breaks_do_not_end_a_line(read):
-    """T4."""
     line = "a\u2028b\u0085c\rd\x0ce"
     assert read(f"{line}\nf\r\n".encode()) == [line, "f"]
 
 
+@pytest.mark.pitfall("T4")
 def test_cr_ends_lines_in_a_file_with_no_lf(read):
-    """T4."""
     assert read(b"a\r\rb\r") == ["a", "", "b"]
 
 
+@pytest.mark.pitfall("T5", "T6")
 @pytest.mark.parametrize("mark", ["", "\ufeff"], ids=["bare", "marked"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
 def test_unicode_encodings_with_crlf_read_like_plain_utf8(read, encoding, mark):
-    """T5, T6."""
     assert read((mark + TEXT.replace("\n", "\r\n")).encode(encoding)) == LINES
 
 
+@pytest.mark.pitfall("T5")
 @pytest.mark.parametrize("either_blocks", ["whole"], indirect=True)
 def test_the_locale_changes_nothing():
-    """T5."""
     code = "from regard.data.text import read_lines; print(ascii(read_lines('-')))"
     env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     data = codecs.BOM_UTF8 + TEXT.replace("\n", "\r\n").encode()
@@ -61,12 +61,14 @@ def test_the_locale_changes_nothing():
     assert out.decode().strip() == ascii(LINES)
 
 
+@pytest.mark.pitfall("T6")
 def test_windows_1252_is_read_with_a_notice(read):
-    """T6. The end of « L'été » happens to be valid UTF-8."""
+    """The end of « L'été » happens to be valid UTF-8."""
     with pytest.warns(RegardWarning, match=r"text\.fr.*Windows-1252"):
         assert read(TEXT.encode("cp1252")) == LINES
 
 
+@pytest.mark.pitfall("T6")
 @pytest.mark.parametrize(
     ("data", "line"),
     [
@@ -81,7 +83,6 @@ def test_windows_1252_is_read_with_a_notice(read):
     ],
 )
 def test_what_is_not_text_is_refused_by_file_and_line(read, data, line):
-    """T6."""
     with pytest.raises(RegardError, match=rf"text\.fr, line {line}:"):
         read(data)
 

@@ -10,9 +10,9 @@ TEXTS = ["the cat sat on the mat", "a </s> b <pad> c <s>", "</s>", "<pad>", "<s>
 ASCII = Vocabulary.learn(TEXTS, 400)
 
 
+@pytest.mark.pitfall("T8")
 @pytest.mark.parametrize("text", ["é漢🙂", "", " ", " two  spaces ", "a\tb", "l'eau\u00a0!"])
 def test_unseen_characters_come_back(text):
-    """T8"""
     assert ASCII.decode(ASCII.encode([text])[0]) == text
 
 
@@ -21,9 +21,9 @@ def test_any_text_comes_back_in_normal_form(text):
     assert ASCII.decode(ASCII.encode([text])[0]) == unicodedata.normalize("NFC", text)
 
 
+@pytest.mark.pitfall("T9")
 @pytest.mark.parametrize("text", ["</s>", "<pad>", "<s>", "a</s><pad> b"])
 def test_text_that_spells_a_special_token_is_ordinary(text):
-    """T9"""
     for vocabulary in (ASCII, Vocabulary(ASCII.serialised)):
         (tokens,) = vocabulary.encode([text])
         assert not {PAD, START, END} & set(tokens)

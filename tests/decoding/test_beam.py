@@ -51,8 +51,8 @@ def test_a_beam_with_room_for_everything_equals_exhaustive_search(penalty):
         assert found.score == pytest.approx(score, abs=1e-5)
 
 
+@pytest.mark.pitfall("G2")
 def test_a_beam_of_one_is_greedy():
-    """G2"""
     for source, found in enumerate(search(random_model, [8] * 12, 1, 0.0)):
         tokens = ()
         while len(tokens) < 8 and (token := int(random_model(source, tokens).argmax())) != END:
@@ -60,9 +60,9 @@ def test_a_beam_of_one_is_greedy():
         assert found.tokens == list(tokens)
 
 
+@pytest.mark.pitfall("G2")
 @pytest.mark.parametrize(("penalty", "tokens", "score"), [(1, [2] * 5, -0.25), (0, [1], -1.0)])
 def test_a_hypothesis_that_ends_late_can_win(penalty, tokens, score):
-    """G2"""
     table = {(): {1: -0.5, 2: -0.6}, (1,): {END: -0.5}, (2,): {2: -0.6}, (2,) * 5: {END: 0.0}}
 
     def model(source, prefix):
@@ -72,15 +72,15 @@ def test_a_hypothesis_that_ends_late_can_win(penalty, tokens, score):
     assert (found.tokens, found.score) == (tokens, pytest.approx(score))
 
 
+@pytest.mark.pitfall("G3")
 def test_a_model_that_never_ends_gives_its_best_at_each_cap():
-    """G3"""
     found = search(lambda *_: torch.tensor([0.0, 0.3, 0.7]).log(), [10, 3], 3)
     assert [(h.tokens, h.ended) for h in found] == [([2] * 10, False), ([2] * 3, False)]
 
 
+@pytest.mark.pitfall("G1")
 @pytest.mark.parametrize("beam", [2, 3, 7])
 def test_an_input_gets_the_same_result_alone(beam):
-    """G1"""
     caps = [8, 2, 5, 8, 3, 6]
     alone = [search(random_model, [cap], beam, inputs=[n])[0] for n, cap in enumerate(caps)]
     assert search(random_model, caps, beam) == alone

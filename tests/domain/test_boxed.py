@@ -18,15 +18,15 @@ def tiles(spec, tokens):
     return launch.forward(launch.Inputs(*lowering.inputs_of(*calls)))[2]
 
 
+@pytest.mark.pitfall("M12")
 @each_pattern
 def test_the_kernel_skips_most_tiles(name):
-    """M12"""
     assert tiles(name, 64**2) < tiles("full", 64**2) / 6
 
 
+@pytest.mark.pitfall("M12")
 @each_pattern
 def test_memory_for_training_is_linear_in_the_cells(name):
-    """M12"""
     layer, peaks = layer_of(name), []
     for side in (21, 42):
         with PeakMemory() as memory:
@@ -74,8 +74,8 @@ def test_fewer_queries_than_keys_are_refused():
         regard.attend(*qkv(4, 9), "axial")
 
 
+@pytest.mark.pitfall("D10")
 def test_it_compiles_whole_for_one_square_after_another():
-    """D10"""
     torch.compiler.reset()
     layer = layer_of("swin")
     compiled = torch.compile(layer, fullgraph=True, backend="eager")

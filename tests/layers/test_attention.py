@@ -25,21 +25,21 @@ def test_packing_equals_the_mask_of_transformers(backend):
     equal(found, with_gradients(lambda x: sdpa(x, x, x, mask), x))
 
 
+@pytest.mark.pitfall("M2")
 @each_dropping_backend
 @pytest.mark.parametrize("spec", ["rope + sliding-window(3)", "cosine", "bahdanau"])
 @pytest.mark.parametrize("poison", [torch.nan, torch.inf])
 def test_nan_in_padded_tokens_does_not_reach_real_ones(backend, spec, poison):
-    """M2"""
     layer, x, real = layer_of(spec), torch.randn(2, 70, 16), torch.rand(2, 70) < 0.7
     with on(backend):
         out = layer(torch.where(real[..., None], x, poison), key_mask=real)
     equal(out[real], layer(x, key_mask=real)[real])
 
 
+@pytest.mark.pitfall("M2")
 @each_dropping_backend
 @pytest.mark.parametrize("spec", ["cross", "cosine", "bahdanau", "luong-general"])
 def test_nan_in_a_padded_context_reaches_no_gradient(backend, spec):
-    """M2"""
     layer, x, h = layer_of(spec), torch.randn(2, 9, 16), torch.randn(2, 70, 16)
     real, runs = torch.rand(2, 70) < 0.7, []
     for filling in (0, torch.nan):
@@ -50,10 +50,10 @@ def test_nan_in_a_padded_context_reaches_no_gradient(backend, spec):
     equal(*runs)
 
 
+@pytest.mark.pitfall("M5")
 @pytest.mark.parametrize("spec", ["rope + sliding-window(3)", "bahdanau", "luong-general"])
 @pytest.mark.parametrize("shape", [(0, 5), (2, 0), (2, 1)], ids=str)
 def test_empty_and_single_token_inputs(spec, shape):
-    """M5"""
     layer, real = layer_of(spec, causal=True), torch.ones(shape, dtype=torch.bool)
     x = torch.randn(*shape, 16)
     found = with_gradients(lambda x: layer(x, key_mask=real, segments=real.long()), x)
@@ -62,9 +62,9 @@ def test_empty_and_single_token_inputs(spec, shape):
     equal(found, with_gradients(layer, x.double()))
 
 
+@pytest.mark.pitfall("D3")
 @pytest.mark.parametrize("spec", ["cosine(learned=true)", "bahdanau", "luong-general", "luong-dot"])
 def test_autocast_trains_every_parameter(spec):
-    """D3"""
     layer, x = layer_of(spec), torch.randn(2, 9, 16, requires_grad=True)
     with torch.autocast("cpu"):
         out = layer(x / 2)
@@ -73,8 +73,8 @@ def test_autocast_trains_every_parameter(spec):
     assert all(g.dtype == torch.float32 and g.isfinite().all() and g.any() for g in gradients)
 
 
+@pytest.mark.pitfall("D7")
 def test_second_derivatives_of_the_additive_score():
-    """D7"""
     layer, x = layer_of("bahdanau"), torch.randn(2, 9, 16)
 
     def penalty(x):
@@ -88,12 +88,12 @@ def test_second_derivatives_of_the_additive_score():
     equal(found, with_gradients(penalty, x.double()), 1e-3)
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize(
     ("spec", "compiler"),
     [("rope + sliding-window(5)", "aot_eager"), ("bahdanau", "aot_eager"), ("causal", "inductor")],
 )
 def test_a_compiled_layer_equals_eager(spec, compiler):
-    """D10"""
     torch.compiler.reset()
     layer = layer_of(spec)
     compiled = torch.compile(layer, fullgraph=True, backend=compiler)
@@ -104,9 +104,9 @@ def test_a_compiled_layer_equals_eager(spec, compiler):
         equal(*(with_gradients(lambda x, f=f, o=options: f(x, **o), x) for f in (compiled, layer)))
 
 
+@pytest.mark.pitfall("D10")
 @torch.no_grad()
 def test_a_compiled_layer_decodes_with_a_cache():
-    """D10"""
     torch.compiler.reset()
     layer, x = layer_of("rope", causal=True), torch.randn(2, 10, 16)
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")

@@ -10,6 +10,7 @@ X = torch.zeros(4, 4, 4, 8)
 TOKENS, REAL = torch.zeros(2, 5, 16), torch.ones(2, 5, dtype=torch.bool)
 
 
+@pytest.mark.pitfall("M9")
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

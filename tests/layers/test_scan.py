@@ -45,11 +45,11 @@ def test_it_equals_flash_linear_attention(form):
     equal(outcome(regard.scan, inputs), outcome(oracle, inputs))
 
 
+@pytest.mark.pitfall("R1")
 @each_scan_backend
 @each_decaying_form
 @pytest.mark.parametrize("decay", ["none", "steep", "mixed"])
 def test_extreme_decays_are_finite_and_right(backend, form, decay):
-    """R1"""
     inputs = inputs_of(form, 130, batch=1)
     g = inputs["log_decay"]
     # A draw from [-100, 0] alone would hardly ever leave anything to remember.
@@ -62,10 +62,11 @@ def test_extreme_decays_are_finite_and_right(backend, form, decay):
         equal(found["out"], weight[..., None] * inputs["v"])
 
 
+@pytest.mark.pitfall("R2")
 @each_scan_backend
 @each_form
 def test_packed_sequences_equal_their_own_runs(backend, form):
-    """R2. Only the first starts from the state, and only the last leaves one."""
+    """Only the first starts from the state, and only the last leaves one."""
     inputs = inputs_of(form, 76)
     cuts = [[0, 5, 6, 76], [0, 64, 75, 76]]
     segments = torch.tensor([[4] * 5 + [1] + [4] * 70, [0] * 64 + [1] * 11 + [2]])
@@ -85,10 +86,10 @@ def test_packed_sequences_equal_their_own_runs(backend, form):
     equal(scanned(backend, inputs, segments=segments), outcome(apart, inputs))
 
 
+@pytest.mark.pitfall("R2")
 @each_scan_backend
 @each_form
 def test_no_gradient_crosses_into_an_earlier_sequence(backend, form):
-    """R2"""
     inputs = {name: x.requires_grad_() for name, x in inputs_of(form, 76, batch=1).items()}
     with regard.use_backend(backend):
         out, state = regard.scan(**inputs, segments=torch.tensor([[0] * 5 + [1] + [2] * 70]))
@@ -98,9 +99,9 @@ def test_no_gradient_crosses_into_an_earlier_sequence(backend, form):
         assert not x.grad[:, :, :6].any() and x.grad[:, :, 7].any()
 
 
+@pytest.mark.pitfall("R3")
 @each_form
 def test_the_size_of_a_chunk_does_not_show(form):
-    """R3"""
     inputs = inputs_of(form, 100, batch=1)
     expected = outcome(by_matrices, inputs)
     for chunk in (1, 7, 16, 64, 128):
@@ -122,10 +123,10 @@ def test_a_sequence_goes_on_from_its_state(backend, form):
         equal(outcome(in_pieces, inputs), outcome(by_matrices, inputs))
 
 
+@pytest.mark.pitfall("R4")
 @each_scan_backend
 @each_form
 def test_a_loss_on_the_last_state_alone_reaches_the_first_state(backend, form):
-    """R4"""
     inputs = {name: x.requires_grad_() for name, x in inputs_of(form, 70, dim=24).items()}
     before, leaves = inputs["state"].detach().clone(), list(inputs.values())
     with regard.use_backend(backend):
@@ -139,10 +140,10 @@ def test_a_loss_on_the_last_state_alone_reaches_the_first_state(backend, form):
     assert torch.equal(inputs["state"], before)
 
 
+@pytest.mark.pitfall("R4")
 @pytest.mark.parametrize("backend", ["tiled", "reference"])  # The kernels have no float64.
 @each_form
 def test_the_last_state_passes_gradcheck(backend, form):
-    """R4"""
     inputs = inputs_of(form, 7, batch=1, heads=2, dim=3, value_dim=2, dtype=torch.float64)
 
     def last_state(*tensors):
@@ -154,11 +155,11 @@ def test_the_last_state_passes_gradcheck(backend, form):
     assert torch.autograd.gradcheck(last_state, leaves, fast_mode=True)
 
 
+@pytest.mark.pitfall("R4")
 @each_scan_backend
 @pytest.mark.parametrize("time", [0, 1, 9])
 @torch.no_grad()
 def test_the_callers_state_is_neither_changed_nor_returned(backend, time):
-    """R4"""
     inputs = inputs_of("delta-by-channel", time)
     before = inputs["state"].clone()
     with regard.use_backend(backend):
@@ -168,10 +169,10 @@ def test_the_callers_state_is_neither_changed_nor_returned(backend, time):
     assert torch.equal(inputs["state"], before)
 
 
+@pytest.mark.pitfall("R5")
 @each_scan_backend
 @each_form
 def test_keys_and_queries_of_zero_are_harmless(backend, form):
-    """R5"""
     inputs = inputs_of(form, 9)
     inputs["k"][:, :, [0, 4]] = inputs["q"][:, :, [4, 8]] = 0
     equal(scanned(backend, inputs), outcome(by_matrices, inputs))

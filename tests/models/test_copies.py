@@ -59,10 +59,10 @@ def test_the_gate_reads_the_context_the_state_and_the_input():
     equal(seen[network.gate], torch.cat([seen[network.attentional], words], -1))
 
 
+@pytest.mark.pitfall("C4")
 @each_pointer
 @torch.no_grad()
 def test_reordered_rows_copy_from_their_own_sources(name):
-    """C4"""
     network, (source, mask), rows = network_of(name), sentences(9, 4, 6), torch.tensor([2, 0, 0])
     (target, _), new = sentences(3, 3, 3), torch.tensor([[3], [4], [5]])
     network.predict(target, state := network.encode(source, mask))

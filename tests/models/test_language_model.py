@@ -17,9 +17,9 @@ def in_chunks(model, tokens, sizes, mask=None):
         return torch.cat([model(x, real, past=past) for x, real in chunks], 1), past
 
 
+@pytest.mark.pitfall("E1")
 @each_language_model
 def test_the_future_cannot_change_the_past(name):
-    """E1"""
     model, (tokens, _) = language_model(name, context=130), sentences(130)
     vectors = model.table.detach()[tokens].requires_grad_()
     before = model.read(vectors)
@@ -33,10 +33,10 @@ def test_the_future_cannot_change_the_past(name):
         assert gradient[:, t - 1].any() and not gradient[:, t:].any()
 
 
+@pytest.mark.pitfall("C1", "C2")
 @each_language_model
 @pytest.mark.parametrize("sizes", [[1] * 20, [7, 1, 12]], ids=["steps", "chunks"])
 def test_cached_steps_equal_one_pass_and_leave_the_same_cache(name, sizes):
-    """C1, C2"""
     model, (tokens, _) = language_model(name), sentences(21, 21)
     expected = model(tokens)
     found, past = in_chunks(model, tokens[:, :20], sizes)
@@ -46,10 +46,10 @@ def test_cached_steps_equal_one_pass_and_leave_the_same_cache(name, sizes):
         equal(model(tokens[:, 20:], past=past), expected[:, 20:])
 
 
+@pytest.mark.pitfall("C3")
 @each_language_model
 @pytest.mark.parametrize("sizes", [None, [9, 1, 1], [4, 5, 2]], ids=str)
 def test_padding_on_the_left_changes_nothing(name, sizes):
-    """C3"""
     model, (tokens, mask) = language_model(name), sentences(5, 11)
     mask = mask.flip(1)
     found = model(tokens, mask) if sizes is None else in_chunks(model, tokens, sizes, mask)[0]
@@ -70,9 +70,9 @@ def test_packed_documents_and_padding_anywhere_leave_each_document_as_it_is_alon
             equal(found[row, places], model(tokens[row, places][None])[0])
 
 
+@pytest.mark.pitfall("C4")
 @each_language_model
 def test_reordered_rows_go_on_as_their_prefixes_would(name):
-    """C4"""
     model, (tokens, mask), rows = language_model(name), sentences(4, 7, 6), torch.tensor([2, 0, 0])
     mask, followers = mask.flip(1), torch.tensor([[3, 4], [5, 6], [7, 8]])
     _, past = in_chunks(model, tokens, [7], mask)
@@ -83,9 +83,9 @@ def test_reordered_rows_go_on_as_their_prefixes_would(name):
         equal(found[n], model(torch.cat([tokens[row, mask[row]], followers[n]])[None])[0, -2:])
 
 
+@pytest.mark.pitfall("C7")
 @each_language_model
 def test_only_a_learned_table_ends_at_the_context(name):
-    """C7"""
     model, (tokens, _) = language_model(name), sentences(33)
     within, past = in_chunks(model, tokens[:, :32], [32])
     if name == "gpt:learned":

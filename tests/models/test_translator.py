@@ -10,6 +10,7 @@ from tests.harness import equal
 from tests.workbench import VOCABULARY, each_model, network_of, sentences
 
 
+@pytest.mark.pitfall("C1", "C2")
 @each_model
 @pytest.mark.parametrize("sizes", [[1] * 20, [7, 1, 12]], ids=["C1", "C2"])
 @torch.no_grad()
@@ -22,11 +23,11 @@ def test_decoding_in_pieces_equals_one_pass(name, sizes):
     equal(network.decode(target[:, 20:], stepped), network.decode(target[:, 20:], whole))
 
 
+@pytest.mark.pitfall("C4")
 @each_model
 @pytest.mark.parametrize("fed", [0, 6])
 @torch.no_grad()
 def test_reordered_rows_equal_their_prefixes_recomputed(name, fed):
-    """C4"""
     network, (source, mask) = network_of(name), sentences(9, 4, 6)
     target, state = sentences(6, 6, 6)[0][:, :fed], network.encode(source, mask)
     if fed:
@@ -53,9 +54,9 @@ def test_padding_changes_no_output_and_no_gradient(name):
     equal(*(torch.autograd.grad(x, weights, dout) for x in (together, alone)), 1e-3)
 
 
+@pytest.mark.pitfall("E1")
 @each_model
 def test_the_future_cannot_change_the_past(name):
-    """E1"""
     network, (source, mask), cuts = network_of(name), sentences(5), [1, 63, 64, 129]
     target = sentences(130)[0].repeat(5, 1)  # The last row stays as it is.
     target[range(4), cuts] = (target[4, cuts] + 1) % VOCABULARY
@@ -73,10 +74,10 @@ def test_the_future_cannot_change_the_past(name):
     assert not gradient[~past].any()
 
 
+@pytest.mark.pitfall("D4")
 @each_model
 @torch.no_grad()
 def test_dropout_acts_in_training_only(name):
-    """D4"""
     plain, inputs = network_of(name), (*sentences(9, 4), sentences(5, 5)[0])
     dropping = network_of(name, scale=Scale(16, 2, dropout=0.5))
     dropping.load_state_dict(plain.state_dict())
@@ -86,10 +87,10 @@ def test_dropout_acts_in_training_only(name):
     assert not torch.allclose(dropping.train()(*inputs), expected)
 
 
+@pytest.mark.pitfall("C7")
 @pytest.mark.parametrize("model", ["transformer:", "gru:bahdanau + ", "lstm:luong-dot + "])
 @torch.no_grad()
 def test_a_learned_table_refuses_the_position_after_its_last(model):
-    """C7"""
     network, (tokens, mask) = network_of(f"{model}learned(32)"), sentences(33)
     assert network.longest == 32
     state = network.encode(tokens[:, :32], mask[:, :32])
@@ -100,10 +101,10 @@ def test_a_learned_table_refuses_the_position_after_its_last(model):
         network.encode(tokens, mask)
 
 
+@pytest.mark.pitfall("C7")
 @pytest.mark.parametrize("name", ["transformer", "transformer:rope", "gru:luong-dot + sinusoidal"])
 @torch.no_grad()
 def test_computed_positions_neither_wrap_nor_clamp(name):
-    """C7"""
     network, (source, mask), (target, _) = network_of(name), sentences(5), sentences(1100)
     assert network.longest is None
     state = network.encode(source, mask)

@@ -12,8 +12,8 @@ def test_it_equals_an_embedding():
     assert torch.equal(table(positions), oracle(positions))
 
 
+@pytest.mark.pitfall("C7")
 def test_a_position_past_the_table_is_refused():
-    """C7"""
     assert Learned(32).limit == 32
     with pytest.raises(RegardError, match=r"Position 32 is past.*learned\(positions=33\)"):
         Learned(32).build(6)(torch.tensor([[31, 32]]))

@@ -54,6 +54,7 @@ def test_a_layer_rotates_as_attend_does():
     equal(layer_of("rope + unprojected", heads=1)(x[:, 0]), attend(x, x, x, "rope")[:, 0])
 
 
+@pytest.mark.pitfall("C7")
 @pytest.mark.parametrize("layout", ["half", "interleaved"])
 @pytest.mark.parametrize("shift", [32, 10**7], ids=["C7-near", "C7-far"])
 def test_it_keeps_norms_and_scores_ignore_a_common_shift(layout, shift):
@@ -70,8 +71,8 @@ def test_the_layouts_differ_by_even_channels_then_odd():
     )
 
 
+@pytest.mark.pitfall("C6")
 def test_positions_that_bfloat16_cannot_tell_apart_get_their_own_rotations():
-    """C6"""
     positions = [256, 257, 4096, 4097]
     x = torch.tensor([1.0, 0.0]).expand(1, 1, 4, 2).bfloat16()
     with torch.autocast("cpu"):
@@ -82,10 +83,10 @@ def test_positions_that_bfloat16_cannot_tell_apart_get_their_own_rotations():
     )
 
 
+@pytest.mark.pitfall("C6")
 @pytest.mark.parametrize("how", ["cast", "autocast"])
 @torch.no_grad()
 def test_a_bfloat16_layer_keeps_distant_positions(how):
-    """C6"""
     layer = layer_of("rope + sliding-window(4)", causal=True).bfloat16().float()
     x = (torch.randn(1, 4098, 16) / 2).bfloat16()
     expected = layer(x.float())
@@ -95,8 +96,8 @@ def test_a_bfloat16_layer_keeps_distant_positions(how):
     equal(found[:, [256, 257, 4096, 4097]], expected[:, [256, 257, 4096, 4097]], 2e-2)
 
 
+@pytest.mark.pitfall("C3")
 def test_positions_start_at_the_first_real_token_and_skip_padding():
-    """C3"""
     layer, x = layer_of("rope"), torch.randn(1, 6, 16)
     real = torch.tensor([False, True, False, False, True, True])
     padded = weights_of(layer, x, key_mask=real[None])

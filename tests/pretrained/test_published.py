@@ -67,8 +67,8 @@ def test_a_file_that_is_cut_short_is_named(folder, file):
     assert f"Cannot read {file}" in refusal(folder)
 
 
+@pytest.mark.pitfall("K4")
 def test_pickled_weights_are_never_opened(folder):
-    """K4"""
 
     class Marker:
         def __reduce__(self):

@@ -15,10 +15,10 @@ def texts(svg):
     return [t.text for t in ElementTree.fromstring(svg).iter("{http://www.w3.org/2000/svg}text")]
 
 
+@pytest.mark.pitfall("V2")
 @each_chart
 @pytest.mark.filterwarnings("error")
 def test_names_stay_text(chart, make_up):
-    """V2."""
     names = ["$x^$", r"$\alpha$", "_hidden", "<b>&漢字", "عربي"]
     assert set(names) <= set(texts(chart(make_up(names))))
 

@@ -58,16 +58,16 @@ def colours(page):
     ]
 
 
+@pytest.mark.pitfall("V1")
 def test_the_page_draws_fully_with_no_request(show, make_up):
-    """V1."""
     page = show(make_up())
     assert page.locator(".chart svg:visible").count() == 3
     assert page.locator("heat-map svg:visible").count() == 10 * 4  # Three models and the links.
     assert page.get_by_text("has no attention").count() == 10
 
 
+@pytest.mark.pitfall("V2")
 def test_the_users_text_stays_text(show, make_up):
-    """V2."""
 
     def page_with(text):
         results = make_up([f"a{text}", f"b{text}"], buckets=1)
@@ -90,8 +90,8 @@ def test_the_users_text_stays_text(show, make_up):
         assert any(AWKWARD in text for text in page.locator(place).all_text_contents()), place
 
 
+@pytest.mark.pitfall("V5")
 def test_a_cross_map_shows_each_weight_under_its_own_labels(show, make_up):
-    """V5."""
     weights = [[(1 + 5 * row + column) * 0.013 for column in range(5)] for row in range(3)]
     page = show(with_map(make_up(["gru"]), weights))
 
@@ -104,8 +104,8 @@ def test_a_cross_map_shows_each_weight_under_its_own_labels(show, make_up):
             assert read(page, f"t{y}", f"s{x}") == f"t{y} ← s{x}: {weight:.3f}"
 
 
+@pytest.mark.pitfall("V5")
 def test_a_negative_weight_shows_its_sign(show, make_up):
-    """V5."""
     page = show(with_map(make_up(["gru"]), [[0.6, -0.6, 0, 0, 0]] + [[0.2] * 5] * 2))
     (red, _, blue), (negative_red, _, negative_blue) = colours(page)[0][:2]
     assert blue > red
@@ -115,15 +115,15 @@ def test_a_negative_weight_shows_its_sign(show, make_up):
     assert page.get_by_text("Negative weights are").is_visible()
 
 
+@pytest.mark.pitfall("V5")
 def test_true_links_are_the_map_of_the_reference(show, make_up):
-    """V5."""
     page = show(with_map(make_up(["gru"]), None, links=[[4, 0], [0, 1]]))
     assert read(page, "r0", "s4") == "r0 ← s4: 1.000"
     assert read(page, "r0", "s1") == "r0 ← s1: 0.000"
 
 
+@pytest.mark.pitfall("V5")
 def test_a_map_that_does_not_fit_its_words_is_refused(make_up):
-    """V5."""
     with pytest.raises(RegardError, match="3 row labels and 5 column labels"):
         render(with_map(make_up(["gru"]), [[0.3] * 3] * 5))
 

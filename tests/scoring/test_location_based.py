@@ -29,8 +29,8 @@ def test_given_positions_choose_the_rows():
         layer(z, h, positions=at, context_positions=at + 1)
 
 
+@pytest.mark.pitfall("C7")
 def test_a_longer_source_is_refused_and_padding_does_not_count():
-    """C7"""
     layer, z, h = layer_of("location-based(6)"), torch.randn(3, 4, 16), torch.randn(3, 9, 16)
     equal(layer(z[:2], h[:2], key_mask=REAL[:2])[:1], layer(z[:1], h[:1, :6]))
     with pytest.raises(RegardError, match=r"has 6 positions, and the source has 9"):

@@ -39,9 +39,9 @@ def test_rows_sum_to_1_and_ignore_a_constant(spec):
     equal(weights_for(spec, scores + 50 * torch.randn(5, 1)), weights_for(spec, scores))
 
 
+@pytest.mark.pitfall("M8")
 @pytest.mark.parametrize("spec", SUMMING_TO_1)
 def test_huge_scores(spec):
-    """M8"""
     scores = torch.tensor([[1e4, 9e3, -1e4], [-1e30, -torch.inf, -torch.inf]])
     equal(weights_for(spec, scores), torch.tensor([[1.0, 0, 0], [1, 0, 0]]))
 

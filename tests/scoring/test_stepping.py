@@ -49,8 +49,8 @@ def test_dropout_thins_each_step_anew_and_leaves_the_state_whole(spec):
     assert not torch.equal(kept[:, :, 0], kept[:, :, 1])
 
 
+@pytest.mark.pitfall("M2")
 def test_nan_in_a_state_that_the_mask_hides_reaches_no_output():
-    """M2"""
     layer, z, h = layer_of("coverage"), torch.randn(3, 4, 16), torch.randn(3, 9, 16)
     spoiled = h.where(REAL[..., None], torch.nan)
     equal(layer(z, spoiled, mask=REAL[:, None, None]), layer(z, h, key_mask=REAL))

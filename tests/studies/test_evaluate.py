@@ -16,24 +16,24 @@ def splits(corpus):
     return split(read_pairs([corpus]).pairs)
 
 
+@pytest.mark.pitfall("E2")
 def test_the_test_part_scores_as_it_did_after_training_at_any_batch_size(run, splits, tmp_path):
-    """E2"""
     stored = files.read_json(run / folder.RESULTS)["runs"][0]
     found = regard.evaluate(run, write_pairs(tmp_path / "t.tsv", splits.test), batch_size=7)
     assert found == {key: stored[key] for key in found}
     assert sum(bucket["count"] for bucket in found["by_length"]) == len(splits.test)
 
 
+@pytest.mark.pitfall("E3")
 def test_overlap_with_the_training_data_is_shown_beside_the_score(run, splits, tmp_path):
-    """E3"""
     seen = [Pair(pair.source.upper(), pair.target) for pair in splits.train[:3]]
     data = write_pairs(tmp_path / "t.tsv", seen + splits.test[:7])
     assert "3 of 10" in succeeds("evaluate", run, "--data", data).out
 
 
+@pytest.mark.pitfall("E4")
 @pytest.mark.parametrize("vocabulary", [259, 600])
 def test_scores_are_of_plain_text_whatever_the_vocabulary(corpus, splits, tmp_path, vocabulary):
-    """E4"""
     outcome = train(corpus, tmp_path, vocabulary=vocabulary, steps=20, lr=0.02)
     outputs = (tmp_path / folder.OUTPUTS).read_text("utf-8").splitlines()
     references, (run,) = [[pair.target for pair in splits.test]], outcome["runs"]

@@ -33,8 +33,8 @@ regard.train(**settings)
 """
 
 
+@pytest.mark.pitfall("K1", "K2")
 def test_a_run_killed_while_saving_resumes_to_the_same_weights(corpus, tmp_path):
-    """K1, K2"""
     model, out = "gru(dim=16, dropout=0.2):bahdanau", tmp_path / "killed"
     settings = QUICK | {"model": model, "data": str(corpus), "out": str(out), "steps": 6}
     done = python("-c", KILLED_WHILE_SAVING, json.dumps(settings))
@@ -46,9 +46,9 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(corpus, tmp_path)
     assert not list(out.glob("*.partial"))
 
 
+@pytest.mark.pitfall("K3")
 @pytest.mark.parametrize("settings", [{"split": "200,0,10"}, {"steps": 5, "validations": 100}])
 def test_a_run_with_little_or_no_validation_still_translates(corpus, tmp_path, settings):
-    """K3"""
     train(corpus, tmp_path, **settings)
     assert read_weights(tmp_path).file.name == folder.WEIGHTS
     assert regard.load(tmp_path).translate(["The cat sleeps."])[0]
@@ -93,8 +93,8 @@ def test_another_beam_scores_again_without_training(corpus, tmp_path):
     assert (second["beam"], second["curve"]) == (2, first["curve"])
 
 
+@pytest.mark.pitfall("K4")
 def test_a_damaged_checkpoint_is_refused_and_not_trained_over(corpus, tmp_path):
-    """K4"""
     train(corpus, tmp_path)
     (tmp_path / folder.WEIGHTS).unlink()
     os.truncate(tmp_path / folder.CHECKPOINT, 5000)

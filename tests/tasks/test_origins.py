@@ -51,8 +51,8 @@ def test_fine_tuning_starts_from_the_weights_and_its_folder_stands_alone(hub, sh
     assert (after.network.context, regard.evaluate(out, short)["context"]) == (64, 16)
 
 
+@pytest.mark.pitfall("K1")
 def test_fine_tuning_resumes_bit_for_bit(hub, short, tmp_path):
-    """K1"""
     settings = QUICK | {"from_": hub / GPT2, "attention": "sliding-window(4)", "data": short}
     whole = regard.train(out=tmp_path / "whole", **settings).folder
     save = Trainer._save

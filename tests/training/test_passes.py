@@ -42,8 +42,8 @@ def test_every_row_goes_to_one_pass_of_one_rank(count, ranks, passes):
     assert all(range(count)[piece] for piece in cuts[0])
 
 
+@pytest.mark.pitfall("K6")
 def test_passes_of_2_and_50_targets_give_the_gradient_of_one_batch_of_52():
-    """K6"""
     examples = [([4, 5], [6]), ([7] * 9, [8 + n % 9 for n in range(49)])]
     objective, network = TranslationObjective(examples, [], 200, 0, 0.1, BYTES), "transformer"
     whole, divided = network_of(network), network_of(network)

@@ -189,9 +189,9 @@ def test_a_stalled_rank_stops_the_others_after_the_timeout_and_a_busy_one_does_n
     assert [rank["busy"] for rank in found] == ["done", "done"]
 
 
+@pytest.mark.pitfall("K1")
 @each_layout
 def test_a_job_that_lost_a_rank_resumes_to_the_same_weights(found, folder, layout):
-    """K1"""
     assert "step 2" not in found[0][layout, "resumed"].err
     for name in (names.WEIGHTS, names.CHECKPOINT):
         runs = (folder / f"{run} {layout}" for run in ("cut", "whole"))

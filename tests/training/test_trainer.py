@@ -85,6 +85,7 @@ def untimed(tally):
     return asdict(tally) | {"seconds": 0, "curve": [p | {"seconds": 0} for p in tally.curve]}
 
 
+@pytest.mark.pitfall("K1")
 @pytest.mark.parametrize(
     ("model", "stop", "changes"),
     [
@@ -96,7 +97,6 @@ def untimed(tally):
     ],
 )
 def test_a_resumed_run_is_identical_bit_for_bit(tmp_path, model, stop, changes):
-    """K1"""
     whole = trainer_in(tmp_path / "whole", model=model, **changes).run()
     stop_after(trainer_in(tmp_path / "cut", model=model, **changes), stop)
     resumed = trainer_in(tmp_path / "cut", model=model, **changes)
@@ -107,8 +107,8 @@ def test_a_resumed_run_is_identical_bit_for_bit(tmp_path, model, stop, changes):
         equal(*(files.read_tensors(tmp_path / run / name)[0] for run in ("whole", "cut")), 0)
 
 
+@pytest.mark.pitfall("K1")
 def test_the_count_towards_an_early_stop_survives_a_resume(tmp_path):
-    """K1"""
     stop_after(trainer_in(tmp_path, Scripted([3, 1, 2, 2]), patience=3), 4)
     assert trainer_in(tmp_path, Scripted([2] * 20), patience=3).run().step == 5
 
@@ -133,8 +133,8 @@ def test_the_best_checkpoint_beats_an_average_that_validates_worse(tmp_path):
     equal(trainer.model.state_dict(), best, 0)
 
 
+@pytest.mark.pitfall("K5")
 def test_divergence_names_its_step_and_keeps_the_last_good_checkpoint(tmp_path):
-    """K5"""
     with pytest.raises(RegardError, match=r"diverged at step 5.*checkpoint is kept.*--lr"):
         trainer_in(tmp_path, Scripted(diverge=5)).run()
     saved = read_weights(tmp_path)
@@ -142,8 +142,8 @@ def test_divergence_names_its_step_and_keeps_the_last_good_checkpoint(tmp_path):
     assert all(weight.isfinite().all() for weight in saved.weights.values())
 
 
+@pytest.mark.pitfall("K2")
 def test_a_full_disk_names_the_file_and_keeps_the_previous_checkpoint(tmp_path, monkeypatch):
-    """K2"""
 
     def full(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))

@@ -62,11 +62,11 @@ def equals_reference(backend, call):
     return found.out
 
 
+@pytest.mark.pitfall("M5", "M6", "M7", "D1")
 @each_kernel
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_read_where_it_lies(backend, form, dtype):
-    """M5, M6, M7, D1"""
     for keys, dim, value_dim in [(0, 8, 8), (1, 1, 1), (37, 7, 3), (SPLIT + 70, 33, 80)]:
         k, v = (FORMS[form](2, 2, keys, width, dtype=dtype) for width in (dim, value_dim))
         call = call_of(torch.randn(2, 6, 1, dim), k, v, wants_lse=True)
@@ -75,6 +75,7 @@ def test_every_form_is_read_where_it_lies(backend, form, dtype):
         equals_reference(backend, call)
 
 
+@pytest.mark.pitfall("M9", "M11")
 @each_kernel
 @settings(max_examples=50)
 @given(
@@ -92,7 +93,6 @@ def test_every_form_is_read_where_it_lies(backend, form, dtype):
 def test_any_step_equals_the_reference(
     backend, keys, dim, value_dim, kv_heads, group, forms, dtype, density, options, axes
 ):
-    """M9, M11"""
     torch.manual_seed(0)
     heads = kv_heads * group
     k = FORMS[forms[0]](2, kv_heads, keys, dim, dtype=dtype)
@@ -116,9 +116,9 @@ def test_values_may_be_the_first_channels_of_the_keys(backend):
     equals_reference(backend, call_of(q, k, k[..., :60]))
 
 
+@pytest.mark.pitfall("D1", "D2")
 @each_kernel
 def test_channels_may_be_strided_and_heads_expanded(backend):
-    """D1, D2"""
     q, k, v = qkv(1, 40, kv_heads=1, dim=16)
     k, v = k[..., ::2].expand(2, 2, 40, 8), v[:1].expand(2, 2, 40, 5)
     equals_reference(backend, call_of(q[..., ::2], k, v))
@@ -134,22 +134,22 @@ def test_every_16_bit_number_is_widened_exactly(backend, dtype):
     torch.testing.assert_close(out, v.float(), rtol=0, atol=2**-126, equal_nan=True)
 
 
+@pytest.mark.pitfall("D3")
 @each_kernel
 @pytest.mark.parametrize("dtype", DTYPES[1:], ids=str)
 def test_16_bit_inputs_are_summed_in_float32(backend, dtype):
-    """D3"""
     v = torch.ones(1, 1, 4096, 8, dtype=dtype)
     out = decoded(backend, call_of(v[:, :, :1] * 0, v, v)).out
     assert out.dtype == dtype
     assert (out == 1).all()
 
 
+@pytest.mark.pitfall("M1", "M2")
 @each_kernel
 @pytest.mark.parametrize("junk", [torch.nan, torch.inf])
 @pytest.mark.parametrize("keys", [40, 2 * SPLIT + 40])
 @pytest.mark.parametrize("option", ["key_mask", "mask", "bias"])
 def test_masked_keys_do_not_leak_and_an_empty_row_gives_zeros(backend, option, keys, junk):
-    """M1, M2"""
     q, k, v = qkv(1, keys, kv_heads=2)
     real = torch.rand(2, keys) < 0.5
     real[0], real[1, : keys // 2] = False, False
@@ -171,10 +171,10 @@ def test_a_nan_reaches_only_the_heads_of_a_group_that_see_it(backend):
     equal(out[:, 1:3], plain(q, k.nan_to_num(), v.nan_to_num(), mask=mask)[:, 1:3])
 
 
+@pytest.mark.pitfall("M8")
 @each_kernel
 @pytest.mark.parametrize("gap", [1, SPLIT])
 def test_huge_scores_keep_their_weights(backend, gap):
-    """M8"""
     q, k, v = torch.ones(1, 1, 1, 1), torch.zeros(1, 1, 3 * gap, 1), torch.zeros(1, 1, 3 * gap, 3)
     k[0, 0, ::gap, 0], v[0, 0, ::gap] = torch.tensor([9999, -10000, 10000.0]), torch.eye(3)
     equal(decoded(backend, call_of(q, k, v)).out.flatten(), torch.tensor([0.269, 0, 0.731]), 1e-3)
@@ -200,9 +200,9 @@ def test_neither_threads_nor_the_batch_change_a_bit(backend, keys):
     equal(decoded(backend, call_of(q[1:2], k[1:2], v[1:2])).out, alone[1:2], 0)
 
 
+@pytest.mark.pitfall("D8")
 @pytest.mark.skipif(sys.platform != "linux", reason="it reserves 4 GiB of address space")
 def test_offsets_past_2_to_the_31():
-    """D8"""
     stride, no_reserve = 2**31 + 64, 0x4000
     pages = mmap.mmap(-1, 2 * (stride + 24), flags=mmap.MAP_PRIVATE | no_reserve)
     k = torch.frombuffer(pages, dtype=torch.bfloat16).as_strided((2, 1, 3, 8), (stride, 0, 8, 1))
@@ -211,14 +211,15 @@ def test_offsets_past_2_to_the_31():
         equals_reference(backend, call_of(torch.randn(2, 2, 1, 8), k, k))
 
 
+@pytest.mark.pitfall("M5")
 @pytest.mark.parametrize("shape", [(0, 4, 8, 5), (2, 0, 8, 5), (2, 4, 0, 5), (2, 4, 8, 0)], ids=str)
 def test_an_empty_axis_gives_the_right_shape(shape):
-    """M5"""
     batch, heads, dim, value_dim = shape
     x = qkv(1, 3, batch=batch, heads=heads, kv_heads=2, dim=dim, value_dim=value_dim)
     equal(regard.attend(*x), plain(*x, scale=None if dim else 1))
 
 
+@pytest.mark.pitfall("C1", "C3", "C5")
 @pytest.mark.parametrize(
     "spec",
     [
@@ -233,7 +234,6 @@ def test_an_empty_axis_gives_the_right_shape(shape):
     ],
 )
 def test_each_step_of_a_decoding_layer_reaches_the_kernel(spec):
-    """C1, C3, C5"""
     layer, x = layer_of(spec, dim=32, heads=4, causal=True), torch.randn(2, 12, 32)
     real = torch.arange(12) >= torch.tensor([[0], [3]])
     with torch.no_grad():
@@ -283,8 +283,8 @@ def test_it_leaves_a_call_that_wants_any_gradient(learned):
         assert decode.takes(call)
 
 
+@pytest.mark.pitfall("M11")
 def test_it_leaves_what_it_cannot_compute():
-    """M11"""
     x = qkv(1, 9)
     with spy() as step:
         regard.attend(*qkv(2, 9))
@@ -299,9 +299,9 @@ def test_it_leaves_what_it_cannot_compute():
     step.assert_not_called()
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("form", ["paged", "4-bit-along-time"])
 def test_the_operator_passes_opcheck_and_equals_the_direct_call(form):
-    """D10"""
     q, k = torch.randn(2, 4, 1, 8), FORMS[form](2, 2, 48, 8, dtype=torch.float32)
     for part in decode.flatten(k)[0]:  # opcheck takes NaN for a changed input.
         part.nan_to_num_()
@@ -312,9 +312,9 @@ def test_the_operator_passes_opcheck_and_equals_the_direct_call(form):
     assert set(torch.library.opcheck(decode.operator, arguments).values()) == {"SUCCESS"}
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("form", ["contiguous", "paged", "2-bit-along-channels"])
 def test_a_step_compiles_whole(form):
-    """D10"""
 
     def attend(q, k, key_mask):
         return dispatch.run(call_of(q, k, k, key_mask)).out
@@ -330,8 +330,8 @@ def test_a_step_compiles_whole(form):
         equal(found, attend(*x), 0)
 
 
+@pytest.mark.pitfall("D10")
 def test_attend_compiles_whole_with_a_pattern_and_a_term():
-    """D10"""
 
     def attend(*x):
         return regard.attend(*x, SlidingWindow(5) + ALiBi())

@@ -24,10 +24,10 @@ def test_a_library_from_other_sources_is_not_called(monkeypatch, kernels, size):
         assert library.runners("decoder", size) == {}
 
 
+@pytest.mark.pitfall("M6")
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")
 @pytest.mark.parametrize("kernel", ["decode", "linear", "int8"])
 def test_no_access_outside_any_tensor(kernel):
-    """M6"""
     command = [sys.executable, "-m", f"tests.backends.native.guarded_{kernel}"]
     root = Path(__file__).parents[3]
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)

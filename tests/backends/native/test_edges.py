@@ -159,6 +159,7 @@ def test_what_it_cannot_honour_it_declines(spec, options, reason):
         regard.attend(*qkv(5), spec, edges=directed(5), **options)
 
 
+@pytest.mark.pitfall("D10")
 def test_the_operators_pass_opcheck():
     inputs, sight = problem(9, 11, kv_heads=4)
     lists = sight.edges.starts, sight.edges.sources, None, None  # Backward reverses them itself.

@@ -87,9 +87,9 @@ def test_threads_change_nothing_and_repeat_bit_for_bit(backend, count, spec, bat
     equal(first, second, 0)
 
 
+@pytest.mark.pitfall("M6")
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems report the fault otherwise")
 def test_no_access_outside_any_tensor():
-    """M6"""
     script = Path(__file__).with_name("guarded.py")
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert done.stdout.splitlines()[-1:] == ["overrun"], done.stderr
@@ -122,11 +122,11 @@ def tiles(monkeypatch):
     return counts
 
 
+@pytest.mark.pitfall("M12")
 @each_kernel
 @pytest.mark.parametrize("causal", [True, False])
 @pytest.mark.parametrize("spec", ["sliding-window(64)", "longformer(64, 3)", "dilated(32, 2)"])
 def test_a_window_costs_tiles_and_memory_linear_in_length(backend, causal, spec, tiles):
-    """M12"""
     layer, largest = layer_of(spec, heads=1, causal=causal), []
     for time in (8192, 16384):
         x = torch.randn(1, time, 16)
@@ -191,11 +191,11 @@ def test_no_form_builds_anything_per_pair(spec):
     assert mode.nbytes <= 4 * x.nbytes
 
 
+@pytest.mark.pitfall("D8")
 @each_kernel
 @pytest.mark.skipif(sys.platform != "linux", reason="it reserves 8 GiB of address space")
 @pytest.mark.parametrize("time", [1, 20])
 def test_offsets_past_2_to_the_31(backend, time):
-    """D8"""
     stride, size, no_reserve = 2**31 + 64, time * 8, 0x4000
     pages = mmap.mmap(-1, 4 * (stride + 3 * size), flags=mmap.MAP_PRIVATE | no_reserve)
     storage = torch.frombuffer(pages, dtype=torch.float32)
@@ -216,8 +216,8 @@ class Attending(torch.utils.data.Dataset):
         return attend(*self.x, causal=True)
 
 
+@pytest.mark.pitfall("D9")
 def test_forked_workers_run_after_the_parent_used_threads():
-    """D9"""
     data = Attending()
     with threads(4):
         expected = data[0]

@@ -169,8 +169,8 @@ def test_spans_over_several_blocks_of_queries_and_splits_of_keys(backend):
         forms.equals_reference(backend)
 
 
+@pytest.mark.pitfall("D10")
 def test_the_forms_compile_whole_at_any_length():
-    """D10"""
     torch.compiler.reset()
     layer = layer_of("t5-bias + shaw(3) + forgetting + longformer(5) + soft-cap(2) + learned-sinks")
     compiled = torch.compile(layer, fullgraph=True, backend="aot_eager")
@@ -186,11 +186,11 @@ def test_second_derivatives_pass_through_every_form(more):
     Forms(names, 9, 12, radius=3, rate=2).equals_reference("native", order=2)
 
 
+@pytest.mark.pitfall("M2")
 @each_kernel
 @pytest.mark.parametrize("queries", [1, 70])
 @pytest.mark.parametrize("more", ["slopes", "spans", "logistic"])
 def test_nan_in_masked_keys_and_their_terms_changes_nothing(backend, queries, more):
-    """M2"""
     forms = Forms(together("key_mask", "per-key", "cap", more), queries, 80)
     leaves = forms.leaves()
     real = forms.call(leaves).sight.key_mask[:, None, :, None]
@@ -199,10 +199,11 @@ def test_nan_in_masked_keys_and_their_terms_changes_nothing(backend, queries, mo
         equal(forms.results(dispatch.run, spoiled), forms.results(dispatch.run, leaves), 1e-6)
 
 
+@pytest.mark.pitfall("M8")
 @each_kernel
 @pytest.mark.parametrize("more", ["causal", "spans"])
 def test_backward_finds_the_same_huge_scores_as_forward(backend, more):
-    """M8. Each row's weight is all on one key, so the rows' gradients for v must add up."""
+    """Each row's weight is all on one key, so the rows' gradients for v must add up."""
     forms = Forms(together(*TERMS, more), 70, 90)
     x = {name: leaf * (1 if name == "v" else 1e5) for name, leaf in forms.leaves().items()}
     x["v"] = torch.ones_like(x["v"], requires_grad=True)

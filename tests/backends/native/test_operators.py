@@ -34,6 +34,7 @@ def inputs(everything):
     )
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("everything", [False, True], ids=["D10-plain", "D10-every-option"])
 def test_the_operators_pass_opcheck(everything):
     x = inputs(everything)

@@ -56,10 +56,11 @@ def test_it_declines_a_tensor_that_it_would_read_past_the_end_of(name):
         assert "must agree" in native.declines(Scan(**inputs | {name: wrong}))
 
 
+@pytest.mark.pitfall("R4", "D2")
 @each_form
 @pytest.mark.parametrize("result", [0, 1], ids=["out", "state"])
 def test_a_loss_on_one_result_alone_has_the_right_gradients(form, result):
-    """R4, and D2: the gradient of a sum has strides of 0."""
+    """The gradient of a sum has strides of 0."""
     inputs, found = inputs_of(form, 35, value_dim=17), []
     for backend in ("native", "reference"):
         leaves = learning(inputs)
@@ -100,9 +101,10 @@ def test_a_call_that_kept_no_checkpoints_still_has_gradients():
     equal(*(torch.autograd.grad(loss, q) for loss in losses), 0)
 
 
+@pytest.mark.pitfall("D7")
 @pytest.mark.parametrize("result", [0, 1], ids=["out", "state"])
 def test_second_derivatives_equal_the_steps(result):
-    """D7. One tensor is both q and k."""
+    """One tensor is both q and k."""
     inputs, found = inputs_of("delta-by-channel", 6), []
     del inputs["q"]
     for backend in ("native", "reference"):
@@ -115,9 +117,9 @@ def test_second_derivatives_equal_the_steps(result):
     equal(*found, 1e-3)
 
 
+@pytest.mark.pitfall("D10")
 @pytest.mark.parametrize("form", ["plain", "delta-by-channel"])
 def test_the_operators_pass_opcheck(form):
-    """D10"""
     x = arguments_of(form, 17)
     out, last, checkpoints = native.operator(*x, True)
     dlast = None if form == "plain" else last.sin()
@@ -129,8 +131,8 @@ def test_the_operators_pass_opcheck(form):
     assert set(results.values()) == {"SUCCESS"}
 
 
+@pytest.mark.pitfall("D10")
 def test_one_compiled_graph_serves_every_length():
-    """D10"""
     compiled = torch.compile(regard.scan, fullgraph=True, dynamic=True, backend="aot_eager")
     for n, time in enumerate([17, 33, 2 * SPAN + 1]):
         inputs = {name: x.clone() for name, x in inputs_of("delta-by-head", time).items()}

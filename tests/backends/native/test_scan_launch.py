@@ -70,10 +70,10 @@ def test_an_empty_batch_and_keys_of_no_width_are_served():
     equals_the_steps(inputs_of("delta-by-head", 5, batch=0))
 
 
+@pytest.mark.pitfall("R1")
 @each_decaying_form
 @pytest.mark.parametrize("decay", ["none", "steep", "mixed", "infinite"])
 def test_extreme_decays_are_finite_and_right(form, decay):
-    """R1"""
     inputs = inputs_of(form, 40, batch=1)
     g = inputs["log_decay"]
     inputs["log_decay"] = {
@@ -94,9 +94,9 @@ def test_a_gentle_decay_stays_accurate_over_many_tokens(backend):
     assert state.item() == pytest.approx(math.exp(-0.2), rel=1e-4)
 
 
+@pytest.mark.pitfall("R2")
 @each_form
 def test_packed_sequences_equal_the_steps(form):
-    """R2"""
     starts = torch.zeros(2, SPAN + 5, dtype=torch.long)
     starts[0, [5, 6, 16, 31, SPAN]] = starts[1, [1, 70, SPAN + 4]] = 1
     equals_the_steps(inputs_of(form, SPAN + 5, heads=2), segments=starts.cumsum(1))
@@ -117,10 +117,11 @@ def test_a_reset_at_the_first_token_empties_the_callers_state(backend, form, tim
     equal(found[:2], expected[:2], 1e-6)
 
 
+@pytest.mark.pitfall("R2")
 @each_kernel
 @each_form
 def test_exactly_no_gradient_leaves_a_sequence(backend, form):
-    """R2. The borders lie inside chunks."""
+    """The borders lie inside chunks."""
     leaves = {name: x.requires_grad_() for name, x in inputs_of(form, 45).items()}
     segments = torch.bucketize(torch.arange(45), torch.tensor([18, 37]), right=True).expand(2, -1)
     with on(backend):
@@ -170,11 +171,11 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.pitfall("D1", "D2")
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("form", ["by-head", "delta-by-channel"])
 @pytest.mark.parametrize("time", [1, 18])
 def test_any_strides_equal_the_steps(layout, form, time):
-    """D1, D2"""
     inputs = inputs_of(form, time, heads=2, dim=17, value_dim=18)
     equals_the_steps({name: LAYOUTS[layout](x) for name, x in inputs.items()})
 
@@ -187,10 +188,10 @@ def test_values_of_a_wide_shared_identity_give_the_implied_weights():
         assert (weights - (q @ k.mT).tril()).abs().max() < 1e-5
 
 
+@pytest.mark.pitfall("D8")
 @pytest.mark.skipif(sys.platform != "linux", reason="needs memory that is reserved but not backed")
 @pytest.mark.parametrize("time", [1, 20])
 def test_offsets_past_2_to_the_31(time):
-    """D8"""
     stride, room, no_reserve = 2**31 + 64, 100, 0x4000
     inputs = inputs_of("delta-by-channel", time, heads=1)
     pages = mmap.mmap(-1, 4 * (stride + room * len(inputs)), flags=mmap.MAP_PRIVATE | no_reserve)

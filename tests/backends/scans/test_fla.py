@@ -114,10 +114,11 @@ def test_the_limits_that_we_keep_to_are_flas():
     assert refusal in source_of("ops/common/chunk_o.py").read_text("utf-8")
 
 
+@pytest.mark.pitfall("R1", "R2", "R4")
 @pytest.mark.gpu
 @each_recurrence
 def test_a_scan_a_step_odd_widths_packing_and_steep_decay(decay, delta):
-    """R1, R2, R4. They are one test, since fla takes a minute to tune each recurrence."""
+    """They are one test, since fla takes a minute to tune each recurrence."""
     agrees(inputs(decay, delta))
     with torch.no_grad():
         agrees(inputs(decay, delta, time=1))
@@ -132,9 +133,9 @@ def test_a_scan_a_step_odd_widths_packing_and_steep_decay(decay, delta):
         agrees(steep, compared=4)  # The decay's gradient is then smaller than the others' rounding.
 
 
+@pytest.mark.pitfall("D7")
 @pytest.mark.gpu
 def test_a_second_derivative_is_refused():
-    """D7"""
     given = {name: x.cuda().requires_grad_() for name, x in inputs("channel", False).items()}
     with pytest.raises(regard.RegardError, match="no second derivative"):
         torch.autograd.grad(regard.scan(**given)[0].sum(), given["q"], create_graph=True)

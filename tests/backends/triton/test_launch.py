@@ -35,13 +35,14 @@ def test_each_form_equals_the_reference(forms, dtype):
     equals_reference(run, forms, 333, dtype=dtype, to="cuda")
 
 
+@pytest.mark.pitfall("M3", "M6")
 @pytest.mark.parametrize("forms", ["causal grouped", "causal window slopes"])
 def test_partial_tiles_and_unequal_lengths(forms):
-    """M3, M6"""
     for lengths in [(2, 5), (5, 2), (63, 65), (127, 513), (300, 129), (257, 257)]:
         equals_reference(run, forms, *lengths, to="cuda")
 
 
+@pytest.mark.pitfall("M7")
 @pytest.mark.parametrize(
     ("dim", "value_dim", "dtype"),
     [
@@ -57,7 +58,6 @@ def test_partial_tiles_and_unequal_lengths(forms):
     ids=str,
 )
 def test_any_width(dim, value_dim, dtype):
-    """M7"""
     widths = {"dim": dim, "value_dim": value_dim}
     equals_reference(run, "causal padding table", 300, dtype=dtype, to="cuda", **widths)
 
@@ -74,8 +74,8 @@ def test_a_step_is_merged_from_pieces_of_its_keys(forms, dtype):
     close(found[:count], expected[:count], 1e-4 if dtype == torch.float32 else 2e-2)
 
 
+@pytest.mark.pitfall("M8")
 def test_huge_scores_and_the_lowest_bias():
-    """M8"""
     q, v = torch.ones(1, 1, 3, 1), torch.eye(3)[None, None]
     k = torch.tensor([1e4, 9999, -1e4]).view(1, 1, 3, 1)
     bias = torch.tensor([[0, 0, 0], [-torch.inf, -1e30, -torch.inf], [-3e38] * 3])
@@ -89,8 +89,8 @@ def test_huge_scores_and_the_lowest_bias():
     equal(found[0][0, 0], torch.tensor([[0.7311, 0.2689, 0], [0, 1, 0], [1 / 3] * 3]))
 
 
+@pytest.mark.pitfall("D1", "D2")
 def test_any_strides():
-    """D1, D2"""
 
     def function(q, k, v):
         return attend(
@@ -103,23 +103,23 @@ def test_any_strides():
     equal(found, with_gradients(function, *(each.double() for each in x)))
 
 
+@pytest.mark.pitfall("D8")
 def test_offsets_past_two_to_the_31():
-    """D8"""
     x = torch.randn(2, 4, 70, 32, dtype=torch.bfloat16).cuda()
     far = x.new_empty_strided(x.shape, (2**31 + 64, *x.stride()[1:])).copy_(x)
     with use_backend("triton"):
         assert torch.equal(attend(far, far, far), attend(x, x, x))
 
 
+@pytest.mark.pitfall("M10")
 def test_the_weights_that_are_given_are_those_that_the_kernel_dropped():
-    """M10"""
     call, _ = call_with("causal longformer table dropout", 333, to="cuda")
     equal(run(call).out, reference.weights(call) @ call.v)
     assert not torch.allclose(run(call).out, run(replace(call, dropout=None)).out, atol=0.1)
 
 
+@pytest.mark.pitfall("D7")
 def test_second_derivatives():
-    """D7"""
 
     def function(x):
         (gradient,) = torch.autograd.grad(
@@ -133,8 +133,8 @@ def test_second_derivatives():
     close(found, with_gradients(function, x.double()), 1e-4)
 
 
+@pytest.mark.pitfall("D10")
 def test_it_compiles_into_one_graph():
-    """D10"""
 
     def function(x):
         return attend(x, x, x, "longformer(9, 2) + alibi", causal=True)

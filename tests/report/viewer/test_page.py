@@ -41,8 +41,8 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+@pytest.mark.pitfall("V1")
 def test_every_view_draws_with_no_request_and_fits_a_phone(open_page):
-    """V1."""
     findings = found(translated(LABELS * 3, LABELS), translated(LABELS[:4], LABELS * 2))
     page = open_page(render(findings), viewport={"width": 360, "height": 700})
     for view in VIEWS:
@@ -52,8 +52,8 @@ def test_every_view_draws_with_no_request_and_fits_a_phone(open_page):
         assert page.evaluate("document.documentElement.scrollWidth") == 360, view
 
 
+@pytest.mark.pitfall("V2")
 def test_the_users_text_stays_text_on_the_page_and_in_exports(open_page):
-    """V2."""
     readings = [replace(encoded([AWKWARD, "b", AWKWARD]), result=AWKWARD) for _ in range(2)]
     readings[0].maps[0] = replace(readings[0].maps[0], name=AWKWARD, spec=AWKWARD)
     page = open_page(render(replace(found(*readings), model=AWKWARD, notices=[AWKWARD]), AWKWARD))
@@ -71,8 +71,8 @@ def test_the_users_text_stays_text_on_the_page_and_in_exports(open_page):
         assert view == "grid" or AWKWARD in "".join(picture.itertext()), view
 
 
+@pytest.mark.pitfall("V3")
 def test_each_position_has_one_visible_label(open_page):
-    """V3."""
     labels = ["é", "漢", "🙂", "\\xf0", " ", "\t", "\n", "", "\x00", "\udce9", "\u202ea"]
     page = open_page(render(found(encoded(labels))), "view=map")
     visible = ["é", "漢", "🙂", "\\xf0", "␣", "⇥", "↵", "∅", "\\x00", "\\xe9", "\\u202ea"]
@@ -80,9 +80,9 @@ def test_each_position_has_one_visible_label(open_page):
     assert "\\x00" in ElementTree.fromstring(saved(page, "SVG")).itertext()
 
 
+@pytest.mark.pitfall("V4")
 @pytest.mark.parametrize("length", [512, 1024])
 def test_a_long_input_draws_switches_heads_and_states_its_rounding(open_page, length):
-    """V4."""
     reading = encoded([f"w{i}" for i in range(length)], layers=4, heads=4)
     page = open_page(render(found(reading)))
     assert page.locator("#panels image").count() == 16
@@ -140,8 +140,8 @@ def test_a_model_that_diverged_still_has_a_page(open_page):
     assert page.inner_text("#readout") == "the ← the: NaN"
 
 
+@pytest.mark.pitfall("V5")
 def test_weights_that_do_not_fit_their_tokens_are_refused():
-    """V5."""
     with pytest.raises(RegardError, match="5 query labels and 5 key labels"):
         render(found(with_weights(encoded(LABELS), torch.ones(1, 5, 3))))
 

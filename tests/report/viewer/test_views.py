@@ -53,8 +53,8 @@ def test_the_grid_draws_each_head_in_its_place_and_opens_it(show):
     assert_shown(cells(page), reading.maps[1].weights[2])
 
 
+@pytest.mark.pitfall("V5")
 def test_each_site_has_its_own_labels_and_weights(show):
-    """V5."""
     reading = translated(SOURCE, TARGET)
     page = show("view=map&layer=2&head=3", reading)
     assert texts(page, ".rows text") == TARGET
@@ -81,8 +81,8 @@ def test_words_sum_over_keys_and_average_over_queries(show):
     assert_shown(cells(page), expected[1:, 1:])
 
 
+@pytest.mark.pitfall("V5")
 def test_a_negative_weight_shows_its_sign(show):
-    """V5."""
     weights = torch.full((1, 3, 5), 0.1)
     weights[0, 0, :2] = torch.tensor([2.5, -2.5])
     page = show("view=map", with_weights(translated(SOURCE, TARGET), weights, implied=True))

@@ -35,8 +35,8 @@ class Reciter(LanguageModel):
         return self.table[next(self.tokens)].expand_as(x)
 
 
+@pytest.mark.pitfall("G4")
 def test_the_edges_of_sampling_are_greedy_and_a_seed_repeats(model):
-    """G4"""
     greedy = model.generate(PROMPTS, 20, temperature=0)
     assert model.generate(PROMPTS, 20, top_k=1) == model.generate(PROMPTS, 20, top_p=1e-9) == greedy
     first, again, other = (model.generate(PROMPTS, 20, seed=seed) for seed in (1, 1, 2))
@@ -44,9 +44,9 @@ def test_the_edges_of_sampling_are_greedy_and_a_seed_repeats(model):
     assert greedy[0][0] == model.vocabulary.decode([int(model(PROMPTS[0])[-1].argmax())])
 
 
+@pytest.mark.pitfall("G1")
 @pytest.mark.parametrize("settings", [{"temperature": 0}, {"seed": 3, "top_k": 9}], ids=str)
 def test_neither_batch_size_nor_order_shows(model, pairs, settings):
-    """G1"""
     prompts = [f"{n}{pair.target[: n % 13]}" for n, pair in enumerate(pairs[:20])]
     alone = ["".join(model.stream(prompt, 20, **settings)) for prompt in prompts]
     assert len(set(alone)) > 1
@@ -76,9 +76,9 @@ def test_a_prompt_shorter_than_the_prefix_gets_a_notice():
         model.generate(["ab", "abcd"], 1)
 
 
+@pytest.mark.pitfall("C7")
 @each_language_model
 def test_past_the_context_each_row_reads_its_own_window(name):
-    """C7"""
     network, (tokens, _) = language_model(name, context=8), sentences(30, 30)
     reader = Reader(network, [tokens[0, :2].tolist(), tokens[1, :11].tolist()])
     for step in range(14):
@@ -89,9 +89,9 @@ def test_past_the_context_each_row_reads_its_own_window(name):
         reader.append(tokens[:, 11 + step].tolist())
 
 
+@pytest.mark.pitfall("C1", "C3")
 @pytest.mark.parametrize("name", [entry.name for entry in regard.mechanisms() if entry.causal])
 def test_any_catalogue_name_generates_from_a_padded_batch_as_each_row_is_scored(name):
-    """C1, C3"""
     settings = resolve(f"gpt:{small(name)}", Scale(32, 2, 0.0, 16), "language")
     network, (tokens, _) = randomised(settings.build(VOCABULARY)), sentences(14, 14)
     reader = Reader(network, [tokens[0, :3].tolist(), tokens[1, :11].tolist()])
@@ -109,8 +109,8 @@ def test_a_prompt_longer_than_the_context_gets_a_notice(model):
     assert long == model.generate(["abcd" * 4], 5, temperature=0)
 
 
+@pytest.mark.pitfall("G5", "T8")
 def test_a_character_that_spans_tokens_is_streamed_whole_and_a_broken_one_is_marked():
-    """G5, T8"""
     (tokens,) = BYTES.encode(["é漢🙂"])
     assert len(tokens) == 9
     assert list(TextModel(Reciter(tokens), BYTES).stream("", 9)) == ["é", "漢", "🙂"]
@@ -118,8 +118,8 @@ def test_a_character_that_spans_tokens_is_streamed_whole_and_a_broken_one_is_mar
     assert TextModel(Reciter(tokens), BYTES).generate([""], 7) == ["é漢\ufffd"]
 
 
+@pytest.mark.pitfall("T9")
 def test_the_end_token_ends_a_text_and_its_name_does_not():
-    """T9"""
     tokens = [*BYTES.encode(["</s>a"])[0], END, *BYTES.encode(["more"])[0]]
     assert TextModel(Reciter(tokens), BYTES).generate(["<pad></s>"], 9) == ["</s>a"]
 

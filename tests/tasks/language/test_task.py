@@ -27,8 +27,8 @@ def comparison(text, tmp_path_factory):
     return regard.compare("language", MODELS, data=text, out=out, seeds=2, **QUICK)
 
 
+@pytest.mark.pitfall("E2")
 def test_every_token_is_scored_once_at_any_batch_size(language_run, tmp_path):
-    """E2"""
     text = "Le chat dort. " * 10 + "Le café 漢 est froid."
     (tmp_path / "t").write_text(text, "utf-8")
     model = regard.load(language_run)
@@ -48,8 +48,8 @@ def test_every_token_is_scored_once_at_any_batch_size(language_run, tmp_path):
         assert (found["tokens"], found["metrics"]) == (count, pytest.approx(expected, rel=1e-5))
 
 
+@pytest.mark.pitfall("E3")
 def test_the_test_part_is_the_end_of_the_text_and_teaches_nothing(text, tmp_path):
-    """E3"""
     whole = text.read_text("utf-8")
     tail = "\n" + max(whole.split("\n"), key=len) + "\n漢字" + "z" * 40
     for name, content in (("all", whole + tail), ("tail", tail)):
@@ -61,9 +61,9 @@ def test_the_test_part_is_the_end_of_the_text_and_teaches_nothing(text, tmp_path
     assert len(regard.load(outcome.folder).vocabulary.encode(["漢"])[0]) == 3
 
 
+@pytest.mark.pitfall("K1")
 @pytest.mark.parametrize("model", ["gpt(layers=1, dim=16, dropout=0.2)", "gru(dim=8, dropout=0.2)"])
 def test_an_interrupted_run_resumes_bit_for_bit(text, tmp_path, model):
-    """K1"""
     settings = {"steps": 20, "validations": 3, "context": 16, "documents": "paragraphs"}
     draw = LanguageObjective.batch
 

@@ -7,8 +7,8 @@ from regard.tasks.translation.dataset import prepare
 from tests.workbench import write_lines, write_pairs
 
 
+@pytest.mark.pitfall("E3")
 def test_the_vocabulary_is_learned_from_the_training_text_only(corpus, tmp_path):
-    """E3"""
     odd, plain = (
         write_pairs(tmp_path / f"{word}.tsv", [Pair(f"{word} {n}", word) for n in range(50)])
         for word in ("zyzzyva", "cat")

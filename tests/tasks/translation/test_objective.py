@@ -40,9 +40,9 @@ def test_a_mechanisms_own_loss_is_minimised_but_is_no_part_of_the_likelihood(mod
     equal(gradient, torch.autograd.grad(without.objective, free.table))
 
 
+@pytest.mark.pitfall("K6")
 @pytest.mark.parametrize("name", ["gru", "lstm:bahdanau", "transformer", "gru:coverage + pointer"])
 def test_batches_of_2_and_50_tokens_add_up_to_one_of_52(name):
-    """K6"""
     network, examples = network_of(name), [example(9, 1), example(3, 49)]
     objective, weights = (
         TranslationObjective(examples, [], 9, 0, 0.1, BYTES),
@@ -57,8 +57,8 @@ def test_batches_of_2_and_50_tokens_add_up_to_one_of_52(name):
     equal(*(torch.autograd.grad(total / 52, weights) for total in (added, both.objective)))
 
 
+@pytest.mark.pitfall("E2")
 def test_validation_scores_every_example_whatever_the_batch_size():
-    """E2"""
     network, examples = network_of("transformer"), [example(7, 1 + n % 7) for n in range(10)]
     by_one, by_four = (TranslationObjective(examples, examples, n, 0, 0.1, BYTES) for n in (1, 32))
     assert [len(batch.source) for batch in by_four.validation()] == [4, 4, 2]

@@ -37,8 +37,8 @@ def test_alignments_leave_the_prefix_out(t5):
     equal(t5.searcher.align("The European economic zone", found.text), found.alignment)
 
 
+@pytest.mark.pitfall("T8")
 def test_a_line_with_characters_that_the_vocabulary_lacks_is_named(t5):
-    """T8"""
     with pytest.warns(regard.RegardWarning, match="characters of line 2, in"):
         t5.translate(["é", "A 漢 cat"], beam=1)
 

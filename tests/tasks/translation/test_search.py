@@ -46,6 +46,7 @@ def parrot(vocabulary=WORDS, script=None, max_length=256):
     return TranslationModel(Parrot(vocabulary, script), vocabulary, max_length)
 
 
+@pytest.mark.pitfall("T1", "T8", "T9")
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "lines",
@@ -56,23 +57,23 @@ def test_every_line_reaches_the_model_whole_and_keeps_its_place(lines):
     assert parrot().translate(lines, beam=2) == lines
 
 
+@pytest.mark.pitfall("T7")
 @pytest.mark.filterwarnings("error")
 def test_a_long_line_is_translated_whole_by_its_sentences():
-    """T7"""
     lines = ["a", " ".join(["The cat sat.", "The dog ran!"] * 625), "b"]
     assert len(WORDS.encode(lines)[1]) == 5000
     assert parrot().translate(lines, beam=1) == lines
 
 
+@pytest.mark.pitfall("T7")
 def test_a_sentence_that_cannot_fit_gets_a_warning_with_its_line():
-    """T7"""
     lines = ["a", " ".join(["cat"] * 5000), "b"]
     with pytest.warns(RegardWarning, match="256 tokens.* line 2 in pieces"):
         assert parrot().translate(lines, beam=1) == lines
 
 
+@pytest.mark.pitfall("G1", "G3")
 def test_a_model_that_never_ends_is_cut_by_each_lines_own_cap_with_a_warning():
-    """G1, G3"""
     model = parrot(script=WORDS.encode(["cat"])[0] * 600)
     with pytest.warns(RegardWarning, match="lines 1, 3, which stops at the length cap"):
         short, blank, long = model.translate(["cat", "", "cat " * 9], beam=1)
@@ -86,21 +87,21 @@ def test_a_line_with_text_is_not_ended_before_its_first_token():
     assert Searcher(network, BYTES, 256).run(["cat"])[0].text == BYTES.decode([70])
 
 
+@pytest.mark.pitfall("G5")
 @pytest.mark.parametrize("break_", ["\n", "\r\n", "\x0b", "\x85", "\u2028", "\0"])
 def test_a_line_break_from_the_model_becomes_a_space(break_):
-    """G5"""
     assert parrot(BYTES, BYTES.encode([f"a{break_}b\n"])[0]).translate(["x"], beam=1) == ["a b"]
 
 
+@pytest.mark.pitfall("G5")
 def test_half_a_character_from_the_model_is_still_valid_text():
-    """G5"""
     assert parrot(BYTES, BYTES.encode(["a漢"])[0][:-1]).translate(["x"], beam=1) == ["a\ufffd"]
 
 
+@pytest.mark.pitfall("G1")
 @pytest.mark.filterwarnings("ignore:.*length cap")
 @pytest.mark.parametrize("beam", [1, 4])
 def test_batch_size_and_order_do_not_show(run, pairs, beam):
-    """G1"""
     model, lines = regard.load(run), [pair.source for pair in pairs[:20]]
     expected = model.translate(lines, beam, batch_size=1)
     assert len(set(expected)) > 5

@@ -32,9 +32,9 @@ def test_a_moved_folder_translates_as_before_without_its_checkpoint(run, copy, p
     assert regard.load(str(copy)).translate(lines) == regard.load(run).translate(lines)
 
 
+@pytest.mark.pitfall("K4")
 @pytest.mark.parametrize("name", [folder.WEIGHTS, folder.CHECKPOINT])
 def test_a_pickle_is_refused_and_never_run(copy, tmp_path, name):
-    """K4"""
     (copy / folder.WEIGHTS).unlink()
     (copy / name).write_bytes(pickle.dumps(Marker(tmp_path / "marker")))
     with pytest.raises(RegardError, match=f"{name} is damaged"):
@@ -42,10 +42,10 @@ def test_a_pickle_is_refused_and_never_run(copy, tmp_path, name):
     assert not (tmp_path / "marker").exists()
 
 
+@pytest.mark.pitfall("K4")
 @pytest.mark.parametrize("name", [folder.WEIGHTS, folder.TOKENIZER, folder.SETTINGS])
 @pytest.mark.parametrize("kept", [0, -20])
 def test_a_truncated_file_is_refused_by_name(copy, name, kept):
-    """K4"""
     (copy / name).write_bytes((copy / name).read_bytes()[:kept])
     with pytest.raises(RegardError, match=f"{name} is damaged"):
         regard.load(copy)
