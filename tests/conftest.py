@@ -6,6 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests.pitfalls import audit
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -83,9 +85,10 @@ def shared_data():
 
 
 def pytest_configure(config):
-    """Commands take a GPU if they find one, so only `pytest -m gpu` may."""
-    if config.option.markexpr != "gpu":
+    if config.option.markexpr != "gpu":  # Commands take a GPU if they find one.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if audit.TABLE.exists() and audit.runs_every_row(config):
+        config.pluginmanager.register(audit.Audit())
 
 
 def pytest_runtest_setup(item):

@@ -13,6 +13,7 @@ def tokens_of(text, vocabulary=BYTES):
     return Spelt(vocabulary).tokens(vocabulary.encode([text])[0])
 
 
+@pytest.mark.pitfall("V3")
 def test_each_byte_of_a_character_is_labelled_with_the_character():
     tokens = tokens_of("é漢🙂")
     assert tokens.labels == [
@@ -22,11 +23,13 @@ def test_each_byte_of_a_character_is_labelled_with_the_character():
     assert (tokens.words, tokens.word_of) == (["é", "漢", "🙂"], [0, 0, 1, 1, 1, 2, 2, 2, 2])
 
 
+@pytest.mark.pitfall("V3")
 def test_white_space_and_control_codes_can_be_seen():
     assert tokens_of("a \t\n\x1b").labels == ["a", "␣", "⇥", "↵", "\\x1b"]
     assert tokens_of("\u202e").words == ["\\u202e"]
 
 
+@pytest.mark.pitfall("V3")
 def test_bytes_that_make_no_character_are_hex_and_special_tokens_have_their_names():
     first, _ = BYTES.encode(["é"])[0]
     tokens = Spelt(BYTES).tokens([START, first, END])
@@ -46,6 +49,7 @@ def test_words_end_at_spaces_and_signs(text, words):
     assert tokens_of(text).words == words
 
 
+@pytest.mark.pitfall("V3")
 @given(st.lists(st.integers(0, len(BYTES) - 1), min_size=1, max_size=12))
 def test_any_tokens_get_one_visible_label_each_and_words_in_order(ids):
     tokens = Spelt(BYTES).tokens(ids)
