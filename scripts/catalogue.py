@@ -4,7 +4,7 @@ from pathlib import Path
 
 import regard
 from regard.core.parts import Spec, Storage
-from regard.report.catalogue import page
+from regard.report.describe.catalogue import page
 from regard.studies.describe.about import about
 from regard.studies.describe.picture import draw
 

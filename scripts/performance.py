@@ -11,8 +11,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from regard.measurements import Benchmark, Timed
-from regard.report import bench
+from regard.report.bench import fixed
+from regard.report.bench.measurements import Benchmark, Timed
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 HEADER = ("ms", "±", "Peak", "MB", "Gain", "Beside it: ms, time over regard's, MB")
@@ -28,26 +28,26 @@ def filled(page: str, results: Benchmark) -> str:
 
 
 def _lines(results: Benchmark, cases: Sequence[Timed]) -> Iterator[str]:
-    for group, members in bench.groups(cases).items():
+    for group, members in fixed.groups(cases).items():
         yield _row([group, *HEADER])
         yield "|---|" + "--:|" * 5 + "---|"
         yield from map(_case, members)
         yield ""
-        for text in bench.summaries(results, group) + bench.skipped(c["skipped"] for c in members):
+        for text in fixed.summaries(results, group) + fixed.skipped(c["skipped"] for c in members):
             yield f"{text}\n"
-    yield f"{bench.machine(results)} {bench.peaks(results)}"
+    yield f"{fixed.machine(results)} {fixed.peaks(results)}"
 
 
 def _case(case: Timed) -> str:
     ours, *others = case["entrants"]
     beside = []
     for other in others:
-        time, _, ratio, _, memory, _ = bench.cells(case, other)
-        facts = f" ({told})" if (told := bench.facts(case, other)) else ""
-        name = bench.label(case, other).replace(" *", r"\*")
+        time, _, ratio, _, memory, _ = fixed.cells(case, other)
+        facts = f" ({told})" if (told := fixed.facts(case, other)) else ""
+        name = fixed.label(case, other).replace(" *", r"\*")
         beside.append(f"{name}: {time}, {ratio.strip('()')}, {memory}{facts}")
-    time, spread, gain, share, memory, _ = bench.cells(case, ours)
-    name = "<br>".join(filter(None, [case["name"], bench.facts(case, ours)]))
+    time, spread, gain, share, memory, _ = fixed.cells(case, ours)
+    name = "<br>".join(filter(None, [case["name"], fixed.facts(case, ours)]))
     return _row([name, time, spread, share, memory, f"**{gain}**", "<br>".join(beside)])
 
 

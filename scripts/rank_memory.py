@@ -15,7 +15,7 @@ from torch.profiler import profile
 from regard.core.host import CPU
 from regard.data.stream import Windows
 from regard.models.names import resolve
-from regard.report.facts import TrainingPlan
+from regard.report.describe.facts import TrainingPlan
 from regard.studies.describe.memory import rank_memory
 from regard.tasks.language.objective import LanguageObjective
 from regard.training.parallel import spread_out

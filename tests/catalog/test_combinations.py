@@ -12,7 +12,7 @@ from regard.backends.dispatch import declines, watch_calls
 from regard.catalog.mechanism import assemble, refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
-from regard.studies.stack import Stack
+from regard.studies.specimens.stack import Stack
 from tests.catalogue import (
     ENTRIES,
     PREFIX,

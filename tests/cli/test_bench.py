@@ -7,10 +7,10 @@ import pytest
 
 from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
-from regard.report.scaling_page import render
-from regard.studies.bench import scaling
-from regard.studies.bench.apart import Apart, Unmeasured
-from regard.studies.bench.points import Point
+from regard.report.bench.scaling_page import render
+from regard.studies.bench.scaling import suite
+from regard.studies.bench.scaling.apart import Apart, Unmeasured
+from regard.studies.bench.scaling.points import Point
 from tests.workbench import refusal, succeeds
 
 DIM = 16
@@ -31,7 +31,7 @@ class Brittle(regard.Normalizer):
 @pytest.fixture(scope="module", autouse=True)
 def briefly():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(scaling, "SECONDS", 0.0)
+        patch.setattr(suite, "SECONDS", 0.0)
         yield
 
 
@@ -134,7 +134,7 @@ def test_a_cycle_of_layers_is_reported_per_layer():
 
 
 def test_memory_is_of_tensors_where_the_system_tells_no_more(monkeypatch):
-    monkeypatch.setattr(scaling.resident, "measurable", lambda: False)
+    monkeypatch.setattr(suite.resident, "measurable", lambda: False)
     memory = Point("sparsemax", DIM, 2, 1, 100, 0.0).memory().readings["memory_bytes"]
     assert memory["value"] > 2 * 100 * 100 * 4
 

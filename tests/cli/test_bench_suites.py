@@ -3,8 +3,9 @@ import re
 
 import pytest
 
-from regard.studies.bench import fixed, generate, peaks, suites
-from regard.studies.bench.cases import Case
+from regard.studies.bench import fixed, peaks, suites
+from regard.studies.bench.cases import generate
+from regard.studies.bench.cases.attention import Case
 from tests.workbench import refusal, succeeds, write_lines
 
 SHAPE = (1, 2, 9, 8)

@@ -6,8 +6,9 @@ import torch
 
 from regard.backends import dispatch, product
 from regard.backends.native import library
-from regard.studies import doctor, peers
-from regard.studies.kernel_families import FAMILIES
+from regard.studies import doctor
+from regard.studies.bench import peers
+from regard.studies.specimens.kernel_families import FAMILIES
 from tests.workbench import python, succeeds
 
 WITHOUT_KERNELS = """

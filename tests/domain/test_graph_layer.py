@@ -9,7 +9,7 @@ from torch.testing import assert_close
 import regard
 from regard import RegardError
 from regard.backends.dispatch import watch_backends
-from regard.studies.bench.graphs import twin
+from regard.studies.bench.cases.graphs import twin
 from tests.edge_lists import directed
 from tests.harness import layer_of as any_layer
 

@@ -77,20 +77,20 @@ def bench(
     """
     settings = _taken(suite, dict(locals()))
     if suite == "gpu":
-        from regard.report.gpu import table
+        from regard.report.bench.gpu import table
         from regard.studies.bench.gpu import bench_gpu
 
         on_gpu = bench_gpu(**settings)
         print_result(on_gpu if as_json else None, table(on_gpu))
         return
     if suite == "scaling":
-        from regard.report.scaling import tables
-        from regard.studies.bench.scaling import scaling
+        from regard.report.bench.scaling import tables
+        from regard.studies.bench.scaling.suite import scaling
 
         results, page = scaling(**settings, plugins=plugin or ())
         print_result(results if as_json else None, tables(results))
     else:
-        from regard.report.bench import benchmark
+        from regard.report.bench.fixed import benchmark
         from regard.studies.bench.fixed import bench
 
         result, page = bench(suite, **settings)

@@ -25,7 +25,7 @@ def _size(text: str) -> Any:
 @app.command("list")
 def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) -> None:
     """List the mechanisms by axis, with their papers."""
-    from regard.report.catalogue import listing
+    from regard.report.describe.catalogue import listing
     from regard.studies.describe.about import catalogue
 
     entries = catalogue()
@@ -72,8 +72,8 @@ def show(
     For a spec: formula, paper, cost, cache, pattern and backend. For a model: each site's spec,
     parameters, FLOPs and cache, without allocating it; with --ranks, its memory in training too.
     """
-    from regard.report.description import description
-    from regard.report.facts import TrainingPlan
+    from regard.report.describe.description import description
+    from regard.report.describe.facts import TrainingPlan
     from regard.studies.describe.show import show
 
     training: dict[str, Any] = {
@@ -112,7 +112,7 @@ def check(
 
     It explains each property that fails, and then ends with status 1.
     """
-    from regard.report.verdicts import verdicts
+    from regard.report.describe.verdicts import verdicts
     from regard.studies.conformance import check
     from regard.studies.describe.show import is_model
 

@@ -109,7 +109,7 @@ def evaluate(
     """Score a trained model on any data of its task."""
     settings = dict(locals(), **reading)
     del settings["plugin"], settings["as_json"], settings["reading"]
-    from regard.report import terminal
+    from regard.report.comparison import terminal
     from regard.studies.evaluate import evaluate
 
     result = evaluate(**settings)
@@ -255,7 +255,7 @@ def data(
 
 
 def _print_tables(outcome: "Outcome") -> None:
-    from regard.report import terminal
+    from regard.report.comparison import terminal
 
     print_result(None, terminal.tables(cast(Results, outcome)))
 

@@ -1,1 +1,1 @@
-"""Pages, charts and terminal tables, drawn from the plain data of `regard.results`."""
+"""Pages, charts and terminal tables, drawn from plain data. A folder serves a kind of study."""

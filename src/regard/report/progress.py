@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from regard.report import formats
-from regard.report.wording import WORDINGS
+from regard.report.comparison.wording import WORDINGS
 from regard.training.trainer import Display, Status
 
 _RECENT_STEPS = 50

@@ -12,7 +12,8 @@ from regard.catalog.syntax import parse_model
 from regard.core.arguments import check_choice, check_count
 from regard.errors import RegardError, warn
 from regard.models import names
-from regard.report import formats, page
+from regard.report import formats
+from regard.report.comparison import page
 from regard.report.progress import display_for
 from regard.results import METRICS, Results, Run
 from regard.studies.outcome import Outcome, folder_name, tell

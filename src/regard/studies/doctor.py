@@ -17,8 +17,8 @@ from regard.backends.native import library
 from regard.errors import RegardWarning
 from regard.machine import describe_machine, physical_memory
 from regard.report.doctor import Check, Diagnosis
-from regard.studies import peers
-from regard.studies.kernel_families import FAMILIES, Call, Family, pairwise
+from regard.studies.bench import peers
+from regard.studies.specimens.kernel_families import FAMILIES, Call, Family, pairwise
 from regard.training.precision import products_in
 
 _TOLERANCE = 1e-3

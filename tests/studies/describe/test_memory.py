@@ -7,7 +7,7 @@ import torch
 
 from regard.data.stream import Windows
 from regard.models.names import resolve
-from regard.report.facts import TrainingPlan
+from regard.report.describe.facts import TrainingPlan
 from regard.studies.describe.memory import rank_memory
 from regard.tasks.language.objective import LanguageObjective
 from regard.training.memory import PeakMemory

@@ -5,7 +5,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import regard
 from regard.catalog.specs import as_spec
 from regard.models.names import ARCHITECTURES, resolve
-from regard.report.description import description
+from regard.report.describe.description import description
 from regard.studies.describe.arrangement import describe_arrangement
 from regard.studies.describe.model import WITHOUT_TEXT, describe_model
 

@@ -5,9 +5,9 @@ from torch.utils.flop_counter import FlopCounterMode
 import regard
 from regard.catalog.mechanism import assemble
 from regard.catalog.specs import as_spec
-from regard.report.description import description
+from regard.report.describe.description import description
 from regard.studies.describe.spec import describe_spec
-from regard.studies.stack import Stack
+from regard.studies.specimens.stack import Stack
 from tests.catalogue import STATEFUL, small
 from tests.harness import ARRANGEMENTS
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import regard
-from regard.report.shaded_words import shaded_text
+from regard.report.inspect.shaded_words import shaded_text
 from tests.browser import AWKWARD, browser, open_page  # noqa: F401
 from tests.published import theirs, tiny
 from tests.tasks.sentiment.test_task import QUICK, ROWS, write

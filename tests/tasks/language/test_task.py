@@ -9,7 +9,7 @@ import torch
 import regard
 from regard import RegardError, RegardWarning
 from regard.data.vocabulary import END
-from regard.report.page import render
+from regard.report.comparison.page import render
 from regard.tasks.language.objective import LanguageObjective
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights

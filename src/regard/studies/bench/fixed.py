@@ -8,16 +8,16 @@ from regard.backends.native import library
 from regard.core.arguments import check_count
 from regard.errors import RegardError
 from regard.machine import describe_machine, keep_freed_memory
-from regard.measurements import Benchmark, Timed
 from regard.report import formats
-from regard.report.bench_page import render
+from regard.report.bench.fixed_page import render
+from regard.report.bench.measurements import Benchmark, Timed
 from regard.results import FORMAT
 from regard.studies.bench.peaks import higher, measure_peaks
+from regard.studies.bench.peers import installed
 from regard.studies.bench.race import Entry, Unavailable
 from regard.studies.bench.standings import hold, measure, summary
 from regard.studies.bench.suites import CASES, DENSE, SUITES, Given
 from regard.studies.outcome import report_folder, tell
-from regard.studies.peers import installed
 from regard.training import files
 
 SECONDS = 0.7

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.native.eager import Kernel
-from regard.measurements import Peaks
+from regard.report.bench.measurements import Peaks
 from regard.studies.bench.timing import timed
 
 kernel = Kernel("peak", "4q")

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
-from regard.measurements import Role
+from regard.report.bench.measurements import Role
 from regard.studies.bench import resident
 
 REGARD = "regard"

@@ -5,7 +5,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from regard.measurements import Bound, Entrant, Peaks, Reading, Summary, Timed
+from regard.report.bench.measurements import Bound, Entrant, Peaks, Reading, Summary, Timed
 from regard.studies.bench.race import Entry, Record, Runner
 from regard.studies.bench.timing import seeded
 

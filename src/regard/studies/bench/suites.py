@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import torch
 
-from regard.studies.bench.cases import Case, DecodeStep, GridCase
-from regard.studies.bench.generate import Generating
-from regard.studies.bench.graphs import GraphCase
-from regard.studies.bench.growth import Growing, GrowingScan, Stepping
+from regard.studies.bench.cases.attention import Case, DecodeStep, GridCase
+from regard.studies.bench.cases.generate import Generating
+from regard.studies.bench.cases.graphs import GraphCase
+from regard.studies.bench.cases.growth import Growing, GrowingScan, Stepping
+from regard.studies.bench.cases.scans import KINDS, ScanCase
+from regard.studies.bench.cases.training import Pairs, TrainingStep
+from regard.studies.bench.cases.translate import BATCH_SIZE, LINES, Sentences, Translating
 from regard.studies.bench.race import Entry
-from regard.studies.bench.scans import KINDS, ScanCase
-from regard.studies.bench.training import Pairs, TrainingStep
-from regard.studies.bench.translate import BATCH_SIZE, LINES, Sentences, Translating
 
 DENSE = "Dense attention"
 _SHORT, _LONG = (128, 4, 32, 32), (1, 8, 4096, 64)

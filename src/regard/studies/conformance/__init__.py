@@ -13,14 +13,15 @@ from regard.core.arguments import check_count
 from regard.core.parts import Arrangement, Spec
 from regard.domain.grid import grid_patterns
 from regard.errors import RegardError
-from regard.report.facts import Outcome
-from regard.studies import specimens
+from regard.report.describe.facts import Outcome
 from regard.studies.conformance import arrangements, graphs, sizes
 from regard.studies.conformance.arrangements import ModuleTrial
 from regard.studies.conformance.device import seeded_on
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import GridTrial, Trial
+from regard.studies.specimens.arrangements import SMALL, divided, specimen
+from regard.studies.specimens.graphs import is_for_graphs
 from regard.training.placement import DeviceName, choose_device
 
 __all__ = ["TOLERANCE", "Outcome", "check"]
@@ -47,7 +48,7 @@ def check(
     and the reference are all on `device`.
     """
     check_count("check", least=0, seed=seed)
-    arranged, layers = specimens.divided(as_spec(spec))
+    arranged, layers = divided(as_spec(spec))
     mechanism = assemble(layers)
     with seeded_on(choose_device(device), seed % 2**64), torch.no_grad():
         try:
@@ -72,7 +73,7 @@ def _of_layers(mechanism: Mechanism, dim: int | None, heads: int | None) -> list
     # A hybrid's layers are checked together, and each kind by itself.
     subjects = dict.fromkeys([mechanism, *mechanism.kinds])
     trials = [kind(each, role, *widths, time) for each in subjects for role in mechanism.roles()]
-    rules = PROPERTIES + (graphs.PROPERTIES if specimens.is_for_graphs(mechanism) else ())
+    rules = PROPERTIES + (graphs.PROPERTIES if is_for_graphs(mechanism) else ())
     return [_measure(rule, trials) for rule in rules]
 
 
@@ -80,8 +81,8 @@ def _of_module(
     part: Arrangement, layers: Spec, dim: int | None, heads: int | None
 ) -> list[Outcome]:
     dim, heads = sizes.widths(assemble(layers), dim, heads)
-    specimen = specimens.specimen(part, layers, dim, heads, specimens.SMALL)
-    trial = ModuleTrial(f"regard.nn.{part.module}", specimen, dim)
+    made = specimen(part, layers, dim, heads, SMALL)
+    trial = ModuleTrial(f"regard.nn.{part.module}", made, dim)
     return [_measure(rule, [trial]) for rule in arrangements.PROPERTIES]
 
 

@@ -15,7 +15,7 @@ from regard.nn import record_gates
 from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.properties import Property, listen
 from regard.studies.conformance.trial import BATCH, randomise, real_tokens
-from regard.studies.specimens import Specimen, output
+from regard.studies.specimens.arrangements import Specimen, output
 
 _STEP = 1e-6  # Of the finite differences.
 

@@ -12,7 +12,7 @@ from regard.backends.dispatch import BACKENDS, declines, use_backend, watch_call
 from regard.errors import RegardError
 from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.trial import BATCH, Trial
-from regard.studies.stack import Stack
+from regard.studies.specimens.stack import Stack
 
 _OUTPUT, _INPUTS = "output", ("x", "context")
 

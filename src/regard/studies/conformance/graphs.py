@@ -13,7 +13,7 @@ from regard.studies.conformance import backends
 from regard.studies.conformance.outcome import Comparison
 from regard.studies.conformance.properties import Property, recorded
 from regard.studies.conformance.trial import Trial
-from regard.studies.specimens import sparse_graph
+from regard.studies.specimens.graphs import sparse_graph
 
 _DEGREE = 3
 

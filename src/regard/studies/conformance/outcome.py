@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from regard import errors
-from regard.report.facts import Outcome
+from regard.report.describe.facts import Outcome
 
 TOLERANCE = 1e-4
 _LIBRARIES = [Path(errors.__file__).parent, Path(torch.__file__).parent]

@@ -10,8 +10,8 @@ from regard.core.parts import Part, Spec
 from regard.core.place import Place
 from regard.domain.grid import grid_patterns
 from regard.errors import RegardError, warn
-from regard.studies.miniature import extent, shrunk, small_grid
-from regard.studies.stack import Stack
+from regard.studies.specimens.miniature import extent, shrunk, small_grid
+from regard.studies.specimens.stack import Stack
 
 # The shortest input ends in a partial tile. The longest bounds the reference's memory.
 SHORTEST, LONGEST = 70, 600

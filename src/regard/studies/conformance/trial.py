@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from regard.catalog.mechanism import Mechanism
 from regard.domain.grid import grid_patterns
-from regard.studies.stack import Stack, StackCache
+from regard.studies.specimens.stack import Stack, StackCache
 
 BATCH, LEFT_PADDING, HOLE = 3, 9, slice(20, 23)
 M = TypeVar("M", bound=nn.Module)

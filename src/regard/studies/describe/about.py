@@ -6,7 +6,7 @@ from dataclasses import fields
 from regard.catalog import plugins, rules
 from regard.catalog.entries import mechanisms
 from regard.core.parts import Arrangement, Part, word
-from regard.report.facts import About
+from regard.report.describe.facts import About
 
 
 def catalogue() -> list[About]:

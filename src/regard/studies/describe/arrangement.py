@@ -7,11 +7,11 @@ import torch
 from regard.core.arguments import check_count
 from regard.core.parts import Spec
 from regard.errors import RegardError
-from regard.report.facts import ArrangementFacts
+from regard.report.describe.facts import ArrangementFacts
 from regard.studies.describe.about import about
 from regard.studies.describe.network import traced
 from regard.studies.describe.spec import layer_sizes
-from regard.studies.specimens import TEXTBOOK, divided, specimen
+from regard.studies.specimens.arrangements import TEXTBOOK, divided, specimen
 
 
 def describe_arrangement(

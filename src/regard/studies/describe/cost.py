@@ -23,7 +23,7 @@ from regard.heads.cross_layer import CrossLayer
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
 from regard.models.architecture import without
-from regard.report.facts import Dispatch, Site
+from regard.report.describe.facts import Dispatch, Site
 
 SHORTEST, LONGEST = 4, 8192
 _CROSS_QUERIES = 128

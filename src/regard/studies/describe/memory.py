@@ -14,7 +14,7 @@ from regard.layers.attention import Attention
 from regard.layers.block import Block
 from regard.models.architecture import Architecture
 from regard.models.tables import Tables
-from regard.report.facts import RankMemory, TrainingPlan
+from regard.report.describe.facts import RankMemory, TrainingPlan
 from regard.training.loss import rows_at_once
 from regard.training.optimizers import linear_maps
 from regard.training.recipe import OptimizerName

@@ -15,12 +15,12 @@ from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Architecture, Scale
 from regard.models.tables import Tables
-from regard.report.facts import ModelFacts, NetworkFacts, Site, TrainingPlan
+from regard.report.describe.facts import ModelFacts, NetworkFacts, Site, TrainingPlan
 from regard.studies.describe import cost
 from regard.studies.describe.about import about
 from regard.studies.describe.memory import check_plan, rank_memory
 from regard.studies.describe.network import on_graph, traced
-from regard.studies.specimens import sparse_graph
+from regard.studies.specimens.graphs import sparse_graph
 
 WITHOUT_TEXT = ("image", "video", "graph", "forecast")
 _VOCABULARY, _SENTENCE = 8000, 64

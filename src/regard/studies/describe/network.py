@@ -12,9 +12,9 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from regard.core.edges import Edges
 from regard.layers.attention import Attention
-from regard.report.facts import Site
+from regard.report.describe.facts import Site
 from regard.studies.describe import cost
-from regard.studies.specimens import output
+from regard.studies.specimens.arrangements import output
 
 
 class Costs(NamedTuple):

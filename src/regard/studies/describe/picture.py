@@ -16,11 +16,11 @@ from regard.domain.grid import grid_patterns
 from regard.layers.attention import Attention
 from regard.layers.record import record
 from regard.models.architecture import without
-from regard.report.facts import Picture
+from regard.report.describe.facts import Picture
 from regard.studies.conformance.sizes import widths
-from regard.studies.miniature import extent, shrunk, small_grid
-from regard.studies.specimens import is_for_graphs, sparse_graph
-from regard.studies.stack import Stack
+from regard.studies.specimens.graphs import is_for_graphs, sparse_graph
+from regard.studies.specimens.miniature import extent, shrunk, small_grid
+from regard.studies.specimens.stack import Stack
 
 CELLS = 24
 _WIDEST_CELL = 32

@@ -6,11 +6,11 @@ from regard.catalog.syntax import first_name
 from regard.core.parts import Arrangement
 from regard.errors import RegardError, unknown
 from regard.models.names import ARCHITECTURES, tasks_of
-from regard.report.facts import Facts, TrainingPlan
+from regard.report.describe.facts import Facts, TrainingPlan
 from regard.studies.describe.arrangement import describe_arrangement
 from regard.studies.describe.model import describe_architecture, describe_model
 from regard.studies.describe.spec import describe_spec
-from regard.studies.specimens import divided
+from regard.studies.specimens.arrangements import divided
 from regard.tasks.stored import names_run, open_model
 
 

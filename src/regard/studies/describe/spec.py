@@ -9,12 +9,12 @@ from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
 from regard.core.parts import Embedded, Widths
 from regard.domain.grid import grid_patterns
-from regard.report.facts import SpecFacts
+from regard.report.describe.facts import SpecFacts
 from regard.studies.describe import cost, picture
 from regard.studies.describe.about import about
-from regard.studies.miniature import extent
-from regard.studies.specimens import is_for_graphs, sparse_graph
-from regard.studies.stack import Stack
+from regard.studies.specimens.graphs import is_for_graphs, sparse_graph
+from regard.studies.specimens.miniature import extent
+from regard.studies.specimens.stack import Stack
 
 _DIM, _HEADS, _LENGTH, _DEGREE = 512, 8, 1024, 8
 

@@ -11,7 +11,7 @@ from torch import nn
 from regard.catalog.specs import SpecLike
 from regard.core.host import device_of
 from regard.errors import RegardError, warn
-from regard.report.inspection import Findings
+from regard.report.inspect.findings import Findings
 from regard.studies.inspect.embeddings import embedding_map
 from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from regard.models.text.classifier import Classifier
 from regard.models.text.encoder import Encoder
-from regard.report.inspection import Decision, Map, Tokens
+from regard.report.inspect.findings import Decision, Map, Tokens
 
 POOLING, READING = "pooling", "reading"  # The sites where learned vectors read the text.
 _MIXED = (

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from regard.report.inspection import Embedded, Neighbour
+from regard.report.inspect.findings import Embedded, Neighbour
 from regard.studies.inspect.labels import Names
 
 NEIGHBOURS = 8

@@ -9,7 +9,7 @@ from regard.data.series.series import Series
 from regard.errors import RegardError, unknown, warn
 from regard.layers.record import record
 from regard.models.series.patched import PatchedForecaster
-from regard.report import timeline
+from regard.report.inspect import timeline
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.forecast.dataset import reading_of
 from regard.tasks.forecast.trained import ForecastModel

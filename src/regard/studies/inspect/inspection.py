@@ -9,10 +9,11 @@ from rich.text import Text
 from torch import Tensor
 
 from regard.errors import RegardError, unknown
-from regard.report import formats, viewer
-from regard.report.inspection import Findings, Map, Reading, Tokens
-from regard.report.inspection_json import as_json
-from regard.report.shades import shades
+from regard.report import formats
+from regard.report.inspect import viewer
+from regard.report.inspect.findings import Findings, Map, Reading, Tokens
+from regard.report.inspect.findings_json import as_json
+from regard.report.inspect.shades import shades
 from regard.studies.inspect.words import Word, merged, positions
 from regard.training import files
 

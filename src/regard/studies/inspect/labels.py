@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.data.vocabulary import Vocabulary
 from regard.report.escapes import escaped
-from regard.report.inspection import Tokens
+from regard.report.inspect.findings import Tokens
 from regard.tasks.fed import Fed
 
 _SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})

@@ -15,7 +15,7 @@ from regard.core.memory import Cache, SelfCache
 from regard.core.stages import Attend, Mixed, Scene, Stage
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
-from regard.report.inspection import Map
+from regard.report.inspect.findings import Map
 from regard.subquadratic.compressing import Compressing
 
 _TOLERANCE = 1e-3

@@ -14,8 +14,8 @@ from regard.heads.unprojected import Unprojected
 from regard.layers.attention import Attention
 from regard.layers.record import record_edges
 from regard.models.architecture import without
-from regard.report import neighbourhood
-from regard.report.neighbourhood import Gaze, Neighbourhood, Node
+from regard.report.inspect import neighbourhood
+from regard.report.inspect.neighbourhood import Gaze, Neighbourhood, Node
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.graph.encoded import Encoded
 from regard.tasks.graph.trained import GraphModel, as_id

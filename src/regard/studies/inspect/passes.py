@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.machine import physical_memory
-from regard.report.inspection import Map
+from regard.report.inspect.findings import Map
 from regard.studies.inspect.maps import listening
 from regard.studies.inspect.states import following
 

@@ -10,7 +10,7 @@ from regard.data.pictures.canvas import Canvas, evenly
 from regard.data.pictures.unlabelled import as_given, given_in
 from regard.errors import RegardError, warn
 from regard.models.vision.views import View, views
-from regard.report import overlay
+from regard.report.inspect import overlay
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.image.trained import PictureModel
 from regard.tasks.supervised.predictor import Prediction, Request

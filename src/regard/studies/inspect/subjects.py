@@ -19,7 +19,7 @@ from regard.models.stack import Stack
 from regard.models.text.bodies import Bare, Latents
 from regard.models.text.classifier import Classifier
 from regard.models.text.encoder import Encoder
-from regard.report.inspection import Reading, Tokens
+from regard.report.inspect.findings import Reading, Tokens
 from regard.studies.inspect.decision import POOLING, READING, decision
 from regard.studies.inspect.labels import Names, Numbers, Spelt
 from regard.studies.inspect.passes import Pass, Site, watch

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from regard.errors import RegardError, unknown
-from regard.report.inspection import Tokens
+from regard.report.inspect.findings import Tokens
 
 Word = str | int
 

@@ -4,12 +4,12 @@ import torch
 
 from regard.core.arguments import check_positive
 from regard.errors import RegardError
-from regard.report.gpu import GpuBenchmark
+from regard.report.bench.gpu import GpuBenchmark
+from regard.studies.bench.cases.scans import KINDS
 from regard.studies.bench.gpu.pairwise import Pairs
 from regard.studies.bench.gpu.scans import Recurrence
 from regard.studies.bench.gpu.timing import measure
-from regard.studies.bench.scans import KINDS
-from regard.studies.peers import installed
+from regard.studies.bench.peers import installed
 
 _WIDE, _NARROW, _SHORT = (4, 16, 4096, 128), (4, 16, 4096, 64), (64, 8, 128, 64)
 _CACHE = (8, 32, 8192, 128)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from regard.backends.scans.fla import operations
 from regard.layers.scan import scan
-from regard.studies.bench.scans import Inputs
+from regard.studies.bench.cases.scans import Inputs
 from regard.studies.bench.timing import Contest, Way
 
 _PEERS = {

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regard.backends.dispatch import watch_backends
 from regard.errors import RegardError
-from regard.report.gpu import GpuCase, GpuPeer
+from regard.report.bench.gpu import GpuCase, GpuPeer
 from regard.studies.bench.timing import Contest, Way, in_turns
 
 _TOLERANCE = 3e-2  # Of the norm. Each side rounds to 8 bits several times.

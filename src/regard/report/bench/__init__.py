@@ -1,0 +1,1 @@
+"""What `regard bench` measured: as plain data, as tables for a terminal, and as pages."""

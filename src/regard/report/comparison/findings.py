@@ -1,0 +1,119 @@
+"""What the numbers of a comparison allow us to say about it, and no more."""
+
+import math
+
+from regard.report.comparison.entrants import trained
+from regard.report.comparison.wording import WORDINGS
+from regard.report.formats import interval, listing, score, signed, span
+from regard.results import METRICS, Ahead, Bucket, Difference, Load, Results, Summary
+
+
+def findings(results: Results) -> list[str]:
+    return [_leader(results), *_lengths(results["models"]), *_guessing(results["models"])]
+
+
+def cautions(results: Results) -> list[str]:
+    """Why a score or a difference may mean less than it seems to."""
+    notes = []
+    if trained(results) and min(len(model["seeds"]) for model in results["models"]) == 1:
+        notes.append(
+            "One seed only. Intervals and p-values cover the choice of "
+            f"{WORDINGS[results['task']].items}, not the "
+            "luck of training: another seed may give other scores, or another order."
+        )
+    disputed = sum(seeds_disagree(d, results) for d in results.get("differences", []))
+    if disputed:
+        notes.append(
+            f"The seeds disagree on {disputed} of {len(results['differences'])} differences: the "
+            "model ahead on average is not ahead on every seed. Do not rely on those, even "
+            "where they are significant."
+        )
+    return notes
+
+
+def seed_count(difference: Difference, results: Results) -> int:
+    pair = difference["ahead"], difference["behind"]
+    return min(len(model["seeds"]) for model in results["models"] if model["model"] in pair)
+
+
+def seeds_disagree(difference: Difference, results: Results) -> bool:
+    return 0 < difference["seeds_ahead"] < seed_count(difference, results)
+
+
+def excludes_zero(bucket: Bucket | Load | Ahead) -> bool:
+    return bucket["low"] > 0 or bucket["high"] < 0
+
+
+def ranked_differences(results: Results) -> list[Difference]:
+    """The best model's pairs first, and among them the closest."""
+    metric, pairs = METRICS[results["task"]], results.get("differences", [])
+    merit = {model["model"]: metric.sign * metric.of(model) for model in results["models"]}
+    return sorted(pairs, key=lambda d: (-merit[d["ahead"]], d["ahead"], abs(metric.of(d))))
+
+
+def _leader(results: Results) -> str:
+    models, metric = results["models"], METRICS[results["task"]]
+    best = max(models, key=lambda model: metric.sign * metric.of(model))
+    value, key = score(metric.of(best), metric.key), metric.key
+    figures = f"{value} (95% interval {interval(best['low'], best['high'], key)})"
+    if len(models) == 1:
+        article = "an" if metric.name[0] in "aeiouM" else "a"
+        return f"{best['model']} has {article} {metric.name} of {figures}."
+    merit = f"the {'highest' if metric.sign > 0 else 'lowest'} {metric.name}"
+    tied = [model["model"] for model in models if math.isclose(metric.of(model), metric.of(best))]
+    if len(tied) > 1:
+        return f"{listing(tied)} share {merit}, {value}."
+
+    leads = [d for d in ranked_differences(results) if d["ahead"] == best["model"]]
+    text = f"{best['model']} has {merit}, {figures}."
+    clear = [f"{d['behind']} ({signed(metric.of(d), key)})" for d in leads if d["significant"]]
+    if len(clear) > 3:
+        share = "all" if len(clear) == len(leads) else f"{len(clear)} of the"
+        text += f" Its lead is significant over {share} {len(leads)} other models."
+    elif clear:
+        text += f" Its lead is significant over {listing(clear)}."
+    if close := [d["behind"] for d in leads if not d["significant"]]:
+        text += f" This test set does not separate it from {listing(close, 'or')}."
+    if disputed := [d["behind"] for d in leads if seeds_disagree(d, results)]:
+        text += f" It is not ahead of {listing(disputed, 'or')} on every seed."
+    return text
+
+
+def _guessing(models: list[Summary]) -> list[str]:
+    if not (classes := models[0].get("by_class")):
+        return []
+    commonest = max(classes, key=lambda each: each["count"])
+    share = commonest["count"] / sum(each["count"] for each in classes)
+    text = f"Always giving the commonest test label, {commonest['label']}, scores {share:.3f}."
+    if level := [model["model"] for model in models if model["low"] <= share]:
+        text += f" {listing(level)} {'is' if len(level) == 1 else 'are'} not clearly above that."
+    return [text]
+
+
+def _lengths(models: list[Summary]) -> list[str]:
+    buckets = models[0].get("by_length", [])
+    if len(buckets) < 2:
+        return []
+    ends = [(m["model"], m["by_length"][0], m["by_length"][-1]) for m in models]
+    ends.sort(key=lambda end: end[2]["bleu"] - end[1]["bleu"])
+    # Resampling a handful of sentences gives intervals too narrow to trust.
+    if min(buckets[0]["count"], buckets[-1]["count"]) < 10:
+        return ["The shortest or longest bucket has too few sentences to show an effect of length."]
+    falls, rises, level = [], [], []
+    for name, short, long in ends:
+        change = f"{name} ({short['bleu']:.1f} to {long['bleu']:.1f})"
+        if long["high"] < short["low"]:
+            falls.append(change)
+        elif long["low"] > short["high"]:
+            rises.append(change)
+        else:
+            level.append(name)
+    clauses = [
+        f"{verb} for {listing(names)}"
+        for verb, names in [("falls", falls), ("rises", rises), ("shows no clear change", level)]
+        if names
+    ]
+    return [
+        f"From the shortest sentences ({span(buckets[0])} words) to the longest "
+        f"({span(buckets[-1])}), BLEU {'; it '.join(clauses)}."
+    ]

@@ -1,0 +1,1 @@
+"""What `inspect` finds out: as plain data, as pages, and for a terminal."""

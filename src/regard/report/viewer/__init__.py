@@ -1,5 +1,0 @@
-"""What `inspect` finds, as one HTML file that needs no network."""
-
-from regard.report.viewer.page import render
-
-__all__ = ["render"]

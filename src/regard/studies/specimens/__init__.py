@@ -1,0 +1,1 @@
+"""The small things on which mechanisms and kernels are checked and described."""
