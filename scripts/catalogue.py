@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import regard
-from regard.core.parts import Spec, Storage
+from regard.core.heads import Storage
+from regard.core.parts import Spec
 from regard.report.describe.catalogue import page
 from regard.studies.describe.about import about
 from regard.studies.describe.picture import draw

@@ -8,7 +8,8 @@ import torch
 
 import regard
 from regard.backends.native import library
-from regard.core.parts import Arrangement, Embedded
+from regard.core.arrangement import Arrangement
+from regard.core.positions import Embedded
 
 KERNELS = list(library.KERNELS)
 each_kernel = pytest.mark.parametrize("backend", KERNELS)

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from regard.core.edges import Edges
     from regard.core.losses import extra_losses
     from regard.core.memory import Shared
-    from regard.core.parts import Pattern, Score
+    from regard.core.parts import Pattern
     from regard.core.recurrence import Decay, Features, Update
+    from regard.core.scores import Score
     from regard.core.stages import Bias, Normalizer
     from regard.errors import RegardError, RegardWarning
     from regard.layers.attend import attend
@@ -69,7 +70,7 @@ _HOMES = {
     "Pattern": "core.parts",
     "RegardError": "errors",
     "RegardWarning": "errors",
-    "Score": "core.parts",
+    "Score": "core.scores",
     "Shared": "core.memory",
     "Update": "core.recurrence",
     "attend": "layers.attend",

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import regard
 from regard.backends.dispatch import declines, watch_calls
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.rules import refusal
 from regard.catalog.specs import as_spec
 from regard.parts import Causal, Cross, Full
 from regard.studies.specimens.stack import Stack

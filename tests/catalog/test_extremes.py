@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import regard
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from tests.catalogue import (
     ENTRIES,

@@ -3,7 +3,7 @@ import torch
 
 import regard
 from regard import RegardError
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from tests.harness import LAYER_NAMES, layer_of, qkv
 

@@ -3,7 +3,7 @@
 import pytest
 
 import regard
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from regard.models.architecture import Scale
 from regard.models.names import resolve

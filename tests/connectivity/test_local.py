@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import regard
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from tests.harness import each_backend, equal, layer_of, on, weights_of
 from tests.stepping import equals_plain_score, equals_steps

@@ -1,7 +1,8 @@
 """Which of a model's default parts a spec inherits."""
 
 from regard.catalog import rules
-from regard.core.parts import Embedded, Part, Pattern, Position, Role
+from regard.core.parts import Part, Pattern, Role
+from regard.core.positions import Embedded, Position
 from regard.position.rope import RoPE
 
 

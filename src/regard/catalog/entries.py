@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from regard import parts
 from regard.catalog import rules
-from regard.core.parts import Arrangement, Part
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Part
 
 AXES = ("scoring", "connectivity", "heads", "subquadratic", "position", "implementation", "domain")
 

@@ -1,53 +1,23 @@
-"""Assembles parts into a mechanism."""
+"""A mechanism: the parts of a spec, sorted by the work that they do in a layer."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
-from typing import TypeVar, cast
+from dataclasses import dataclass
 
 from regard.catalog import rules
-from regard.catalog.defaults import inherited
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.circle import Circle
-from regard.core.parts import (
-    Conditioning,
-    Embedded,
-    Heads,
-    Lending,
-    Part,
-    Pattern,
-    Role,
-    Scoring,
-    Spec,
-    Storage,
-    Transform,
-    Widths,
-)
-from regard.core.recurrence import Decay, Features, OfState, Recurrence, Update
-from regard.core.stages import Spreading, Staged
-from regard.domain.grid import with_one_grid
+from regard.core.heads import Heads, Lending, Storage
+from regard.core.parts import Part, Role, Spec, of_kind
+from regard.core.positions import Embedded, Transform
+from regard.core.recurrence import OfState, Recurrence
+from regard.core.scores import Conditioning
+from regard.core.stages import Spreading
 from regard.errors import RegardError
-from regard.heads.cross_layer import CrossLayer
-from regard.heads.multi_head import MultiHead
-from regard.implementation.chunkwise import Chunkwise
 from regard.mixers.pairwise import Pairwise
 from regard.mixers.recurrent import Recurrent
-from regard.scoring.scaled_dot import ScaledDot
-from regard.subquadratic.gated_deltanet import GatedDeltaNet
-from regard.subquadratic.gla import GLA
-from regard.subquadratic.hybrid import Hybrid
-from regard.subquadratic.linear import Linear
 
-P = TypeVar("P")
-_ROLES: dict[str, Role] = {"decoder": Causal(), "encoder": Full(), "cross": Cross()}
-# The layer that a piece of a recurrence goes into if the spec names none. The first match counts.
-_HOSTS: dict[type, Recurrence] = {
-    Update: GatedDeltaNet(),
-    Decay: GLA(),
-    Features: Linear(),
-    Chunkwise: GatedDeltaNet(),
-}
+# The role that a part demands by its `uses`, if it serves only one.
+DEMANDED: dict[str, Role] = {"decoder": Causal(), "encoder": Full(), "cross": Cross()}
 
 
 @dataclass(frozen=True)
@@ -98,28 +68,25 @@ class Mechanism:
     @property
     def lossy(self) -> Storage | None:
         """Of the caches that lose something, the one that does so first."""
-        losing = [s for s in _of_kind(self.parts, Storage) if s.exact_for() is not None]
+        losing = [s for s in of_kind(self.parts, Storage) if s.exact_for() is not None]
         return min(losing, key=lambda storage: storage.exact_for() or 0, default=None)
 
     @property
     def keys_are_queries(self) -> bool:
-        return any(part.keys_are_queries() for part in _of_kind(self.spec.parts, Lending))
+        return any(part.keys_are_queries() for part in of_kind(self.spec.parts, Lending))
 
     def borrows(self, depth: int) -> bool | None:
         """Whether the layer at this depth reads an earlier one's keys; None if no layer does."""
         if self.turns is not None:
             mechanism, depth = self.turns.at(depth)
             return mechanism.borrows(depth)
-        answers = (part.borrows(depth) for part in _of_kind(self.spec.parts, Lending))
+        answers = (part.borrows(depth) for part in of_kind(self.spec.parts, Lending))
         return next((answer for answer in answers if answer is not None), None)
 
     def roles(self) -> list[str]:
         """The names of the roles in which every part can serve."""
         common = set.intersection(*map(rules.roles, self.spec.parts))
-        return [role.name for role in _ROLES.values() if role.name in common]
-
-    def sized(self, widths: Widths) -> "Mechanism":
-        return assemble(self.spec.sized(widths))
+        return [role.name for role in DEMANDED.values() if role.name in common]
 
     def longest(self) -> int | None:
         """The longest sequence that every part takes, if some part sets a limit."""
@@ -141,7 +108,7 @@ class Mechanism:
             raise RegardError(
                 f"The spec says {self.role}, which conflicts with causal={causal}. Drop one."
             )
-        reason = refusal(self.spec, Causal() if causal else Full())
+        reason = rules.refusal(self.spec, Causal() if causal else Full())
         raise RegardError(f"{reason} Leave out causal={causal}.")
 
     def check_cross(self, placed: bool = False) -> None:
@@ -176,138 +143,6 @@ class Turns:
         return (self.second, rounds) if turn == self.every - 1 else (self.first, depth - rounds)
 
 
-def assemble(spec: Spec, default: Spec | None = None) -> Mechanism:
-    """The parts of `spec`, then those of `default` on the axes that it leaves open."""
-    rules.check_no_arrangement(spec.parts)
-    parts = list(with_one_grid(spec).parts)
-    if hybrid := _first(_of_kind(parts, Hybrid)):
-        parts.remove(hybrid)
-        return _alternate(hybrid, parts, default)
-    rules.check(parts)
-    if not _of_kind(parts, Recurrence):
-        parts += [host for kind, host in _HOSTS.items() if _of_kind(parts, kind)][:1]
-    if default is not None:
-        parts += inherited(parts, default.parts)
-    for named in parts:  # The list grows, so an implied part brings its own.
-        for part in named.implies():
-            if not any(rules.conflict(part, other) for other in parts):
-                parts.append(part)
-    for part in [ScaledDot(), MultiHead()]:
-        if all(part.slot != other.slot for other in parts):
-            parts.append(part)
-    rules.check(parts)
-
-    (score,), (heads,) = _of_kind(parts, Scoring), _of_kind(parts, Heads)
-    rest = [part for part in parts if part is not score and part is not heads]
-    patterns, transforms = _of_kind(parts, Pattern), _of_kind(parts, Transform)
-    return Mechanism(
-        Spec((score, heads, *rest)),
-        heads,
-        _of_kind(parts, Conditioning),
-        transforms,
-        _mixer(score, parts),
-        _demanded(parts),
-        _first(_of_kind(parts, Embedded)),
-        max([0, *(pattern.prefix() for pattern in patterns)]),
-        bool(patterns or transforms or _of_kind(parts, Staged) or heads.needs_positions),
-        _first(_of_kind(parts, Spreading)),
-    )
-
-
-def _mixer(score: Scoring, parts: Sequence[Part]) -> Pairwise | Recurrent:
-    staged = tuple(sorted(_of_kind(parts, Staged), key=lambda part: part.order))
-    if not isinstance(score, Recurrence):
-        return Pairwise(score, _of_kind(parts, Pattern), staged, _first(_of_kind(parts, Storage)))
-    chunkwise = _first(_of_kind(parts, Chunkwise))
-    return Recurrent(
-        score,
-        _first(_of_kind(parts, Features)),
-        _first(_of_kind(parts, Decay)),
-        _first(_of_kind(parts, Update)),
-        _of_kind(parts, Transform),
-        staged,
-        chunkwise.size if chunkwise else None,
-    )
-
-
-def _alternate(hybrid: Hybrid, beside: list[Part], default: Spec | None) -> Mechanism:
-    """Each of a hybrid's specs takes the parts beside it that it can, and then the defaults."""
-    rules.check([hybrid, *(p for p in beside if isinstance(p, Role | Hybrid))])
-    mixed = not all(map(_knows_order, hybrid.specs))
-    reasons = [[_objection(spec, part, mixed) for part in beside] for spec in hybrid.specs]
-    for part, *objections in zip(beside, *reasons, strict=True):
-        if all(objections):
-            raise RegardError(
-                f"Neither spec of hybrid can take {part.name}. {' '.join(map(str, objections))} "
-                "Leave it out, or name two specs: hybrid(first, second)."
-            )
-    taken = [compress(beside, [no is None for no in objections]) for objections in reasons]
-    first, second = (
-        assemble(spec + Spec(tuple(parts)), default)
-        for spec, parts in zip(hybrid.specs, taken, strict=True)
-    )
-    if all(_of_kind(each.parts, CrossLayer) for each in (first, second)):
-        raise RegardError("Only one spec of hybrid can have cross-layer: a stack lends one cache.")
-    if first.spreading != second.spreading:
-        raise RegardError(
-            f"Only one spec of hybrid has {first.spreading or second.spreading}, which gives every "
-            "layer a share of the sequence, and the other would read that as a whole one. "
-            "Leave it out, or name two specs that both take it."
-        )
-
-    # What concerns the whole stack stands beside the hybrid.
-    both = dict.fromkeys(first.spec.parts + second.spec.parts)
-    common = [part for kind in (Embedded, Role) for part in both if isinstance(part, kind)]
-    own = [Spec(tuple(p for p in m.spec.parts if p not in common)) for m in (first, second)]
-    parts = [replace(hybrid, first=own[0], second=own[1]), *common]
-    rules.check(parts)
-    return replace(
-        first,
-        spec=Spec(tuple(parts)),
-        role=_demanded(parts),
-        embedded=_first(_of_kind(parts, Embedded)),
-        prefix=max(first.prefix, second.prefix),
-        turns=Turns(first, second, hybrid.every),
-    )
-
-
-def _knows_order(spec: Spec) -> bool:
-    return any(part.knows_order for part in spec.parts)
-
-
-def _objection(spec: Spec, part: Part, mixed: bool) -> str | None:
-    """In a `mixed` hybrid, rotations and head layouts are meant for the layers that keep keys."""
-    if mixed and isinstance(part, Transform | Heads) and _knows_order(spec):
-        return f"{spec.parts[0].name} keeps a state, and takes {part.name} only inside the hybrid."
-    try:
-        assemble(spec + part)
-    except RegardError as error:
-        return str(error).removesuffix(" Keep one.")
-    return None
-
-
 def _perhaps_implied(part: Part) -> tuple[bool, ...]:
     """An order in which to blame parts, so that none is blamed that the spec only implies."""
     return isinstance(part, Heads), not isinstance(part, OfState), isinstance(part, Recurrence)
-
-
-def _demanded(parts: Sequence[Part]) -> Role | None:
-    return _first([_ROLES[part.uses] for part in parts if part.uses in _ROLES])
-
-
-def refusal(spec: Spec, role: Role) -> str | None:
-    """Why the spec cannot serve in this role, if so."""
-    rules.check_no_arrangement(spec.parts)
-    for part in spec.parts:
-        if part != role and (reason := rules.conflict(part, role)):
-            return f"{part.name} and {role.name} cannot combine: {reason}."
-    return None
-
-
-def _first(items: Sequence[P]) -> P | None:
-    return items[0] if items else None
-
-
-def _of_kind(parts: Sequence[Part], kind: Callable[..., P]) -> tuple[P, ...]:
-    """`kind` is a class. Type checkers take no abstract class for a `type[P]`."""
-    return tuple(cast(P, part) for part in parts if isinstance(part, cast(type, kind)))

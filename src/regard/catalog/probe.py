@@ -7,8 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from regard.core.parts import Part, Pattern, Score
+from regard.core.parts import Part, Pattern
 from regard.core.recurrence import Decay, Features, Update
+from regard.core.scores import Score
 from regard.core.stages import Bias, Normalizer
 from regard.errors import RegardError
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from regard.core.parts import ROLES, Arrangement, Part, Pattern, Position
+from regard.core.arrangement import Arrangement
+from regard.core.parts import ROLES, Part, Pattern, Role, Spec
+from regard.core.positions import Position
 from regard.errors import RegardError
 from regard.position.none import NoPosition
 
@@ -57,3 +59,12 @@ def _objection(part: Part, other: Part) -> str | None:
 def roles(part: Part) -> set[str]:
     """The names of the roles in which the part can serve."""
     return ROLES[part.uses]
+
+
+def refusal(spec: Spec, role: Role) -> str | None:
+    """Why the spec cannot serve in this role, if so."""
+    check_no_arrangement(spec.parts)
+    for part in spec.parts:
+        if part != role and (reason := conflict(part, role)):
+            return f"{part.name} and {role.name} cannot combine: {reason}."
+    return None

@@ -11,9 +11,11 @@ from torch.nn.functional import pad
 from regard.connectivity.choosing import Choosing, count_keys, only_keys, own_keys, take
 from regard.core.arguments import check_count
 from regard.core.call import Call
+from regard.core.heads import Heads, Lending
 from regard.core.merge import attend_together
-from regard.core.parts import Heads, Lending, Part, Scoring
+from regard.core.parts import Part
 from regard.core.place import Place
+from regard.core.scores import Scoring
 from regard.core.sight import Sight
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.errors import RegardError

@@ -1,18 +1,14 @@
-"""What a part is, and what each kind of part must provide.
+"""What a part is, how parts join into a spec, and the kinds that say who may see whom.
 
 A part is a frozen value. One that has weights builds a module, which the layer owns.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self, TypeVar, cast
 
-from torch import Tensor, nn
-
-from regard.core.forms import Form, Pairs
-from regard.core.memory import SelfCache
-from regard.core.place import Place
+from torch import Tensor
 
 # all: self- or cross-attention.  self: within one sequence, causal or not.
 # decoder: causal only.  encoder: in both directions only.  cross: between two sequences only.
@@ -26,6 +22,7 @@ ROLES: dict[Uses, set[str]] = {
     "cross": {"cross"},
     "noncausal": {"full", "cross"},
 }
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -130,62 +127,6 @@ def word(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-class Scorer(ABC):
-    """A score, as maps of single queries and keys and a form that joins the two.
-
-    Keys are mapped before they are cached, so a decoder maps each source state once.
-    """
-
-    def query(self, q: Tensor) -> Tensor:
-        return q
-
-    def key(self, k: Tensor) -> Tensor:
-        return k
-
-    def key_at(self, k: Tensor, place: Place) -> Tensor:
-        """What a layer calls, so that a score may also read where its keys stand."""
-        return self.key(k)
-
-    @abstractmethod
-    def form(self, dim: int) -> Form:
-        """The form for heads whose queries were this wide before they were mapped."""
-
-
-class Scoring(Part, ABC):
-    axis = "scoring"
-    slot = "score"
-    # Whether a recurrent decoder asks with its state before the step, rather than after it.
-    asks_before_step: ClassVar[bool] = False
-
-    @abstractmethod
-    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
-        """A scorer for heads of these widths: a module, if the score has weights."""
-
-    def mapped_width(self, query_dim: int) -> int:
-        """How wide queries and keys are once the scorer has mapped them."""
-        return query_dim
-
-
-class Weightless(Scoring, Scorer, ABC):
-    """A score with nothing to learn is its own scorer."""
-
-    def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Self:
-        return self
-
-
-class Score(Weightless, ABC):
-    """A score of your own: any function of a query and a key."""
-
-    own_channels = "it may be any function of them"
-
-    @abstractmethod
-    def __call__(self, q: Tensor, k: Tensor) -> Tensor:
-        """From [batch, head, query, dim] and [batch, head, key, dim] to each pair's score."""
-
-    def form(self, dim: int) -> Form:
-        return Pairs(self)
-
-
 class Pattern(Part, ABC):
     """Which keys a query may see, by their positions in one sequence.
 
@@ -227,133 +168,6 @@ class Role(Part):
     slot = "role"
 
 
-class Projections(nn.Module, ABC):
-    """From [batch, time, dim] to [batch, head, time, head_dim], and back."""
-
-    heads: int
-    kv_heads: int
-    query_dim: int
-    key_dim: int
-    value_dim: int
-    output_dim: int
-
-    @abstractmethod
-    def queries(self, x: Tensor, place: Place) -> Tensor: ...
-
-    @abstractmethod
-    def keys_and_values(self, x: Tensor, place: Place) -> tuple[Tensor, Tensor]:
-        """Values that are the keys, or a view of their first channels, are cached once."""
-
-    @abstractmethod
-    def merge(self, mixed: Tensor) -> Tensor: ...
-
-
-class Heads(Part, ABC):
-    axis = "heads"
-    slot: ClassVar[str | None] = "head layout"
-    needs_positions: ClassVar[bool] = False
-
-    def named_kv_heads(self) -> int | None:
-        """How many KV heads the part asks for, if it says."""
-        return None
-
-    def named_head_dim(self) -> int | None:
-        """How wide a head is to be, if the part says."""
-        return None
-
-    @abstractmethod
-    def build(self, widths: Widths) -> Projections: ...
-
-
-class Lending(Part, ABC):
-    """Takes keys or values from elsewhere than the layer's own projections."""
-
-    def keys_are_queries(self) -> bool:
-        return False
-
-    def borrows(self, depth: int) -> bool | None:
-        """Whether this layer of a stack reads an earlier one's keys and values; None if none do."""
-        return None
-
-
-class Storage(Part, ABC):
-    """How a cache keeps its keys and values."""
-
-    axis = "heads"
-    slot: ClassVar[str | None] = "cache"
-
-    def needs_layer(self) -> str | None:
-        return "describes a layer's cache"
-
-    @abstractmethod
-    def new_cache(self, horizon: int | None, pinned: int) -> SelfCache:
-        """No query needs more than the `horizon` latest keys and the `pinned` first."""
-
-    def exact_for(self) -> int | None:
-        """If the cache is lossy: the most tokens for which cached steps still equal one pass."""
-        return None
-
-    def tolerance(self) -> float:
-        """If the cache rounds: its step, for numbers from -1 to 1. By default, that of two bits."""
-        return 2 / 3
-
-
-class Arrangement(Part):
-    """What a model builds around its layers: how its units are cut, gated or pooled."""
-
-    axis = "domain"
-    uses: ClassVar[Uses] = "encoder"
-    does: ClassVar[str]  # What it does, to follow its name in a sentence.
-    model: ClassVar[str]  # An architecture that has a place for it.
-    module: ClassVar[str]  # Its class in `regard.nn`.
-
-    @property
-    def example(self) -> str:
-        """The name of a model that has it."""
-        return self.name if self.model == self.name else f"{self.model}:{self.name}"
-
-
-class Position(Part):
-    axis = "position"
-
-
-class Transform(Position, ABC):
-    """A position scheme that acts on queries and keys."""
-
-    slot = "rotation"
-    uses: ClassVar[Uses] = "self"
-
-    @abstractmethod
-    def __call__(self, x: Tensor, place: Place) -> Tensor:
-        """`x` is [batch, head, time, dim]."""
-
-
-class Conditioning(Part, ABC):
-    """Maps queries and keys before the score's own maps, and before any rotation."""
-
-    axis = "scoring"
-
-    def needs_layer(self) -> str | None:
-        return "has weights"
-
-    @abstractmethod
-    def build(self, query_dim: int, key_dim: int) -> tuple[nn.Module, nn.Module]:
-        """The maps of the queries and of the keys."""
-
-
-class Embedded(Position, ABC):
-    """A position scheme that a model adds to its embeddings."""
-
-    slot = "position embedding"
-
-    @property
-    def limit(self) -> int | None:
-        """The number of positions that the scheme has, if that is finite."""
-        return None
-
-    def longest(self) -> int | None:
-        return self.limit
-
-    @abstractmethod
-    def build(self, dim: int) -> nn.Module:
-        """A module from positions, [...], to vectors, [..., dim]."""
+def of_kind(parts: Sequence[Part], kind: Callable[..., P]) -> tuple[P, ...]:
+    """`kind` is a class. Type checkers take no abstract class for a `type[P]`."""
+    return tuple(cast(P, part) for part in parts if isinstance(part, cast(type, kind)))

@@ -8,21 +8,10 @@ from typing import ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from regard.core.forms import Dot
-from regard.core.parts import (
-    Conditioning,
-    Heads,
-    Lending,
-    Part,
-    Pattern,
-    Position,
-    Projections,
-    Role,
-    Scoring,
-    Storage,
-    Uses,
-    Weightless,
-    Widths,
-)
+from regard.core.heads import Heads, Lending, Projections, Storage
+from regard.core.parts import Part, Pattern, Role, Uses, Widths
+from regard.core.positions import Position
+from regard.core.scores import Conditioning, Scoring, Weightless
 from regard.core.stages import Order, Staged
 
 ONE_STATE = "one state serves every query, so only causality, padding and packing can hide a key"

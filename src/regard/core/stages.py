@@ -15,9 +15,12 @@ from torch import Tensor, nn
 from regard.core.call import Call
 from regard.core.circle import Circle
 from regard.core.edges import EdgeWeights
+from regard.core.heads import Heads, Projections
 from regard.core.memory import Cache, Memory
-from regard.core.parts import Heads, Part, Position, Projections, Scoring, Uses, Widths
+from regard.core.parts import Part, Uses, Widths
 from regard.core.place import Place
+from regard.core.positions import Position
+from regard.core.scores import Scoring
 from regard.core.tile import Tile
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.arguments import check_count
-from regard.core.parts import Arrangement
+from regard.core.arrangement import Arrangement
 from regard.domain.grid import check_odd
 
 

@@ -8,8 +8,11 @@ from torch import Tensor, nn
 
 from regard.backends.int8 import Int8Linear
 from regard.core.forms import Leaky
-from regard.core.parts import Conditioning, Part, Projections, Scorer, Transform
+from regard.core.heads import Projections
+from regard.core.parts import Part
 from regard.core.place import Place
+from regard.core.positions import Transform
+from regard.core.scores import Conditioning, Scorer
 from regard.domain.graph_layer import GraphProjections, Layout, Looped, glorot
 from regard.heads.split import split_heads
 

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from regard.backends.linear import Linear
 from regard.core.arguments import check_choice, check_count, check_finite, check_fraction
 from regard.core.call import Call
-from regard.core.parts import Heads, Lending, Part, Projections, Uses, Widths
+from regard.core.heads import Heads, Lending, Projections
+from regard.core.parts import Part, Uses, Widths
 from regard.core.stages import Attend, Mixed, Scene, Site, Stage, WholeLayer
 from regard.errors import RegardError
 from regard.heads.grouped_query import GroupedQuery, MultiQuery

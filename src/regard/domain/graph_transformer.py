@@ -6,8 +6,9 @@ from typing import final
 from torch import Tensor, nn
 
 from regard.core.call import Call
-from regard.core.parts import Projections, Scorer
+from regard.core.heads import Projections
 from regard.core.place import Place
+from regard.core.scores import Scorer
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage
 from regard.domain.graph_layer import GraphLayer, GraphProjections, Layout
 from regard.heads.split import split_heads

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.arguments import check_count
-from regard.core.parts import Lending, Part
+from regard.core.heads import Lending
+from regard.core.parts import Part
 
 
 @final

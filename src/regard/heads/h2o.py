@@ -12,8 +12,9 @@ from regard.cache.rolling import RollingCache
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.dropout import Dropout
+from regard.core.heads import Storage
 from regard.core.memory import SelfCache
-from regard.core.parts import Part, Storage, Uses
+from regard.core.parts import Part, Uses
 from regard.core.sight import Sight
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.tile import Tile

@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from regard.backends.linear import Linear
 from regard.core.arguments import check_count
 from regard.core.call import Call
-from regard.core.parts import Heads, Part, Projections, Spec, Transform, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Part, Spec, Widths
 from regard.core.place import Place
+from regard.core.positions import Transform
 from regard.core.stages import Attend, Mixed, Scene, Stage
 from regard.errors import RegardError
 from regard.heads.split import head_width, merge_heads, split_heads

@@ -3,7 +3,8 @@
 from torch import Tensor
 
 from regard.backends.linear import Linear
-from regard.core.parts import Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Widths
 from regard.core.place import Place
 from regard.heads.split import head_width, merge_heads, split_heads
 

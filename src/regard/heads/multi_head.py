@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.arguments import check_count
-from regard.core.parts import Heads, Projections, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Widths
 from regard.heads.linear import LinearProjections
 
 

@@ -11,7 +11,8 @@ from regard.core.call import Call
 from regard.core.counted import highest
 from regard.core.forms import Logistic, Pairs
 from regard.core.merge import attend_together
-from regard.core.parts import Embedded, Part, Pattern, Uses
+from regard.core.parts import Part, Pattern, Uses
+from regard.core.positions import Embedded
 from regard.core.sight import POSITIONS
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.terms import Term

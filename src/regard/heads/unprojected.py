@@ -6,7 +6,8 @@ from typing import final
 from torch import Tensor
 
 from regard.core.arguments import check_count
-from regard.core.parts import Heads, Projections, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Widths
 from regard.core.place import Place
 from regard.heads.split import head_width, merge_heads, split_heads
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.arguments import check_count
-from regard.core.parts import Part, Scoring
+from regard.core.parts import Part
 from regard.core.recurrence import OfState, Update
+from regard.core.scores import Scoring
 
 
 @final

@@ -5,9 +5,9 @@ from typing import final
 
 from regard.cache.paged import PagedCache
 from regard.core.arguments import check_count
+from regard.core.heads import Storage
 from regard.core.memory import SelfCache
 from regard.core.packed import PAGE
-from regard.core.parts import Storage
 
 
 @final

@@ -10,7 +10,8 @@ from torch import distributed as dist
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.circle import Circle, processes
-from regard.core.parts import Part, Storage
+from regard.core.heads import Storage
+from regard.core.parts import Part
 from regard.core.stages import Attend, Mixed, Order, Scene, Spreading, Stage, Staged, WholeLayer
 from regard.errors import RegardError
 from regard.implementation.circulation import circulate

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from regard.backends import dispatch
-from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_finite, check_fraction
 from regard.core.call import Call

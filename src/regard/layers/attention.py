@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.cache.source import SourceCache
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble_for
 from regard.catalog.specs import SpecLike, as_spec
 from regard.connectivity.roles import Cross
 from regard.core.arguments import check_count, check_fraction
@@ -53,7 +53,7 @@ class Attention(nn.Module):
         check_fraction("Attention", dropout=dropout)
         self.dim, self.context_dim = dim, context_dim or dim
         widths = Widths(dim, self.context_dim, heads, bias)
-        whole = assemble(as_spec(spec)).sized(widths)
+        whole = assemble_for(as_spec(spec), widths)
         whole.check_no_embedding()
         self.causal, self.dropout = whole.is_causal(causal), dropout
         if self.causal and self.context_dim != dim:

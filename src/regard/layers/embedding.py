@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from regard.core.counted import count
-from regard.core.parts import Embedded
+from regard.core.positions import Embedded
 from regard.layers.dropout import Dropout
 
 

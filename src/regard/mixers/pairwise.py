@@ -12,8 +12,10 @@ from regard.backends import by_degree, dispatch, reference, tiled
 from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
 from regard.core.call import Call
+from regard.core.heads import Heads, Projections, Storage
 from regard.core.memory import SelfCache
-from regard.core.parts import Heads, Pattern, Projections, Scoring, Storage, Widths
+from regard.core.parts import Pattern, Widths
+from regard.core.scores import Scoring
 from regard.core.stages import Mixed, Order, Scene, Site, Stage, Staged, WholeLayer
 from regard.errors import RegardError
 

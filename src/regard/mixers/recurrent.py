@@ -11,9 +11,11 @@ from torch import Tensor, nn
 from regard.backends.norms import unit_length
 from regard.cache.state import StateCache
 from regard.core.call import Call
+from regard.core.heads import Heads, Projections, Storage
 from regard.core.memory import SelfCache
-from regard.core.parts import Heads, Pattern, Projections, Storage, Transform, Widths
+from regard.core.parts import Pattern, Widths
 from regard.core.place import Place
+from regard.core.positions import Transform
 from regard.core.precision import widened, without_autocast
 from regard.core.recurrence import ONE_STATE, Decay, Decayed, Features, Recurrence, Update
 from regard.core.scan import Scan, carried, spread

@@ -9,7 +9,9 @@ from typing import Any, Self, final
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import Mechanism, assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Causal
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
 from regard.core.host import moved

@@ -8,10 +8,11 @@ from typing import Self, final
 import torch
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.connectivity.roles import Cross
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Embedded, Spec
+from regard.core.parts import Spec
+from regard.core.positions import Embedded
 from regard.errors import RegardError, warn
 from regard.heads.split import head_width
 from regard.heads.unprojected import Unprojected

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.core.memory import Cache, Shared
-from regard.core.parts import Embedded, Role, Spec
+from regard.core.parts import Role, Spec
+from regard.core.positions import Embedded
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import head_width
 from regard.layers.attention import Attention

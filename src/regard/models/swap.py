@@ -5,9 +5,12 @@ from dataclasses import replace
 import torch
 
 from regard.catalog import rules
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Cross
-from regard.core.parts import Arrangement, Embedded, Role, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Role, Spec
+from regard.core.positions import Embedded
 from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture, Scale, without
 from regard.subquadratic.hybrid import in_stack

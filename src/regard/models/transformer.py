@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.cache.source import SourceCache
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Causal, Cross, Full
 from regard.core.arguments import check_choice, check_count, check_fraction
 from regard.core.parts import Role, Spec

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
 from regard.core.parts import Spec

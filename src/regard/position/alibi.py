@@ -8,7 +8,7 @@ from torch import Tensor
 from regard.core.arguments import check_positive
 from regard.core.call import Call
 from regard.core.host import sent
-from regard.core.parts import Position
+from regard.core.positions import Position
 from regard.core.precision import widened
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.terms import Slopes

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.forms import Dot
-from regard.core.parts import Position
+from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
 from regard.heads.split import split_heads

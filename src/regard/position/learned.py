@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_count
 from regard.core.counted import highest
-from regard.core.parts import Embedded
+from regard.core.positions import Embedded
 from regard.errors import RegardError
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.parts import Position
+from regard.core.positions import Position
 
 
 @final

@@ -6,8 +6,8 @@ from typing import final
 import torch
 from torch import Tensor
 
-from regard.core.parts import Transform
 from regard.core.place import Place
+from regard.core.positions import Transform
 from regard.position.angles import frequencies
 from regard.position.rotation import (
     Layout,

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from regard.core.arguments import check_choice, check_count, check_positive
-from regard.core.parts import Transform
 from regard.core.place import Place
+from regard.core.positions import Transform
 from regard.errors import RegardError
 from regard.position.angles import angles
 from regard.position.rotation import rotate

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_choice, check_count
 from regard.core.call import Call, Edit
-from regard.core.parts import Part, Position
+from regard.core.parts import Part
+from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
 from regard.core.tile import Tile

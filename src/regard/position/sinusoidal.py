@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_positive
-from regard.core.parts import Embedded
+from regard.core.positions import Embedded
 from regard.position.angles import angles
 
 

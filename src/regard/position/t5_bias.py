@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from regard.backends.native.decode import is_traced
 from regard.core.arguments import check_count
 from regard.core.call import Call
-from regard.core.parts import Position
+from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
 from regard.errors import RegardError

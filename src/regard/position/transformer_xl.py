@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.call import Call
-from regard.core.parts import Position
+from regard.core.positions import Position
 from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import Product

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from regard.core.parts import Heads, Transform
+from regard.core.heads import Heads
+from regard.core.positions import Transform
 from regard.heads.grouped_query import GroupedQuery
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation

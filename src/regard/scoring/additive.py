@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_count
 from regard.core.forms import Additive
-from regard.core.parts import Part, Scorer, Scoring
+from regard.core.parts import Part
+from regard.core.scores import Scorer, Scoring
 from regard.heads.unprojected import Unprojected
 from regard.scoring.per_head import per_head, per_head_weights
 

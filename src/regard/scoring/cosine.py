@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from regard.core.arguments import check_choice, check_positive
 from regard.core.forms import Dot
-from regard.core.parts import Scorer, Scoring
 from regard.core.precision import widened
+from regard.core.scores import Scorer, Scoring
 
 
 @final

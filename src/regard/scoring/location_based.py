@@ -9,8 +9,10 @@ from torch import Tensor, nn
 from regard.core.arguments import check_count
 from regard.core.counted import known
 from regard.core.forms import Dot
-from regard.core.parts import Conditioning, Heads, Part, Scorer, Scoring
+from regard.core.heads import Heads
+from regard.core.parts import Part
 from regard.core.place import Place
+from regard.core.scores import Conditioning, Scorer, Scoring
 from regard.errors import RegardError
 from regard.heads.split import split_heads
 from regard.heads.unprojected import Unprojected

@@ -10,7 +10,8 @@ from typing import final
 from torch import Tensor, nn
 
 from regard.core.forms import Dot
-from regard.core.parts import Part, Scorer, Scoring, Weightless
+from regard.core.parts import Part
+from regard.core.scores import Scorer, Scoring, Weightless
 from regard.heads.unprojected import Unprojected
 from regard.scoring.per_head import per_head, per_head_weights
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.core.forms import Dot
-from regard.core.parts import Part, Weightless
+from regard.core.parts import Part
+from regard.core.scores import Weightless
 from regard.heads.unprojected import Unprojected
 
 

@@ -6,7 +6,8 @@ from typing import final
 from torch import nn
 
 from regard.core.arguments import check_positive
-from regard.core.parts import Conditioning, Part
+from regard.core.parts import Part
+from regard.core.scores import Conditioning
 from regard.scoring.cosine import Cosine
 from regard.scoring.rms import RMSNorm
 

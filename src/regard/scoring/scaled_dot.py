@@ -5,7 +5,7 @@ from typing import final
 
 from regard.core.arguments import check_positive
 from regard.core.forms import Dot
-from regard.core.parts import Weightless
+from regard.core.scores import Weightless
 
 
 @final

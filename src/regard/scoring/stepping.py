@@ -17,8 +17,9 @@ from torch.utils.checkpoint import checkpoint
 from regard.backends import dispatch, reference
 from regard.core.call import Call, Edit
 from regard.core.losses import report_loss
-from regard.core.parts import Part, Scoring, Uses
+from regard.core.parts import Part, Uses
 from regard.core.precision import widened
+from regard.core.scores import Scoring
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Staged, Weighted
 from regard.core.tile import Tile
 from regard.scoring.additive import Bahdanau, LuongConcat

@@ -11,7 +11,9 @@ from torch import Tensor
 from regard.backends import reference
 from regard.connectivity.choosing import take
 from regard.core.call import Call
-from regard.core.parts import Part, Pattern, Position, Storage
+from regard.core.heads import Storage
+from regard.core.parts import Part, Pattern
+from regard.core.positions import Position
 from regard.core.sight import Sight
 from regard.core.stages import Attend, Mixed, Order, Staged
 from regard.errors import RegardError

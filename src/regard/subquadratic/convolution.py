@@ -8,8 +8,10 @@ from torch import Tensor, nn
 
 from regard.backends.convolution import convolve
 from regard.core.arguments import check_count, check_positive
-from regard.core.parts import Conditioning, Part, Projections
+from regard.core.heads import Projections
+from regard.core.parts import Part
 from regard.core.place import Place
+from regard.core.scores import Conditioning
 from regard.heads.split import merge_heads, split_heads
 from regard.subquadratic.projections import Decoder, StateProjections
 

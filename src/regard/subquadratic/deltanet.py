@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.parts import Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Widths
 from regard.core.recurrence import Design
 from regard.subquadratic.convolution import Convolving
 from regard.subquadratic.gates import GatedNorm

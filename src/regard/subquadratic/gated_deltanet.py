@@ -6,7 +6,8 @@ from typing import final
 from torch import nn
 
 from regard.core.arguments import check_count
-from regard.core.parts import Heads, Part, Projections, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Part, Widths
 from regard.core.recurrence import Design
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import check_groups

@@ -6,7 +6,8 @@ from typing import final
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count, check_positive
-from regard.core.parts import Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Widths
 from regard.core.precision import widened
 from regard.core.recurrence import Decayed, Design
 from regard.heads.split import split_heads

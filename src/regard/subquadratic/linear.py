@@ -6,7 +6,8 @@ from typing import final
 import torch
 from torch import Tensor
 
-from regard.core.parts import Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Widths
 from regard.core.recurrence import Design, Recurrence
 
 

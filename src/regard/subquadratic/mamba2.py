@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from regard.backends.norms import gated_rms
 from regard.core.arguments import check_count
-from regard.core.parts import Heads, Part, Projections, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Part, Widths
 from regard.core.recurrence import Design
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import check_groups, merge_heads, split_heads

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
-from regard.core.parts import Part, Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Part, Widths
 from regard.core.recurrence import Design, Features, Recurrence
 
 

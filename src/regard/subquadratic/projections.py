@@ -7,7 +7,8 @@ from typing import ClassVar, Self
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
-from regard.core.parts import Heads, Part, Projections, Uses, Widths
+from regard.core.heads import Heads, Projections
+from regard.core.parts import Part, Uses, Widths
 from regard.core.place import Place
 from regard.core.recurrence import Recurrence
 from regard.heads.split import head_width, merge_heads, split_heads

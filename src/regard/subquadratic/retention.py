@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_positive
-from regard.core.parts import Part, Projections, Widths
+from regard.core.heads import Projections
+from regard.core.parts import Part, Widths
 from regard.core.precision import widened
 from regard.core.recurrence import Decayed, Design
 from regard.position.rope import RoPE

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import nn
 
-from regard.core.parts import Storage
+from regard.core.heads import Storage
 from regard.layers.attention import Attention
 
 

@@ -8,11 +8,13 @@ from regard.backends import reference, sdpa
 from regard.cache.growing import GrowingCache
 from regard.cache.rolling import RollingCache
 from regard.cache.source import SourceCache
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from regard.core.dropout import Dropout
+from regard.core.heads import Storage
 from regard.core.memory import Memory
-from regard.core.parts import Embedded, Pattern, Storage, Transform
+from regard.core.parts import Pattern
+from regard.core.positions import Embedded, Transform
 from regard.parts import Causal, Cross, CrossLayer, Full, PrefixLM
 from regard.studies.conformance import TOLERANCE, check, sizes
 from regard.studies.specimens.graphs import is_for_graphs

@@ -7,7 +7,7 @@ import torch
 import regard
 from regard.cache.rolling import RollingCache
 from regard.catalog.specs import as_spec
-from regard.core.parts import Storage
+from regard.core.heads import Storage
 from regard.report.describe.catalogue import drawing
 from regard.studies.describe.picture import CELLS, draw
 

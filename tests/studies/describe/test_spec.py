@@ -3,7 +3,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import regard
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from regard.report.describe.description import description
 from regard.studies.describe.spec import describe_spec

@@ -9,11 +9,14 @@ from typing import Self, final
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_count
+from regard.core.arrangement import Arrangement
 from regard.core.edges import Edges
-from regard.core.parts import Arrangement, Part, Pattern, Position, Spec
+from regard.core.parts import Part, Pattern, Spec
+from regard.core.positions import Position
 from regard.domain.gat import GAT
 from regard.domain.graph_layer import GraphLayer, Looped
 from regard.domain.graphormer import Graphormer

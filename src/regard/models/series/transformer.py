@@ -6,10 +6,12 @@ from typing import Self, final
 import torch
 from torch import Tensor
 
-from regard.catalog.mechanism import assemble, refusal
+from regard.catalog.assembly import assemble
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Causal, Full
 from regard.core.arguments import check_count
-from regard.core.parts import Arrangement, Role, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Role, Spec
 from regard.domain.patchtst import PatchTST
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead

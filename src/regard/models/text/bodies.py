@@ -2,9 +2,10 @@
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.core.memory import Shared
-from regard.core.parts import Embedded, Spec
+from regard.core.parts import Spec
+from regard.core.positions import Embedded
 from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding
 from regard.models.architecture import without

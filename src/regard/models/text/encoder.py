@@ -8,10 +8,11 @@ from typing import Any, Literal, Self, final, get_args
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import refusal
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Arrangement, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec
 from regard.domain.grid import check_no_grid
 from regard.domain.perceiver import Perceiver
 from regard.domain.set_pooling import SetPooling

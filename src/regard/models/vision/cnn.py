@@ -8,7 +8,8 @@ import torch
 
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Embedded, Role, Spec
+from regard.core.parts import Role, Spec
+from regard.core.positions import Embedded
 from regard.domain.cbam import CBAM
 from regard.domain.grid import on_grid, spell_grid
 from regard.domain.non_local import NonLocal

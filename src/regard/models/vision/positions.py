@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from regard.core.parts import Embedded
+from regard.core.positions import Embedded
 from regard.domain.grid import Grid
 from regard.position.learned import Learned
 

@@ -7,7 +7,8 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.parts import Arrangement, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec
 from regard.domain import cbam, non_local, squeeze_excite
 from regard.domain.grid import Grid
 from regard.layers.dropout import Dropout

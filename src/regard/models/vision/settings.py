@@ -4,10 +4,12 @@ from abc import ABC
 from collections.abc import Collection
 from typing import Any, ClassVar, TypeVar
 
-from regard.catalog.mechanism import refusal
+from regard.catalog.rules import refusal
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_count
-from regard.core.parts import Arrangement, Embedded, Part, Role, Spec, word
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Part, Role, Spec, word
+from regard.core.positions import Embedded
 from regard.errors import RegardError
 from regard.heads.multi_head import MultiHead
 from regard.models.architecture import Architecture, Scale, without

@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
-from regard.core.parts import Arrangement, Embedded, Spec
+from regard.catalog.assembly import assemble
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec
+from regard.core.positions import Embedded
 from regard.domain.divided_space_time import DividedSpaceTime
 from regard.domain.perceiver import Perceiver
 from regard.domain.set_pooling import SetPooling

@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Literal, Self, final, get_args
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.connectivity.roles import Full
 from regard.core.arguments import check_choice, check_count, check_fraction
-from regard.core.parts import Embedded, Part, Position, Spec
+from regard.core.parts import Part, Spec
+from regard.core.positions import Embedded, Position
 from regard.domain.divided_space_time import DividedSpaceTime
 from regard.domain.grid import Grid, OnGrid, has_grid, on_grid
 from regard.domain.perceiver import Perceiver

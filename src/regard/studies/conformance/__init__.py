@@ -7,10 +7,12 @@ from typing import TypeVar
 
 import torch
 
-from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
-from regard.core.parts import Arrangement, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec
 from regard.domain.grid import grid_patterns
 from regard.errors import RegardError
 from regard.report.describe.facts import Outcome

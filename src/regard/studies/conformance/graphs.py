@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import torch
 
 from regard.core.edges import Edges
-from regard.core.parts import Pattern, Position
+from regard.core.parts import Pattern
+from regard.core.positions import Position
 from regard.errors import RegardError
 from regard.position.none import NoPosition
 from regard.studies.conformance import backends

@@ -4,7 +4,8 @@ import math
 
 import torch
 
-from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
 from regard.core.arguments import check_count
 from regard.core.parts import Part, Spec
 from regard.core.place import Place

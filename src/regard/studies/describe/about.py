@@ -5,7 +5,8 @@ from dataclasses import fields
 
 from regard.catalog import plugins, rules
 from regard.catalog.entries import mechanisms
-from regard.core.parts import Arrangement, Part, word
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Part, word
 from regard.report.describe.facts import About
 
 

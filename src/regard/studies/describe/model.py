@@ -5,10 +5,11 @@ from dataclasses import replace
 import torch
 from torch import nn
 
+from regard.catalog.assembly import assemble
 from regard.catalog.entries import CATALOGUE
-from regard.catalog.mechanism import assemble
 from regard.core.arguments import check_count
-from regard.core.parts import Arrangement, Spec, word
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec, word
 from regard.errors import RegardError, unknown
 from regard.layers.attention import Attention
 from regard.layers.embedding import Embedding

@@ -8,10 +8,12 @@ from torch import Tensor
 
 from regard.backends import reference
 from regard.backends.dispatch import watch_calls
-from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
 from regard.core.call import Call
 from regard.core.edges import Edges
-from regard.core.parts import Embedded, Spec
+from regard.core.parts import Spec
+from regard.core.positions import Embedded
 from regard.domain.grid import grid_patterns
 from regard.layers.attention import Attention
 from regard.layers.record import record

@@ -3,7 +3,7 @@
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import as_spec
 from regard.catalog.syntax import first_name
-from regard.core.parts import Arrangement
+from regard.core.arrangement import Arrangement
 from regard.errors import RegardError, unknown
 from regard.models.names import ARCHITECTURES, tasks_of
 from regard.report.describe.facts import Facts, TrainingPlan

@@ -4,10 +4,12 @@ import math
 
 import torch
 
-from regard.catalog.mechanism import Mechanism, assemble
+from regard.catalog.assembly import assemble
+from regard.catalog.mechanism import Mechanism
 from regard.catalog.specs import SpecLike, as_spec
 from regard.core.arguments import check_count
-from regard.core.parts import Embedded, Widths
+from regard.core.parts import Widths
+from regard.core.positions import Embedded
 from regard.domain.grid import grid_patterns
 from regard.report.describe.facts import SpecFacts
 from regard.studies.describe import cost, picture
@@ -31,7 +33,7 @@ def describe_spec(
     edges = sparse_graph(length, _DEGREE) if is_for_graphs(mechanism) else None
     with torch.device("meta"):
         stack = Stack(mechanism, roles[0], dim, heads)
-    sized = mechanism.sized(Widths(dim, dim, heads)).spec
+    sized = assemble(mechanism.spec.sized(Widths(dim, dim, heads))).spec
     parts = [about(part) for part in sorted(sized.parts, key=lambda p: isinstance(p, Embedded))]
     resolved, names = " + ".join(p.spelled for p in parts), {part.name for part in named.parts}
     site = cost.site("attention", resolved, roles[0], stack.layers, length, edges)

@@ -7,7 +7,9 @@ from torch import Tensor, nn
 
 import regard.nn
 from regard import parts
-from regard.core.parts import Arrangement, Embedded, Spec
+from regard.core.arrangement import Arrangement
+from regard.core.parts import Spec
+from regard.core.positions import Embedded
 from regard.domain.grid import has_grid, on_grid
 from regard.errors import RegardError
 from regard.nn.series import Patched

@@ -7,7 +7,8 @@ from typing import Any, cast
 
 import torch
 
-from regard.core.parts import Part, Pattern, Spec, Storage, Widths
+from regard.core.heads import Storage
+from regard.core.parts import Part, Pattern, Spec, Widths
 from regard.domain.grid import OnGrid, changed, grid_patterns, on_grid
 from regard.errors import RegardError
 from regard.subquadratic.hybrid import Hybrid

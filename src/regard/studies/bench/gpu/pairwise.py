@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble
 from regard.catalog.specs import as_spec
 from regard.core.call import Call
 from regard.core.dropout import Dropout

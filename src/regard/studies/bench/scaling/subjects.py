@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor, nn
 
-from regard.catalog.mechanism import assemble
+from regard.catalog.assembly import assemble_for
 from regard.catalog.specs import as_spec
 from regard.catalog.syntax import first_name
 from regard.core.memory import Cache, Shared
@@ -96,7 +96,7 @@ def build(name: str, dim: int, heads: int) -> list[Unit[Any]]:
     """A whole cycle of the layers that `name` stands for, causal if they can be."""
     if is_model(name):
         return [_Baseline(_baseline(name, dim))]
-    mechanism = assemble(as_spec(name)).sized(Widths(dim, dim, heads))
+    mechanism = assemble_for(as_spec(name), Widths(dim, dim, heads))
     role = mechanism.roles()[0]
     sharing = lcm(*(part.layers for part in mechanism.parts if isinstance(part, CrossLayer)))
     groups: list[list[Attention]] = []
