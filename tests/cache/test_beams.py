@@ -3,7 +3,7 @@ import torch
 
 from regard.cache.beams import BeamCache
 from regard.cache.growing import GrowingCache
-from regard.models.translator import State
+from regard.models.state import State
 from tests.catalogue import ENTRIES, Subject, tokens
 from tests.harness import equal, layer_of
 

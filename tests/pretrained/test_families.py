@@ -7,7 +7,7 @@ import regard
 from regard.backends.dispatch import watch_backends
 from regard.models.names import resolve
 from regard.models.text.encoder import Encoder
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.pretrained.published import read_published
 from tests.published import BERT, GPT2, LLAMA, SST2, T5, TEXT, real, theirs, tiny
 

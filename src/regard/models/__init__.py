@@ -1,1 +1,1 @@
-"""Architectures, each taking a mechanism."""
+"""Architectures, each taking a mechanism: a folder for each kind of data, and what they share."""

@@ -10,7 +10,7 @@ from regard.core.stages import Mixed
 from regard.heads.unprojected import Unprojected
 from regard.layers import checks
 from regard.layers.attention import Attention
-from regard.models.translator import State
+from regard.models.state import State
 from regard.position.none import NoPosition
 from regard.scoring.additive import Bahdanau, HiddenLayer
 

@@ -8,28 +8,20 @@ from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
 from regard.catalog.syntax import Sum, Term, Value, first_name, parse_model
 from regard.errors import RegardError, unknown
-from regard.models import graphs, series, text, vision
+from regard.models import graphs, language, series, text, translation, vision
 from regard.models.architecture import Architecture, Scale
-from regard.models.convolutional import ConvSettings
-from regard.models.gpt import GPTSettings
-from regard.models.language_model import LanguageSettings
-from regard.models.recurrent import GRUSettings, LSTMSettings, RNNSettings
-from regard.models.recurrent_language import (
-    GRULanguageSettings,
-    LSTMLanguageSettings,
-    RNNLanguageSettings,
-)
-from regard.models.transformer import TransformerSettings
+from regard.models.language.gpt import GPTSettings
+from regard.models.language.model import LanguageSettings
 from regard.position.learned import Learned
 from regard.position.rope_scaling import RoPEScaling
 from regard.subquadratic.hybrid import Hybrid
 
 # By task. The first of each is the one that takes any self-attention.
-_KINDS: tuple[type[Architecture], ...] = (
-    *(TransformerSettings, RNNSettings, GRUSettings, LSTMSettings),
-    *(GPTSettings, RNNLanguageSettings, GRULanguageSettings, LSTMLanguageSettings, ConvSettings),
-    *(kind for domain in (text, vision, graphs, series) for kind in domain.KINDS),
-)
+_KINDS = [
+    kind
+    for domain in (translation, language, text, vision, graphs, series)
+    for kind in domain.KINDS
+]
 ARCHITECTURES: dict[str, dict[str, type[Architecture]]] = {
     task: {kind.name: kind for kind in _KINDS if kind.task == task}
     for task in dict.fromkeys(kind.task for kind in _KINDS)

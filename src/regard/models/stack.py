@@ -16,7 +16,7 @@ from regard.layers.block import Block
 from regard.layers.embedding import Embedding
 from regard.layers.make import Make
 from regard.models.architecture import Architecture, without
-from regard.models.translator import State
+from regard.models.state import State
 from regard.scoring.parameter_free import ParameterFree
 from regard.scoring.pointer import Pointer
 from regard.subquadratic.hybrid import in_stack

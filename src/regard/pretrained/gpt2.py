@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from regard.models.gpt import GPTSettings
+from regard.models.language.gpt import GPTSettings
 from regard.position.learned import Learned
 from regard.pretrained.family import ACTIVATIONS, Config, Family, From, Names
 from regard.scoring.scaled_dot import ScaledDot

@@ -7,7 +7,7 @@ from regard.core.positions import Transform
 from regard.heads.grouped_query import GroupedQuery
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation
-from regard.models.gpt import GPTSettings
+from regard.models.language.gpt import GPTSettings
 from regard.position.rope import RoPE
 from regard.position.rope_scaling import Method, RoPEScaling
 from regard.pretrained.family import Config, Family, Names, attention, stacked

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from regard.heads.multi_head import MultiHead
 from regard.layers.make import Activation
-from regard.models.transformer import TransformerSettings
+from regard.models.translation.transformer import TransformerSettings
 from regard.position.t5_bias import T5Bias
 from regard.pretrained.family import Config, Family, From, Names, attention, stacked
 from regard.scoring.scaled_dot import ScaledDot

@@ -7,7 +7,7 @@ from typing import Any
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageSettings
+from regard.models.language.model import LanguageSettings
 from regard.tasks.stored import Stored, StoredPublished
 
 # The most tokens that a published language model reads at once, unless it is told otherwise.

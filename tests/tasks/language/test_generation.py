@@ -6,7 +6,7 @@ from regard import RegardError, RegardWarning
 from regard.data.stream import Windows
 from regard.data.vocabulary import END, SMALLEST, Vocabulary
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.models.names import resolve
 from regard.tasks.language.generation import Reader, window_start
 from regard.tasks.language.objective import token_losses

@@ -5,7 +5,8 @@ from torch.nn.functional import one_hot, pad
 import regard
 from regard import RegardError, RegardWarning
 from regard.data.vocabulary import END, SMALLEST, Vocabulary
-from regard.models.translator import State, Translator
+from regard.models.state import State
+from regard.models.translation.translator import Translator
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.search import Searcher
 from regard.tasks.translation.trained import TranslationModel

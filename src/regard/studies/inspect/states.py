@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.models.cells import BidirectionalEncoder, Cells
-from regard.models.convolutional import Convolutional
+from regard.models.language.convolutional import Convolutional
 from regard.models.stack import Stack
 from regard.models.text.bodies import Bare
 

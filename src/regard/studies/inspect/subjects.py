@@ -12,9 +12,9 @@ from regard.data.recall import BLANK
 from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.models.cells import BidirectionalEncoder
-from regard.models.gpt import GPT
-from regard.models.language_model import LanguageModel
-from regard.models.recurrent_language import RecurrentLanguageModel
+from regard.models.language.gpt import GPT
+from regard.models.language.model import LanguageModel
+from regard.models.language.recurrent import RecurrentLanguageModel
 from regard.models.stack import Stack
 from regard.models.text.bodies import Bare, Latents
 from regard.models.text.classifier import Classifier

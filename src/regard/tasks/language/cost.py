@@ -5,7 +5,7 @@ import time
 import torch
 
 from regard.data.stream import Stream
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.tasks.language.generation import Reader
 
 _TIMED_TOKENS = 128

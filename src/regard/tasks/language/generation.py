@@ -11,7 +11,7 @@ from regard.core.host import moved, sent
 from regard.data.batches import padded
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.sampling import Sampling
-from regard.models.language_model import LanguageModel, Past
+from regard.models.language.model import LanguageModel, Past
 
 
 def generators(prompts: Sequence[Sequence[int]], seed: int | None) -> list[Random]:

@@ -9,7 +9,7 @@ from torch import Tensor
 from regard.core.host import moved
 from regard.core.losses import extra_losses
 from regard.data.stream import Stream, Windows
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.position.counting import count_positions
 from regard.training.loss import Loss, rows_of, vocabulary_loss
 from regard.training.rows import Rows

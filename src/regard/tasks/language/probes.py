@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from regard.data.stream import Stream
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.results import Stretch
 from regard.tasks.language.objective import positions, rows_at_once, token_losses
 

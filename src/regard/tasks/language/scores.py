@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from regard.data.stream import Stream
 from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.results import Stretch
 from regard.tasks.estimate import Estimate
 from regard.tasks.language.objective import positions, token_losses

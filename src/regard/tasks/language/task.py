@@ -14,7 +14,7 @@ from regard.data.mapped import Array
 from regard.data.stream import Stream
 from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture
-from regard.models.language_model import LanguageModel, LanguageSettings
+from regard.models.language.model import LanguageModel, LanguageSettings
 from regard.results import Cost, Evaluation, Prompted, Run
 from regard.tasks import saved
 from regard.tasks.language import dataset, probes, trained

@@ -7,7 +7,7 @@ from typing import Self
 from regard.data.documents import Unit
 from regard.errors import RegardError
 from regard.models.architecture import Architecture, Scale
-from regard.models.language_model import LanguageSettings
+from regard.models.language.model import LanguageSettings
 from regard.models.names import settings_of
 from regard.tasks.language.dataset import Dataset
 from regard.tasks.options import Options

@@ -12,7 +12,7 @@ from regard.data.published import PublishedVocabulary
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.sampling import Sampling
 from regard.errors import RegardError, warn
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.tasks.fed import Fed, are_texts, check_text
 from regard.tasks.language.generation import continue_tokens, generators, window_start
 from regard.tasks.stored import Stored

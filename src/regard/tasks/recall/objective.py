@@ -8,7 +8,7 @@ from statistics import median_low
 from regard.core.host import moved
 from regard.core.losses import extra_losses
 from regard.data.recall import BLANK, Examples, RecallCorpus
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.tasks.language.objective import rows_at_once
 from regard.training.loss import Loss, rows_of, vocabulary_loss
 from regard.training.rows import Rows

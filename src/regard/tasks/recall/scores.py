@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.data.recall import BLANK, Examples, RecallCorpus
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.results import Load
 from regard.tasks.estimate import Estimate
 from regard.tasks.language.objective import in_use

@@ -12,7 +12,7 @@ import torch
 from regard.backends.dispatch import watch_backends
 from regard.data.recall import RecallCorpus
 from regard.errors import RegardError
-from regard.models.language_model import LanguageModel, LanguageSettings
+from regard.models.language.model import LanguageModel, LanguageSettings
 from regard.models.names import settings_of
 from regard.results import Cost, Data, Evaluation, Run
 from regard.tasks.language.cost import cache_bytes

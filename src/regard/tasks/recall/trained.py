@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from regard.data.recall import RecallCorpus
 from regard.errors import RegardError
-from regard.models.language_model import LanguageModel
+from regard.models.language.model import LanguageModel
 from regard.tasks.language.objective import in_use
 from regard.tasks.stored import Stored
 from regard.training import files, folder

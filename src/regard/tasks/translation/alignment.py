@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regard.layers.record import record
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 
 
 @dataclass(frozen=True)

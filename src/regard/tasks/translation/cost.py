@@ -2,7 +2,7 @@
 
 import torch
 
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 
 _CACHED_TOKENS = 50
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from regard.backends.dispatch import watch_backends
 from regard.data.corpus import Pair
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.results import Evaluation
 from regard.tasks.stored import Stored
 from regard.tasks.translation.dataset import source_hashes

@@ -10,7 +10,7 @@ from regard.core.losses import extra_losses
 from regard.data.batches import Batches, Indices, padded
 from regard.data.corpus import Example, Examples
 from regard.data.vocabulary import Vocabulary
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.training.loss import Loss, rows_of, vocabulary_loss
 from regard.training.rows import Rows
 

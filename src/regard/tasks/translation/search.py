@@ -17,7 +17,7 @@ from regard.data.sentences import clear_sentences, count_ends, cut_to_fit
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
 from regard.errors import RegardError, warn
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.tasks.fed import Fed, are_texts, check_text, is_blank
 from regard.tasks.notices import numbers
 from regard.tasks.translation.alignment import Piece, subword_weights, word_weights

@@ -10,7 +10,7 @@ import torch
 from regard.data.corpus import Corpus
 from regard.data.pairs import check_direction, read_pairs
 from regard.errors import RegardError
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
 from regard.tasks.notices import idle_in_use, idle_parts

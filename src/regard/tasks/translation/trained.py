@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.data.vocabulary import Vocabulary
-from regard.models.translator import Translator
+from regard.models.translation.translator import Translator
 from regard.tasks.fed import Fed, check_text
 from regard.tasks.stored import Stored
 from regard.tasks.translation.prefixes import choose_prefix

@@ -16,7 +16,7 @@ from regard.data.pairs import read_pairs
 from regard.data.published import PublishedVocabulary
 from regard.data.text import read_lines
 from regard.errors import RegardError
-from regard.models.transformer import Transformer
+from regard.models.translation.transformer import Transformer
 from regard.report import formats
 from regard.report.bench.measurements import Role
 from regard.studies.bench.cases import published

@@ -20,7 +20,7 @@ from regard.errors import RegardError
 from regard.heads.cross_layer import CrossLayer
 from regard.layers.attention import Attention
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageModel, LanguageSettings, Past
+from regard.models.language.model import LanguageModel, LanguageSettings, Past
 from regard.models.names import resolve, settings_of
 from regard.studies.bench.timing import timed
 from regard.studies.describe.show import is_model

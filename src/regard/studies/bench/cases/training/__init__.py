@@ -14,9 +14,9 @@ from torch import nn
 from regard.errors import RegardError
 from regard.models.architecture import Architecture
 from regard.models.names import resolve
-from regard.models.recurrent import RecurrentSettings
-from regard.models.transformer import TransformerSettings
-from regard.models.translator import Translator
+from regard.models.translation.recurrent import RecurrentSettings
+from regard.models.translation.transformer import TransformerSettings
+from regard.models.translation.translator import Translator
 from regard.report import formats
 from regard.report.bench.measurements import Role
 from regard.studies.bench.cases.training.bahdanau import PlainBahdanau, bahdanau_flops

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from regard.models.recurrent import RecurrentSettings
+from regard.models.translation.recurrent import RecurrentSettings
 from regard.studies.bench.cases.training.twins import Named, Twin
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from regard.models.transformer import TransformerSettings
+from regard.models.translation.transformer import TransformerSettings
 from regard.position.sinusoidal import Sinusoidal
 from regard.studies.bench.cases.training.twins import Named, Twin
 

@@ -21,7 +21,7 @@ from regard.heads.multi_head import MultiHead
 from regard.heads.streaming_llm import StreamingLLM
 from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageModel, LanguageSettings, Past
+from regard.models.language.model import LanguageModel, LanguageSettings, Past
 from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.position.counting import count_positions
 from regard.position.learned import Learned

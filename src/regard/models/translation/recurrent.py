@@ -23,7 +23,8 @@ from regard.models.architecture import Architecture, Scale, without
 from regard.models.cells import BidirectionalEncoder, Cells
 from regard.models.copies import Copies
 from regard.models.folded import fold
-from regard.models.translator import State, Translator
+from regard.models.state import State
+from regard.models.translation.translator import Translator
 from regard.position.none import NoPosition
 from regard.scoring.pointer import Pointer
 from regard.subquadratic.hybrid import in_stack

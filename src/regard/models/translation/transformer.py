@@ -19,7 +19,8 @@ from regard.layers.make import Activation, Make, Norm, NormKind
 from regard.models.architecture import Architecture, Scale
 from regard.models.copies import Copies
 from regard.models.stack import Stack, check_heads, site_spec, stack_widths
-from regard.models.translator import State, Translator
+from regard.models.state import State
+from regard.models.translation.translator import Translator
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.pointer import Pointer
 

@@ -9,8 +9,8 @@ from regard.core.parts import Spec
 from regard.errors import RegardError
 from regard.layers import checks
 from regard.models.architecture import Architecture, Scale
+from regard.models.state import State
 from regard.models.tables import Tables
-from regard.models.translator import State
 from regard.position.counting import number_segments
 
 _CONTEXT = 128

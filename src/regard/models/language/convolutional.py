@@ -15,7 +15,7 @@ from regard.core.host import moved
 from regard.core.parts import Spec
 from regard.layers.dropout import Dropout
 from regard.models.architecture import Scale
-from regard.models.language_model import LanguageModel, LanguageSettings, Past
+from regard.models.language.model import LanguageModel, LanguageSettings, Past
 
 
 @final

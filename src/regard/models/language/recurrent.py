@@ -12,7 +12,7 @@ from regard.core.parts import Spec
 from regard.layers.dropout import Dropout
 from regard.models.architecture import Scale
 from regard.models.cells import Cells
-from regard.models.language_model import LanguageModel, LanguageSettings, Past
+from regard.models.language.model import LanguageModel, LanguageSettings, Past
 from regard.position.counting import count_positions
 
 
