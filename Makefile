@@ -30,8 +30,10 @@ sanitize: .venv/installed-test
 bench: .venv/installed
 	$(BIN)/regard bench
 
+# docs/catalogue.md, docs/commands.md, and the names that the shell completes.
 catalogue: .venv/installed
 	$(BIN)/python scripts/catalogue.py
+	$(BIN)/python scripts/commands.py
 
 # The pictures in docs/guide.md, as the viewer saves them. It needs chromium.
 guide: .venv/installed-test

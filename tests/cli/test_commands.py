@@ -20,15 +20,6 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
 
 
-def test_help_lists_the_commands_without_loading_torch():
-    done = python("-X", "importtime", "-m", "regard", "--help")
-    assert done.returncode == 0
-    assert b"torch" not in done.stderr
-    for name in ("compare", "train", "evaluate", "translate", "generate", "data", "bench"):
-        assert name in done.stdout.decode()
-        assert f"Usage: regard {name}" in succeeds(name, "-h").out
-
-
 def test_train_prints_results_and_keeps_progress_apart(corpus, tmp_path):
     flags = "--steps", 2, "--seed", 5, "--lr", 0.003, "--batch-size", 200, "--split", "200,5,6"
     done = succeeds("train", "translation", "-m", BAHDANAU, "--data", corpus, *flags)

@@ -1,12 +1,15 @@
 """The command line: flags in, one call, output."""
 
 import io
+import os
 import sys
 import warnings
 from typing import Any, NoReturn
 
-from regard.cli import bench, catalogue, doctor, inspect  # noqa: F401  (They add their commands.)
-from regard.cli.commands import app
+# Each module adds its commands.
+from regard.cli import bench, catalogue, doctor, inspect, train, use  # noqa: F401
+from regard.cli.completion import mend_bash_words
+from regard.cli.program import app
 from regard.cli.voice import Voice
 from regard.errors import RegardError, RegardWarning, describe
 
@@ -16,13 +19,18 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # The locale must not change what is written.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    mend_bash_words()
     voice = Voice()
     with warnings.catch_warnings():
         warnings.simplefilter("default", RegardWarning)
         warnings.showwarning = _show_warning
         try:
             with voice.of(sys.argv[1:] if arguments is None else arguments):
-                app(arguments, prog_name="regard")
+                _run(arguments)
+        except BrokenPipeError:  # The reader has had enough, as `head` does.
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(130)
         except (RegardError, OSError) as error:
             voice.fail(f"Error: {describe(error)}", error)
         except Exception as error:
@@ -32,6 +40,22 @@ def main(arguments: list[str] | None = None) -> NoReturn:
                 raise
             voice.fail(f"Error: {mistake}")
     sys.exit(0)
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        app(arguments, prog_name="regard")
+    finally:
+        _flush()
+
+
+def _flush() -> None:
+    """A failure to write must not wait for Python's exit, which would report it in its own way."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -4,20 +4,20 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
-
-from regard.cli import flags
-from regard.cli.commands import app, print_result
+from regard.cli import completion, flags
+from regard.cli.flags import argument, flag
+from regard.cli.output import print_result
+from regard.cli.program import Heading, command
 from regard.errors import RegardError, unknown
 
 _SUITES = (
     "kernels (attention, decode and scan), all, scaling, or one of attention, dropout, patterns, "
     "biases, decode, scan, domains, training, translate, generate, growth and steps; or gpu."
 )
-_MODEL = "For scaling: a spec, or rnn, gru, lstm or conv. Repeat it for several."
+_MODEL = "A spec, or rnn, gru, lstm or conv. Repeat it for several."
 _DATA = (
-    "English, a sentence on each line; and again for its French, which training needs and "
-    "translate scores against. Default: generated."
+    "For training and translate: English, a sentence on each line; and again for its French, "
+    "which training needs and translate scores against. Default: generated."
 )
 _ONLY = "Only the cases whose titles hold this text. Repeat it to narrow them further."
 _FIXED = ("only", "seconds", "out")  # The settings of every suite that is not named below.
@@ -28,48 +28,48 @@ _SETTINGS = {
     "training": (*_FIXED, "data"),
     "all": (*_FIXED, "data", "lines", "batch_size"),
 }
+_scaling = partial(flag, under=Heading.SCALING)
 
 
-def _for(suite: str, metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=f"For {suite}: {text}", show_default=False)
-
-
-_for_scaling, _for_translate = partial(_for, "scaling"), partial(_for, "translate")
-
-
-@app.command()
+@command(
+    Heading.MACHINE,
+    "regard bench",
+    "regard bench attention --only causal --json",
+    "regard bench scaling -m scaled-dot -m 'sliding-window(256)' -m gru --lengths 256,1024,4096",
+)
 def bench(
-    suite: Annotated[str, Argument(metavar="SUITE", help=_SUITES)] = "kernels",
-    only: Annotated[list[str] | None, Option(metavar="TEXT", help=_ONLY)] = None,
+    suite: Annotated[str, argument("SUITE", _SUITES, completion.suite)] = "kernels",
+    only: Annotated[list[str] | None, flag("TEXT", _ONLY)] = None,
     seconds: Annotated[
-        float | None, Option(metavar="S", help="The least time for each case. Default: 0.7.")
+        float | None, flag("S", "The least time for each case. Default: 0.7.")
+    ] = None,
+    out: Annotated[Path | None, flag("DIR", "For the page and JSON. Default: under runs/.")] = None,
+    data: Annotated[list[str] | None, flag("FILE", _DATA)] = None,
+    lines: Annotated[
+        int | None, flag("N", "For translate: how many sentences. Default: 64.")
+    ] = None,
+    batch_size: Annotated[
+        int | None, flag("N", "For scaling and translate: sequences at once. Default: 1 and 16.")
     ] = None,
     models: Annotated[
-        list[str] | None, Option("--model", "-m", metavar="NAME", help=_MODEL)
+        list[str] | None, _scaling("NAME", _MODEL, "--model", "-m", offers=completion.spec)
     ] = None,
     lengths: Annotated[
-        str | None, _for_scaling("N,N,...", "tokens. Default: 16,64,256,1024,4096,16384.")
+        str | None, _scaling("N,N...", "Tokens. Default: 16,64,256,1024,4096,16384.")
     ] = None,
-    dim: Annotated[int | None, _for_scaling("N", "the width. Default: 64 for each head.")] = None,
-    heads: Annotated[int | None, _for_scaling("N", "a spec's heads. Default: 4.")] = None,
-    batch_size: Annotated[
-        int | None, _for("scaling and translate", "N", "sequences at once. Default: 1 and 16.")
-    ] = None,
+    dim: Annotated[int | None, _scaling("N", "The width. Default: 64 for each head.")] = None,
+    heads: Annotated[int | None, _scaling("N", "A spec's heads. Default: 4.")] = None,
     timeout: Annotated[
-        float | None, _for_scaling("SECONDS", "the most that one point may take. Default: 60.")
+        float | None, _scaling("SECONDS", "The most that one point may take. Default: 60.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="For the page and JSON. Default: under runs/.")
-    ] = None,
-    data: Annotated[list[str] | None, _for("training and translate", "FILE", _DATA)] = None,
-    lines: Annotated[int | None, _for_translate("N", "how many sentences. Default: 64.")] = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
-    """Time regard beside the fastest installed peers. Run nothing else meanwhile.
+    """Time regard beside the fastest installed peers.
 
     Each case is checked against its peers, timed in turns with them, and held against the
-    machine's own peaks. On two cores the default takes three minutes, and all some twenty.
+    machine's own peaks. On two cores the default takes three minutes, and all some twenty. Run
+    nothing else meanwhile.
 
     The scaling suite charts time, memory and cache against length, for any specs and for the
     recurrent and convolutional baselines, and marks where one overtakes another. The gpu suite
@@ -109,6 +109,6 @@ def _taken(suite: str, given: dict[str, Any]) -> dict[str, Any]:
     for other, settings in _SETTINGS.items():
         for name in settings:
             if name not in own and given[name] not in (None, []):
-                flag = "-m" if name == "models" else f"--{name.replace('_', '-')}"
-                raise RegardError(f"The {suite} suite takes no {flag}. Use regard bench {other}.")
+                spelt = "-m" if name == "models" else f"--{name.replace('_', '-')}"
+                raise RegardError(f"The {suite} suite takes no {spelt}. Use regard bench {other}.")
     return {name: given[name] for name in own}

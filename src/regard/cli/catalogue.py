@@ -2,27 +2,24 @@
 
 import dataclasses
 import json
+from functools import partial
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
-from regard.cli import flags
-from regard.cli.commands import app, print_result
+from regard.cli import completion, flags
+from regard.cli.completion import one_of
+from regard.cli.flags import argument, flag, switch
+from regard.cli.output import print_result
+from regard.cli.program import Heading, command
 from regard.errors import RegardError
 
 _SPEC = "Names joined by +, such as 'rope + sliding-window(256)'."
-_AS_IN_TRAIN = "With --ranks: as in train."
+_NAME = f"{_SPEC} Or a model, as in 'gpt(preset=gpt3)'; or a RUN."
+_memory = partial(flag, under=Heading.MEMORY)
 
 
-def _choice(default: str, other: str) -> Any:
-    return Option(metavar="NAME", help=f"With --ranks: {default} (default) or {other}.")
-
-
-def _size(text: str) -> Any:
-    return Option(metavar="N", help=text, show_default=False)
-
-
-@app.command("list")
+@command(Heading.MECHANISMS, "regard list", "regard list --json", name="list")
 def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) -> None:
     """List the mechanisms by axis, with their papers."""
     from regard.report.describe.catalogue import listing
@@ -32,38 +29,51 @@ def list_mechanisms(as_json: flags.Json = False, plugin: flags.Plugin = None) ->
     print_result(_plain(entries) if as_json else None, listing(entries))
 
 
-@app.command()
+@command(
+    Heading.MECHANISMS,
+    "regard show 'grouped-query(kv_heads=2) + rope + sliding-window(256)'",
+    "regard show 'gpt(preset=gpt3)' --ranks 64 --shard",
+)
 def show(
-    name: Annotated[
-        str,
-        Argument(
-            metavar="SPEC_OR_MODEL", help=f"{_SPEC} Or a model, as in 'gpt(preset=gpt3)'; or a RUN."
-        ),
-    ],
-    dim: Annotated[int | None, _size("A spec's width. Default: 64 for each head.")] = None,
-    heads: Annotated[int | None, _size("A spec's heads. Default: 8.")] = None,
+    name: Annotated[str, argument("SPEC_OR_MODEL", _NAME, completion.spec_or_model)],
+    dim: Annotated[int | None, flag("N", "A spec's width. Default: 64 for each head.")] = None,
+    heads: Annotated[int | None, flag("N", "A spec's heads. Default: 8.")] = None,
     length: Annotated[
         int | None,
-        _size("Tokens or nodes. Default: enough for a spec to prune; a model's context."),
+        flag("N", "Tokens or nodes. Default: enough for a spec to prune; a model's context."),
     ] = None,
     vocabulary: Annotated[
-        int | None, _size("A model's entries. Default: its preset's, or 8,000.")
+        int | None, flag("N", "A model's entries. Default: its preset's, or 8,000.")
     ] = None,
     task: Annotated[
         str | None,
-        Option(metavar="TASK", help="For a model that serves several, as gru and vit do."),
+        flag(
+            "TASK",
+            "For a model that serves several, as gru does.",
+            "--task",
+            offers=completion.task,
+        ),
     ] = None,
     attention: flags.Attention = None,
-    ranks: Annotated[int | None, _size("Estimate each rank's memory in training on N.")] = None,
-    shard: Annotated[bool, Option("--shard", help=_AS_IN_TRAIN)] = False,
-    recompute: Annotated[bool, Option("--recompute", help=_AS_IN_TRAIN)] = False,
-    accumulate: Annotated[int | None, _size(f"{_AS_IN_TRAIN} Default: 1.")] = None,
-    batch_size: Annotated[
-        int | None, _size(f"{_AS_IN_TRAIN} Default: one row in each micro-batch.")
+    ranks: Annotated[
+        int | None, _memory("N", "Estimate each rank's memory on N. The flags below need this.")
     ] = None,
-    precision: Annotated[str | None, _choice("float32", "bfloat16")] = None,
-    optimizer: Annotated[str | None, _choice("muon", "adamw")] = None,
-    device: Annotated[str | None, _choice("cpu", "cuda")] = None,
+    shard: Annotated[bool, switch("--shard", "As in train.", Heading.MEMORY)] = False,
+    recompute: Annotated[bool, switch("--recompute", "As in train.", Heading.MEMORY)] = False,
+    accumulate: Annotated[int | None, _memory("N", "As in train. Default: 1.")] = None,
+    batch_size: Annotated[
+        int | None, _memory("N", "As in train. Default: one row in each micro-batch.")
+    ] = None,
+    precision: Annotated[
+        str | None,
+        _memory("FORMAT", "float32 (default) or bfloat16.", offers=one_of("float32", "bfloat16")),
+    ] = None,
+    optimizer: Annotated[
+        str | None, _memory("NAME", "muon (default) or adamw.", offers=one_of("muon", "adamw"))
+    ] = None,
+    device: Annotated[
+        str | None, _memory("KIND", "cpu (default) or cuda.", offers=one_of("cpu", "cuda"))
+    ] = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,
 ) -> None:
@@ -83,8 +93,8 @@ def show(
     }
     given = {name: value for name, value in training.items() if value is not None}
     if given and ranks is None:
-        flag = next(iter(given)).replace("_", "-")
-        raise RegardError(f"--{flag} is for the estimate of memory. Add --ranks, as in --ranks 1.")
+        first = next(iter(given)).replace("_", "-")
+        raise RegardError(f"--{first} is for the estimate of memory. Add --ranks, as in --ranks 1.")
     facts = show(
         name,
         dim=dim,
@@ -98,12 +108,16 @@ def show(
     print_result(_plain(facts) if as_json else None, description(facts))
 
 
-@app.command()
+@command(
+    Heading.MECHANISMS,
+    "regard check 'alibi + sliding-window(8)'",
+    "regard check kimi-delta --json",
+)
 def check(
-    spec: Annotated[str, Argument(metavar="SPEC", help=_SPEC)],
-    dim: Annotated[int | None, _size("The width. Default: 12 for each head.")] = None,
-    heads: Annotated[int | None, _size("The heads. Default: as few as suit the spec.")] = None,
-    seed: Annotated[int, Option(metavar="S", help="Seeds the weights and the inputs.")] = 0,
+    spec: Annotated[str, argument("SPEC", _SPEC, completion.spec)],
+    dim: Annotated[int | None, flag("N", "The width. Default: 12 for each head.")] = None,
+    heads: Annotated[int | None, flag("N", "The heads. Default: as few as suit the spec.")] = None,
+    seed: Annotated[int, flag("S", "Seeds the weights and the inputs.")] = 0,
     device: flags.Device = None,
     as_json: flags.Json = False,
     plugin: flags.Plugin = None,

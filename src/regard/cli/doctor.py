@@ -1,10 +1,11 @@
 """The command that examines the installation."""
 
 from regard.cli import flags
-from regard.cli.commands import app, print_result
+from regard.cli.output import print_result
+from regard.cli.program import Heading, command
 
 
-@app.command()
+@command(Heading.MACHINE, "regard doctor")
 def doctor(as_json: flags.Json = False) -> None:
     """Show the instruction set, threads, devices and backends in use.
 

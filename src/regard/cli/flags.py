@@ -2,118 +2,242 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
+
+from regard.cli import completion
+from regard.cli.completion import Completer, one_of
+from regard.cli.program import Heading
 
 if TYPE_CHECKING:
     from regard.training.placement import Placement
 
 
-def _flag(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, show_default=False)
+def flag(
+    metavar: str,
+    text: str,
+    *names: str,
+    under: Heading = Heading.OPTIONS,
+    offers: Completer | None = None,
+) -> Any:
+    """A flag that takes a value. Without `names`, it is named after its parameter."""
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=under, autocompletion=offers)
 
 
-def _load_plugins(files: list[str] | None) -> list[str] | None:
+def switch(name: str, text: str, under: Heading = Heading.OPTIONS) -> Any:
+    return Option(name, help=text, rich_help_panel=under, show_default=False)
+
+
+def argument(metavar: str, text: str, offers: Completer | None = None) -> Any:
+    return Argument(metavar=metavar, help=text, show_default=False, autocompletion=offers)
+
+
+def _load_plugins(ctx: Context, files: list[str] | None) -> list[str] | None:
     """Runs as the flags are read, so only a command that starts processes needs the files."""
-    for file in files or []:
+    for file in [] if ctx.resilient_parsing else files or []:  # A tab must run no one's code.
         from regard.catalog import plugins
 
         plugins.load(file)
     return files
 
 
+_TASKS = "translation (default), language, recall, sentiment, image, video, graph or forecast"
+_RUN = "A run folder, or a published model's name or folder, such as google-t5/t5-small."
+_MODEL = (
+    "architecture[(settings)][:spec], such as gru:bahdanau or 'gpt(layers=2):alibi'. For recall, "
+    "a spec alone stands for gpt:spec. Or RUN[:spec]: a run folder or a published model."
+)
 _DATA = (
-    "For translation, a TSV or CSV file of pairs, or twice for two aligned files, source first. "
-    "For language, a text file or a folder. For sentiment and forecast, a table. For image and "
+    "A file, a folder, an hf://datasets/... path, or a public set to download: multi30k, "
+    "shakespeare or etth1. For translation, a table or a memory of pairs, or twice for two aligned "
+    "files, source first. For language, text. For sentiment and forecast, a table. For image and "
     "video, a folder for each class, or arrays. For graph, a folder, or nodes and then edges."
 )
-_RUN = "A run folder, or a published model's name or folder, such as google-t5/t5-small."
-_PLUGIN = "A Python file that registers mechanisms of your own."
-_TASKS = "translation (default), language, recall, sentiment, image, video, graph or forecast"
 
-Task = Annotated[str, Argument(metavar="TASK", help=f"{_TASKS}.", show_default=False)]
-ModelsTask = Annotated[str | None, Argument(metavar="TASK", help=f"{_TASKS}; or that of a RUN.")]
+Task = Annotated[str, argument("TASK", f"{_TASKS}.", completion.task)]
+ModelsTask = Annotated[
+    str | None, argument("TASK", f"{_TASKS}; or that of a RUN.", completion.task)
+]
+Run = Annotated[str, argument("RUN", _RUN)]
+Models = Annotated[
+    list[str] | None, flag("MODEL", _MODEL, "--model", "-m", offers=completion.model)
+]
 Attention = Annotated[
-    str | None, _flag("SPEC", "A mechanism for the same weights, such as 'sliding-window(64)'.")
-]
-Int8 = Annotated[bool, Option("--int8", help="Multiply in 8 bits: faster, and nearly as exact.")]
-To = Annotated[str | None, _flag("LANGUAGE", "For T5: fr (default), de or ro.")]
-Prefix = Annotated[str | None, _flag("TEXT", "For T5: any other task, such as 'summarize:'.")]
-Run = Annotated[str, Argument(metavar="RUN", help=_RUN, show_default=False)]
-Data = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Default: generated data.")]
-Given = Annotated[list[str] | None, _flag("FILE", f"{_DATA} Recall and graph have their own.")]
-Graph = Annotated[list[str] | None, _flag("FILE", "For graph: another than the run's own.")]
-Valid = Annotated[list[str] | None, _flag("FILE", "Validation data. Default: held out of --data.")]
-Test = Annotated[list[str] | None, _flag("FILE", "Test data. Default: held out of --data.")]
-Columns = Annotated[
-    str | None, _flag("A,B", "By name or from 1: SOURCE,TARGET or TEXT,LABEL or DATE,VALUE...")
-]
-Split = Annotated[str | None, _flag("TRAIN,VALID,TEST", "Fractions, or rows or characters.")]
-Steps = Annotated[int | None, _flag("N", "Training steps for each model. Default: by the corpus.")]
-Minutes = Annotated[float | None, _flag("M", "Minutes of training for each model, not --steps.")]
-Seed = Annotated[int | None, _flag("S", "Seeds the weights, data order and dropout. Default: 0.")]
-Rate = Annotated[
-    float | None, _flag("X", "Peak learning rate. Default: by model and width; for recall, swept.")
-]
-Batch = Annotated[
-    int | None, _flag("N", "Examples in a training batch; for translation and recall, tokens.")
-]
-Context = Annotated[int | None, _flag("N", "For language: tokens in a sequence.")]
-Tokens = Annotated[str | None, _flag("KIND", "For language: characters (default) or subwords.")]
-Documents = Annotated[
-    str | None, _flag("UNIT", "For language: files (default), paragraphs or lines.")
-]
-Pairs = Annotated[str | None, _flag("N,N...", "For recall: key-value pairs in an example.")]
-Length = Annotated[int | None, _flag("N", "For recall: tokens in an example. Default: 3 a pair.")]
-Sheet = Annotated[str | None, _flag("NAME", "The sheet of a workbook.")]
-Size = Annotated[str | None, _flag("N|RxC", "For image and video: pixels to scale pictures to.")]
-Frames = Annotated[int | None, _flag("N", "For video: frames taken evenly from each clip.")]
-Shift = Annotated[
-    float | None, _flag("X", "For image and video: train on copies moved by up to this share.")
-]
-Flip = Annotated[bool | None, Option("--flip", help="For image and video: train on mirror images.")]
-Directed = Annotated[
-    bool | None, Option("--directed", help="For graph: an edge runs only from source to target.")
-]
-Lookback = Annotated[int | None, _flag("N", "For forecast: the steps that a model reads.")]
-Horizon = Annotated[int | None, _flag("N", "For forecast: the steps that it predicts.")]
-Dates = Annotated[
     str | None,
-    _flag("HOW", "For forecast: day-first, month-first, year-first, steps, a format, a time zone."),
+    flag(
+        "SPEC",
+        "A mechanism for the same weights, such as 'sliding-window(64)'.",
+        offers=completion.spec,
+    ),
 ]
-Gaps = Annotated[
-    str | None, _flag("RULE", "For forecast: carry values over missing steps, or skip.")
-]
-Repeats = Annotated[
-    str | None, _flag("RULE", "For forecast: first, last, mean or sum of one date.")
-]
-Config = Annotated[Path | None, _flag("FILE.toml", "Settings, which these flags override.")]
-Out = Annotated[Path | None, _flag("DIR", "The folder. Default: under runs/, named by settings.")]
-Beam = Annotated[int, Option(metavar="N", help="Hypotheses kept in search; 1 is greedy.")]
-Sentences = Annotated[int, Option(metavar="N", help="Sentences translated at once.")]
+Config = Annotated[Path | None, flag("FILE.toml", "Settings, which these flags override.")]
+Out = Annotated[Path | None, flag("DIR", "The folder. Default: under runs/, named by settings.")]
+Json = Annotated[bool, switch("--json", "Print JSON instead of a table.")]
 Plugin = Annotated[
     list[str] | None,
-    Option(metavar="FILE", help=_PLUGIN, show_default=False, callback=_load_plugins),
+    Option(
+        metavar="FILE",
+        help="A Python file that registers mechanisms of your own.",
+        callback=_load_plugins,
+        rich_help_panel=Heading.GENERAL,
+    ),
 ]
-Device = Annotated[str | None, _flag("DEVICE", "cpu, cuda or cuda:N. Default: auto, a GPU if any.")]
+
+_data = partial(flag, under=Heading.DATA)
+Data = Annotated[list[str] | None, _data("DATA", f"{_DATA} Default: generated data.", "--data")]
+Given = Annotated[
+    list[str] | None, _data("DATA", f"{_DATA} Recall and graph have their own.", "--data")
+]
+Valid = Annotated[list[str] | None, _data("DATA", "Validation data. Default: held out of --data.")]
+Test = Annotated[list[str] | None, _data("DATA", "Test data. Default: held out of --data.")]
+Split = Annotated[str | None, _data("TRAIN,VALID,TEST", "Fractions, or rows or characters.")]
+Vocabulary = Annotated[
+    int | None, _data("N", "The most subwords to learn. Default: by the corpus.")
+]
+MaxLength = Annotated[
+    int | None,
+    _data("N", "For translation and sentiment: the most tokens of a text. Default: 256."),
+]
+
+_reading = partial(flag, under=Heading.READING)
+Columns = Annotated[
+    str | None, _reading("A,B", "By name or from 1: SOURCE,TARGET or TEXT,LABEL or DATE,VALUE...")
+]
+Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+
+_training = partial(flag, under=Heading.TRAINING)
+Steps = Annotated[int | None, _training("N", "Steps for each model. Default: by the corpus.")]
+Minutes = Annotated[float | None, _training("M", "Minutes for each model, in place of --steps.")]
+Seed = Annotated[
+    int | None, _training("S", "Seeds the weights, data order and dropout. Default: 0.")
+]
+Rate = Annotated[
+    float | None,
+    _training("X", "Peak learning rate. Default: by model and width; for recall, swept."),
+]
+Batch = Annotated[
+    int | None, _training("N", "Examples in a batch; for translation and recall, tokens.")
+]
+Optimizer = Annotated[
+    str | None, _training("NAME", "muon (default) or adamw.", offers=one_of("muon", "adamw"))
+]
+
+_translation = partial(flag, under=Heading.TRANSLATION)
+Beam = Annotated[
+    int | None, _translation("N", "Hypotheses kept in search; 1 is greedy. Default: 5.")
+]
+To = Annotated[
+    str | None,
+    _translation("LANGUAGE", "For T5: fr (default), de or ro.", offers=one_of("fr", "de", "ro")),
+]
+Prefix = Annotated[
+    str | None, _translation("TEXT", "For T5: any other task, such as 'summarize:'.")
+]
+
+_language = partial(flag, under=Heading.LANGUAGE)
+ContextLength = Annotated[int | None, _language("N", "Tokens in a sequence.")]
+Tokens = Annotated[
+    str | None,
+    _language("KIND", "characters (default) or subwords.", offers=one_of("characters", "subwords")),
+]
+Documents = Annotated[
+    str | None,
+    _language(
+        "UNIT",
+        "files (default), paragraphs or lines.",
+        offers=one_of("files", "paragraphs", "lines"),
+    ),
+]
+Chat = Annotated[
+    bool | None,
+    switch(
+        "--chat/--no-chat",
+        "Answer, or continue. Default: an instruct model answers.",
+        Heading.LANGUAGE,
+    ),
+]
+System = Annotated[str | None, _language("TEXT", "A chat's system message.")]
+
+_recall = partial(flag, under=Heading.RECALL)
+Pairs = Annotated[str | None, _recall("N,N...", "Key-value pairs in an example.")]
+Length = Annotated[int | None, _recall("N", "Tokens in an example. Default: 3 for each pair.")]
+
+_pictures = partial(flag, under=Heading.PICTURES)
+Size = Annotated[str | None, _pictures("N|RxC", "Pixels to scale pictures to.")]
+Frames = Annotated[int | None, _pictures("N", "Frames taken evenly from each clip.")]
+Shift = Annotated[float | None, _pictures("X", "Train on copies moved by up to this share.")]
+Flip = Annotated[bool | None, switch("--flip", "Train on mirror images too.", Heading.PICTURES)]
+
+Graph = Annotated[
+    list[str] | None,
+    flag("DATA", "Another graph than the run's own.", "--data", under=Heading.GRAPH),
+]
+Directed = Annotated[
+    bool | None, switch("--directed", "An edge runs only from source to target.", Heading.GRAPH)
+]
+
+_forecast = partial(flag, under=Heading.FORECAST)
+Lookback = Annotated[int | None, _forecast("N", "The steps that a model reads.")]
+Horizon = Annotated[int | None, _forecast("N", "The steps that it predicts.")]
+Dates = Annotated[
+    str | None,
+    _forecast(
+        "HOW",
+        "day-first, month-first, year-first, steps, a format or a time zone.",
+        offers=one_of("day-first", "month-first", "year-first", "steps"),
+    ),
+]
+Gaps = Annotated[
+    str | None,
+    _forecast(
+        "RULE", "carry values over missing steps, or skip them.", offers=one_of("carry", "skip")
+    ),
+]
+Repeats = Annotated[
+    str | None,
+    _forecast(
+        "RULE",
+        "first, last, mean or sum of one date's rows.",
+        offers=one_of("first", "last", "mean", "sum"),
+    ),
+]
+
+_hardware = partial(flag, under=Heading.HARDWARE)
+Device = Annotated[
+    str | None,
+    _hardware(
+        "DEVICE",
+        "cpu, cuda or cuda:N. Default: auto, a GPU if any.",
+        "--device",
+        offers=one_of("auto", "cpu", "cuda"),
+    ),
+]
 Precision = Annotated[
-    str | None, _flag("FORMAT", "Of products: float32 or bfloat16. Default: auto, by the device.")
+    str | None,
+    _hardware(
+        "FORMAT",
+        "Of products: float32 or bfloat16. Default: auto, by the device.",
+        offers=one_of("auto", "float32", "bfloat16"),
+    ),
+]
+Int8 = Annotated[
+    bool, switch("--int8", "Multiply in 8 bits: faster, and nearly as exact.", Heading.HARDWARE)
+]
+Accumulate = Annotated[int | None, _hardware("N", "Take a batch in N passes, for less memory.")]
+Recompute = Annotated[
+    bool | None,
+    switch("--recompute", "Run each block again in backward, for less memory.", Heading.HARDWARE),
 ]
 Shard = Annotated[
-    bool | None, Option("--shard", help="Under torchrun: share the weights out among the ranks.")
-]
-Accumulate = Annotated[
-    int | None, _flag("N", "Take each rank's part of a batch in N passes, for less memory.")
-]
-Recompute = Annotated[
-    bool | None, Option("--recompute", help="Run each block again in backward, for less memory.")
+    bool | None,
+    switch("--shard", "Under torchrun: share the weights out among the ranks.", Heading.HARDWARE),
 ]
 Timeout = Annotated[
-    float | None, _flag("SECONDS", "Under torchrun: the longest wait for a rank. Default: 600.")
+    float | None, _hardware("SECONDS", "Under torchrun: the longest wait for a rank. Default: 600.")
 ]
-Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 
 # How files are read.
 READING = {
@@ -127,14 +251,36 @@ READING = {
 # How their content is made into examples.
 SHAPING = {"documents": Documents, "pairs": Pairs, "length": Length, "size": Size, "frames": Frames}
 TRAINING = {
-    **{"data": Data, "valid": Valid, "test": Test, "split": Split, "steps": Steps},
-    **{"minutes": Minutes, "seed": Seed, "lr": Rate, "batch_size": Batch, "config": Config},
-    **{"out": Out, "context": Context, "tokens": Tokens, "to": To, "prefix": Prefix},
-    **{"lookback": Lookback, "horizon": Horizon, "shift": Shift, "flip": Flip},
-    **{"device": Device, "precision": Precision},
-    **{"accumulate": Accumulate, "recompute": Recompute, "timeout": Timeout},
+    "out": Out,
+    "config": Config,
+    "data": Data,
+    "valid": Valid,
+    "test": Test,
+    "split": Split,
+    "vocabulary": Vocabulary,
+    "max_length": MaxLength,
+    "steps": Steps,
+    "minutes": Minutes,
+    "seed": Seed,
+    "lr": Rate,
+    "batch_size": Batch,
+    "optimizer": Optimizer,
+    "beam": Beam,
+    "to": To,
+    "prefix": Prefix,
+    "context": ContextLength,
+    "tokens": Tokens,
+    "lookback": Lookback,
+    "horizon": Horizon,
     **SHAPING,
+    "shift": Shift,
+    "flip": Flip,
     **READING,
+    "device": Device,
+    "precision": Precision,
+    "accumulate": Accumulate,
+    "recompute": Recompute,
+    "timeout": Timeout,
 }
 
 
