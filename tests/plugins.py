@@ -8,7 +8,7 @@ import pytest
 
 from regard.catalog import plugins
 
-GUIDE = Path(__file__).parents[1] / "docs" / "plugins.md"
+GUIDE = Path(__file__).parents[1] / "docs" / "adding-a-mechanism.md"
 
 
 def examples(language):
