@@ -231,6 +231,7 @@ class Data(TypedDict):
     vocabulary: int
     tokens: NotRequired[str]  # characters or subwords
     documents: NotRequired[int]
+    credit: NotRequired[str]  # The makers of a public set that was named.
     notes: NotRequired[list[str]]  # What the data are, and how they were split.
 
 

@@ -19,6 +19,7 @@ from regard.results import METRICS, Results, Run
 from regard.studies.outcome import Outcome, folder_name, tell
 from regard.studies.significance import differences, summarise
 from regard.studies.train import check_model, choose_task
+from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings
 from regard.tasks.options import as_options, gather
@@ -94,7 +95,8 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> _Plan:
     check_count("compare", seeds=count)
     check_choice("compare", (True, False), match_parameters=matched)
     check_settings(kind, settings)
-    options = as_options({**kind.defaults, **settings}, also=_OWN)
+    local = downloaded(task, settings, trains=not origins or origins.trains)
+    options = as_options({**kind.defaults, **local}, also=_OWN)
     if options.shard:
         raise RegardError(
             "compare gives each rank whole models, so it cannot shard them. Leave out shard, or "
@@ -105,6 +107,7 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> _Plan:
         Placement.for_use(device, options.precision)
 
     prepared = kind(options, [] if origins else models, origins)
+    credit(prepared.summary, settings)
     shared = {
         "kind": "comparison",
         "task": task,

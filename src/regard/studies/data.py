@@ -6,6 +6,7 @@ from typing import Any
 from regard.data.recall import RecallCorpus
 from regard.errors import warn
 from regard.report import corpus as views
+from regard.tasks.downloads import downloaded
 from regard.tasks.names import check_settings, task_named
 from regard.tasks.options import as_options, gather
 from regard.tasks.supervised.task import Readout
@@ -15,7 +16,7 @@ def data_lines(task: str, dump: bool, **settings: Any) -> Iterator[str]:
     """A description of the corpus, or with `dump` its rows as JSON Lines."""
     kind, settings = task_named(task), gather(None, settings)
     check_settings(kind, settings)
-    corpus = kind.read(as_options(settings))
+    corpus = kind.read(as_options(downloaded(task, settings)))
     if dump and not isinstance(corpus, RecallCorpus) and any(corpus.dropped.values()):
         warn(f"Left out: {views.dropped(corpus.dropped)}.")
     if isinstance(corpus, Readout):

@@ -3,6 +3,7 @@
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError
 from regard.results import Evaluation
+from regard.tasks.downloads import downloaded
 from regard.tasks.names import check_settings, task_of
 from regard.tasks.options import Counts, Files, gather
 from regard.tasks.stored import RunName, open_model
@@ -54,4 +55,4 @@ def evaluate(
     if data is None and not task.keeps_test:
         raise RegardError(f"To score {stored.name}, name the files with --data.")
     with placement.autocast():
-        return task.evaluate(stored, settings)
+        return task.evaluate(stored, downloaded(task.name, settings, trains=False))

@@ -11,6 +11,7 @@ from regard.models.architecture import Scale
 from regard.models.names import check_name, resolve
 from regard.report.progress import display_for
 from regard.studies.outcome import Outcome, folder_name, tell
+from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings, task_named, task_of
 from regard.tasks.options import as_options, gather
@@ -60,9 +61,10 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> tuple[Job
     check_settings(kind, settings)
     origins = Origins([origin], trains=True) if origin else None
     settings = {**kind.defaults, **(origins.settle(settings) if origins else settings)}
-    options = as_options(settings, also=["model", "from", "timeout"])
+    options = as_options(downloaded(kind.name, settings), also=["model", "from", "timeout"])
     device = ranks.device(options.device)
     prepared = kind(options, [] if origin else [name], origins)
+    credit(prepared.summary, settings)
     origin = origin and prepared.adapt(origin)
     architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
     spread = Spread(ranks, options.shard, options.accumulate, options.recompute)
