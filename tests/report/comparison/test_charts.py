@@ -55,7 +55,7 @@ def test_a_model_that_learned_nothing_still_draws(chart, make_up):
 
 def test_reports_need_neither_torch_nor_pyplot():
     code = (
-        "import sys, regard.report.page, regard.report.terminal;"
+        "import sys; from regard.report.comparison import page, terminal;"
         "sys.exit('torch' in sys.modules or 'matplotlib.pyplot' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
