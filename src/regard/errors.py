@@ -6,29 +6,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-# Names in common use that are spelt like nothing of ours.
-_ALSO_CALLED = {
-    "additive": "bahdanau",
-    "flash-attention": "flash",
-    "favor": "performer",
-    "gdn": "gated-deltanet",
-    "gpt2": "gpt(preset=gpt2)",
-    "gpt3": "gpt(preset=gpt3)",
-    "gqa": "grouped-query",
-    "kda": "kimi-delta",
-    "kimi-linear": "hybrid",
-    "mha": "multi-head",
-    "mla": "latent",
-    "mqa": "multi-query",
-    "nope": "none",
-    "nsa": "native-sparse",
-    "reformer": "lsh",
-    "retnet": "retention",
-    "rotary": "rope",
-    "ssd": "mamba2",
-    "swa": "sliding-window",
-    "yarn": "rope-scaling(yarn)",
-}
 _noted: ContextVar[list[str]] = ContextVar("noted")
 
 
@@ -63,11 +40,10 @@ def noting() -> Iterator[list[str]]:
         _noted.reset(token)
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> RegardError:
-    """The error for a name that is not among `known`, offering the nearest ones."""
+def unknown(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> RegardError:
+    """The error for a name that is not among `known`. It offers the nearest, or else advice."""
     choices = sorted(known)
-    if (proper := _ALSO_CALLED.get(name.lower(), "")).partition("(")[0] in choices:
-        return RegardError(f"Unknown {kind} {name!r}. Did you mean {proper}?")
     if nearest := difflib.get_close_matches(name.lower(), choices, n=3):
         return RegardError(f"Unknown {kind} {name!r}. Did you mean {' or '.join(nearest)}?")
-    return RegardError(f"Unknown {kind} {name!r}. Choose from: {', '.join(choices) or 'nothing'}.")
+    listed = ", ".join(choices) or "nothing"
+    return RegardError(f"Unknown {kind} {name!r}. Choose from: {listed}. {otherwise}".rstrip())

@@ -204,3 +204,9 @@ def test_ctrl_c_says_how_to_go_on(corpus, monkeypatch):
 @pytest.mark.parametrize(("name", "ours"), [("GQA", "grouped-query"), ("gpt3", "gpt(preset=gpt3)")])
 def test_a_common_name_leads_to_ours(name, ours):
     assert refusal("show", name).endswith(f"Did you mean {ours}?")
+
+
+@pytest.mark.parametrize("words", [["compare", "-m"], ["train", "language", "-m"], ["show"]])
+@pytest.mark.parametrize("name", ["distilgpt2", "t5-small"])
+def test_a_published_model_without_its_owner_gets_the_form_of_its_name(words, name):
+    assert "with its owner, as in distilbert/distilgpt2" in refusal(*words, name)

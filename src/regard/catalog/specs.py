@@ -6,6 +6,7 @@ from typing import Any, get_args
 import torch
 
 from regard.catalog.entries import CATALOGUE
+from regard.catalog.synonyms import misnamed
 from regard.catalog.syntax import Sum, Term, Value, parse_spec
 from regard.core.parts import Part, Spec
 from regard.errors import RegardError, unknown
@@ -39,7 +40,7 @@ def build_spec(parsed: Sum) -> Spec:
     parts = []
     for term in parsed.terms:
         if term.name not in CATALOGUE:
-            raise unknown("mechanism", term.name, CATALOGUE)
+            raise misnamed("mechanism", term.name, CATALOGUE)
         part = CATALOGUE[term.name].part
         parts.append(part(**bind(term, part)))
     return Spec(tuple(parts))

@@ -6,8 +6,9 @@ import torch
 
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
+from regard.catalog.synonyms import misnamed
 from regard.catalog.syntax import Sum, Term, Value, first_name, parse_model
-from regard.errors import RegardError, unknown
+from regard.errors import RegardError
 from regard.models import graphs, language, series, text, translation, vision
 from regard.models.architecture import Architecture, Scale
 from regard.models.language.gpt import GPTSettings
@@ -36,7 +37,7 @@ def _in_full(model: str, task: str) -> tuple[str, str]:
     if name in CATALOGUE:
         return f"{GPTSettings.name}:{model}", GPTSettings.task
     if not any(name in kinds for kinds in ARCHITECTURES.values()):
-        raise unknown("mechanism or architecture", name, [*ARCHITECTURES["language"], *CATALOGUE])
+        raise misnamed("mechanism or architecture", name, [*ARCHITECTURES["language"], *CATALOGUE])
     return model, GPTSettings.task
 
 
@@ -66,7 +67,7 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
             f"{term.name} is a mechanism, and a model needs an architecture too: "
             f"try {next(iter(kinds))}:{term.name}{also}."
         )
-    raise unknown("architecture", term.name, kinds)
+    raise misnamed("architecture", term.name, kinds)
 
 
 def check_name(model: str, task: str) -> None:

@@ -2,9 +2,10 @@
 
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import as_spec
+from regard.catalog.synonyms import misnamed
 from regard.catalog.syntax import first_name
 from regard.core.arrangement import Arrangement
-from regard.errors import RegardError, unknown
+from regard.errors import RegardError
 from regard.models.names import ARCHITECTURES, tasks_of
 from regard.report.describe.facts import Facts, TrainingPlan
 from regard.studies.describe.arrangement import describe_arrangement
@@ -18,7 +19,7 @@ def is_model(text: str) -> bool:
     architectures = {name for kinds in ARCHITECTURES.values() for name in kinds}
     name = first_name(text)
     if name not in architectures and name not in CATALOGUE:
-        raise unknown("mechanism or architecture", name, {*architectures, *CATALOGUE})
+        raise misnamed("mechanism or architecture", name, {*architectures, *CATALOGUE})
     return name not in CATALOGUE or ":" in text
 
 
