@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
-.PHONY: compare test neon sanitize bench catalogue figures guide
+.PHONY: compare test installs neon sanitize bench catalogue figures guide
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
@@ -19,6 +19,10 @@ test: .venv/installed-test $(BIOME)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# The last commit as a wheel, an sdist, a git URL, and with no compiler, each in a fresh venv.
+installs:
+	$(PYTHON) scripts/check_installs.py $(ARGS)
 
 # The kernels' tests on NEON under qemu, and under AddressSanitizer and UBSan.
 neon: .venv/installed-test

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from regard.studies.train import train
     from regard.tasks.names import load
 
+    __version__: str
+
 __all__ = [
     "Attention",
     "Bias",
@@ -57,7 +59,6 @@ __all__ = [
     "train",
     "use_backend",
 ]
-__version__ = "0.1.0"
 
 # Each name is imported at first use, so that a layer costs no data or plotting library.
 _HOMES = {
@@ -91,6 +92,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("regard")
     if name in ("nn", "parts"):
         return importlib.import_module(f"regard.{name}")
     if name not in _HOMES:

@@ -1,5 +1,6 @@
 import ast
 import re
+import runpy
 import shlex
 from importlib.metadata import version
 from pathlib import Path
@@ -64,3 +65,9 @@ def test_every_flag_that_a_message_names_exists():
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 named = re.findall(r"(?:^|[ `])(--[a-z][\w-]*\w)(?![\w:-])", node.value)
                 assert set(named) <= flags, file
+
+
+def test_the_page_of_commands_and_the_names_for_completion_are_current():
+    script = runpy.run_path(Path(__file__).parents[2] / "scripts" / "commands.py")
+    for path, content in script["FILES"].items():
+        assert path.read_text("utf-8") == content(), "Run `make catalogue`."

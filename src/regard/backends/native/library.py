@@ -124,6 +124,7 @@ def passes(name: str, size: int, notice: str) -> dict[str, Passes]:
 def warn_if_missing() -> None:
     if MISSING:
         warn(
-            f"Attention will run on slower PyTorch code: {MISSING}. "
+            f"Attention will run on slower PyTorch code: {MISSING}. Sliding windows and other "
+            "sparse patterns, dropout, additive scores, scans and decoding lose the most. "
             "Install GCC or Clang, then install regard again."
         )
