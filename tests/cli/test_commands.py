@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import regard
-from tests.workbench import BAHDANAU, GRU, command, python, refusal, succeeds, write_lines
+from tests.workbench import BAHDANAU, GRU, python, refusal, succeeds, write_lines
 
 LINES = ["The cat sleeps.", "My sisters see the café."]
 
@@ -189,16 +189,6 @@ def test_dev_stdout_is_written_to_and_never_replaced(run, tmp_path):
         subprocess.run([sys.executable, *words], input=b"The cat.", stdout=appended, check=True)
     earlier, text, links = log.read_text("utf-8").splitlines()
     assert (earlier, len(links.split())) == ("earlier", len(text.split()))
-
-
-def test_ctrl_c_says_how_to_go_on(corpus, monkeypatch):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("regard.training.trainer.Trainer.run", interrupt)
-    done = command("train", "--data", corpus, "-m", GRU)
-    assert done.status == 130
-    assert "Repeat the command" in done.err
 
 
 @pytest.mark.parametrize(("name", "ours"), [("GQA", "grouped-query"), ("gpt3", "gpt(preset=gpt3)")])

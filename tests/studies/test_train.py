@@ -23,7 +23,7 @@ settings, sync = json.loads(sys.argv[1]), os.fsync
 checkpoint = pathlib.Path(settings["out"], "checkpoint.safetensors")
 
 def die_half_way(descriptor):
-    if checkpoint.exists() and checkpoint.with_suffix(".safetensors.partial").exists():
+    if checkpoint.exists() and any(checkpoint.parent.glob("checkpoint.*.partial")):
         os.ftruncate(descriptor, 1000)
         os.kill(os.getpid(), signal.SIGKILL)
     sync(descriptor)

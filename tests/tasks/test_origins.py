@@ -79,7 +79,7 @@ def test_t5_is_tuned_with_its_prefix_and_keeps_it(hub, few, tmp_path):
     with pytest.raises(RegardError, match="different work"):
         regard.train(to="fr", **settings)
     (tmp_path / "sources.safetensors").unlink()
-    with pytest.raises(RegardError, match="Copy the whole run folder"):
+    with pytest.raises(RegardError, match=r"sources\.safetensors is damaged or missing"):
         regard.load(tmp_path)
 
 
@@ -94,7 +94,7 @@ def test_other_weights_under_the_same_name_are_other_work(hub, short, tmp_path):
     settings = {"from_": tmp_path / "model", "data": short, "context": 16, **QUICK}
     regard.train(**settings | {"from_": hub / GPT2}, out=tmp_path / "model")
     regard.train(**settings, out=tmp_path / "run")
-    shutil.copy(tmp_path / "run" / "model.safetensors", tmp_path / "model")
+    shutil.copytree(tmp_path / "run", tmp_path / "model", dirs_exist_ok=True)
     with pytest.raises(RegardError, match="from_weights is"):
         regard.train(**settings, out=tmp_path / "run")
 

@@ -1,10 +1,13 @@
 import pytest
+from filelock import FileLock
 
 from regard import RegardError
-from regard.training import folder
+from regard.studies.outcome import folder_name
+from regard.training import folder, lock
 from tests.workbench import contents
 
-SETTINGS = {"kind": "run", "data": "abc", "terms": {"steps": 4}}
+SETTINGS = {"kind": "run", "task": "recall", "model": "gru", "resolved": "gru", "data": "abc"}
+SETTINGS |= {"terms": {"steps": 4, "lr": 0.1}, "recipe": {"lr": 0.1}, "from_weights": "12"}
 
 
 def claim(path, **changes):
@@ -20,6 +23,9 @@ def test_the_same_work_may_claim_its_folder_again(tmp_path):
     ("changes", "reason"),
     [
         ({"terms": {"steps": 5}}, "steps is 4, not 5"),
+        ({"terms": {"steps": 4, "lr": 0.2}}, "lr is 0.1, not 0.2"),
+        ({"from_weights": None}, "from_weights is 12, not None"),
+        ({"terms": SETTINGS["terms"] | {"later": 1}}, "later is None, not 1"),
         ({"kind": "comparison"}, "it is a run"),
         ({"data": "xyz"}, "corpus, split or vocabulary"),
     ],
@@ -43,6 +49,28 @@ def test_a_file_of_the_users_is_never_overwritten(tmp_path, name):
 def test_a_folder_has_one_writer_at_a_time(tmp_path):
     with folder.claim(tmp_path, SETTINGS), pytest.raises(RegardError, match="Another process"):
         claim(tmp_path)
+
+
+def test_a_lock_that_its_holder_has_just_removed_lets_no_second_writer_in(tmp_path, monkeypatch):
+    def overtaken(path, **options):
+        path.unlink()
+        return FileLock(path, **options)
+
+    monkeypatch.setattr(lock, "FileLock", overtaken)
+    with pytest.raises(RegardError, match="Another process"):
+        claim(tmp_path)
+
+
+def test_a_folder_that_got_nothing_is_not_left_behind(tmp_path):
+    with lock.locked(tmp_path / "a" / "b"):
+        pass
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_setting_that_a_later_release_adds_leaves_old_runs_as_they_are(tmp_path):
+    later = {"terms": SETTINGS["terms"] | {"later": None}, "other": None}
+    assert claim(tmp_path) == claim(tmp_path, **later)
+    assert folder_name("gru", SETTINGS) == folder_name("gru", SETTINGS | later)
 
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from regard.cli import bench, catalogue, doctor, inspect, train, use  # noqa: F401
 from regard.cli.completion import mend_bash_words
 from regard.cli.program import app
+from regard.cli.stopping import stoppable
 from regard.cli.voice import Voice
 from regard.errors import RegardError, RegardWarning, describe
 
@@ -25,7 +26,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         warnings.simplefilter("default", RegardWarning)
         warnings.showwarning = _show_warning
         try:
-            with voice.of(sys.argv[1:] if arguments is None else arguments):
+            with voice.of(sys.argv[1:] if arguments is None else arguments), stoppable():
                 _run(arguments)
         except BrokenPipeError:  # The reader has had enough, as `head` does.
             sys.exit(1)

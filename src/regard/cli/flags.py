@@ -124,6 +124,10 @@ Batch = Annotated[
 Optimizer = Annotated[
     str | None, _training("NAME", "muon (default) or adamw.", offers=one_of("muon", "adamw"))
 ]
+Board = Annotated[
+    bool | None,
+    switch("--tensorboard", "Log the curves to tensorboard/ in each run folder.", Heading.TRAINING),
+]
 
 _translation = partial(flag, under=Heading.TRANSLATION)
 Beam = Annotated[
@@ -265,6 +269,7 @@ TRAINING = {
     "lr": Rate,
     "batch_size": Batch,
     "optimizer": Optimizer,
+    "tensorboard": Board,
     "beam": Beam,
     "to": To,
     "prefix": Prefix,

@@ -8,6 +8,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from regard.catalog.syntax import parse_model
 from regard.core.arguments import check_choice, check_count
 from regard.errors import RegardError, warn
@@ -16,7 +18,7 @@ from regard.report import formats
 from regard.report.comparison import page
 from regard.report.progress import display_for
 from regard.results import METRICS, Results, Run
-from regard.studies.outcome import Outcome, folder_name, tell
+from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.studies.significance import differences, summarise
 from regard.studies.train import check_model, choose_task
 from regard.tasks.downloads import credit, downloaded
@@ -24,6 +26,7 @@ from regard.tasks.job import Job
 from regard.tasks.names import check_settings
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
+from regard.tasks.room import check_room
 from regard.tasks.stored import StoredRun, names_run, open_models
 from regard.tasks.task import Scores, Task
 from regard.tasks.untrained import UntrainedJob
@@ -67,7 +70,7 @@ def compare(
         progress = progress and not ranks.rank
         display = display_for(plan.settings["task"], progress)
         tell(f"Comparison folder: {plan.out}", progress)
-        with ranks.first_holds(folder.claim(plan.out, plan.settings)):
+        with resumable(plan.out), ranks.first_holds(folder.claim(plan.out, plan.settings)):
             if ranks.size > 1:
                 ranks.each(lambda: _complete_share(plan, ranks, display))
             return Outcome(ranks.first(lambda: _report(plan, display, progress)), plan.out)
@@ -124,9 +127,11 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> _Plan:
         jobs = _stored_jobs(origins, out, all_seeds, prepared)
     else:
         models = _with_earlier(models, out, all_seeds, lambda name: check_model(name, kind.name))
-        jobs = _jobs(_with_baseline(models, kind), all_seeds, prepared, matched)
+        jobs = _jobs(_with_baseline(models, kind), all_seeds, prepared, matched, device)
     spread = Spread(accumulate=options.accumulate, recompute=options.recompute)
-    jobs = [replace(job, device=device, spread=spread) for job in jobs]
+    jobs = [
+        replace(job, device=device, spread=spread, tensorboard=options.tensorboard) for job in jobs
+    ]
     notices = _notices(jobs[::count])
     return _Plan(jobs, count, matched, notices, shared, out)
 
@@ -241,16 +246,11 @@ def _with_earlier(
     models: list[str], out: Path, seeds: range, check: Callable[[str], object]
 ) -> list[str]:
     """The models of the folder's last report stay in it, unless that would need more training."""
-    if not (out / folder.SETTINGS).exists() or not (out / folder.RESULTS).exists():
-        return models
-    try:
-        earlier = {m["model"]: m["seeds"] for m in files.read_json(out / folder.RESULTS)["models"]}
-    except (RegardError, KeyError, TypeError):  # It is written anew, or the folder is refused.
-        return models
+    earlier = _reported(out)
     kept = []
     for name in (name for name in earlier if name not in models):
         try:
-            if not set(seeds) <= set(earlier[name]):
+            if not set(seeds) <= earlier[name]:
                 raise RegardError("It has fewer seeds. Name it with -m to train the others.")
             check(name)
             kept.append(name)
@@ -258,6 +258,26 @@ def _with_earlier(
             warn(f"{name} stays in {out}, but is left out of the report. {reason}")
     ordered = [name for name in earlier if name in kept + models] if kept else []
     return ordered + [name for name in models if name not in ordered]
+
+
+def _reported(out: Path) -> dict[str, set[int]]:
+    """The seeds of each model in the folder's last report."""
+    path = out / folder.RESULTS
+    if not path.exists() or not (out / folder.SETTINGS).exists():
+        return {}
+    if folder.read_settings(out)["kind"] != "comparison":  # Then the folder is refused.
+        return {}
+    try:
+        folder.check_format(path, results := files.read_json(path))
+        if any((out / run["folder"]).is_dir() for run in results["runs"] if run["folder"] != "."):
+            return {model["model"].strip(): set(model["seeds"]) for model in results["models"]}
+        fact = files.damaged(path, "none of its runs is in this folder").fact
+    except files.Damaged as error:
+        fact = error.fact
+    except (KeyError, TypeError, AttributeError):
+        fact = files.damaged(path, "it lists no models").fact
+    warn(f"{fact} It is written again, with the models that are named now.")
+    return {}
 
 
 def _with_baseline(models: list[str], kind: type[Task]) -> list[str]:
@@ -271,10 +291,14 @@ def _with_baseline(models: list[str], kind: type[Task]) -> list[str]:
     return [*models, first]
 
 
-def _jobs(models: list[str], seeds: range, task: Task, matched: bool) -> list[Job]:
+def _jobs(
+    models: list[str], seeds: range, task: Task, matched: bool, device: torch.device
+) -> list[Job]:
     architectures = [names.resolve(name, task.terms.scale, task.name) for name in models]
     if matched:
         vocabulary = task.summary["vocabulary"]
+        for name, architecture in zip(models, architectures, strict=True):
+            check_room(name, architecture, vocabulary, device)
         wanted = names.count_parameters(architectures[0], vocabulary)
         architectures = [names.match_parameters(a, vocabulary, wanted) for a in architectures]
     return [

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from rich.console import Console
 
 from regard.errors import RegardError
 from regard.results import Results
+from regard.training.folder import stated
 
 
 class Outcome(dict[str, Any]):
@@ -22,7 +25,7 @@ class Outcome(dict[str, Any]):
 
 def folder_name(label: str, settings: object) -> str:
     """A readable name, made unique by a digest of the settings."""
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(json.dumps(stated(settings), sort_keys=True).encode()).hexdigest()
     return f"{re.sub(r'[^a-z0-9]+', '-', label.lower())[:48].strip('-')}-{digest[:8]}"
 
 
@@ -35,6 +38,15 @@ def report_folder(out: Path | None, label: str, settings: object) -> Path:
         )
     out.mkdir(parents=True, exist_ok=True)
     return out
+
+
+@contextmanager
+def resumable(out: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as stop:
+        stop.add_note(f"Repeat the command to go on from what is saved in {out}.")
+        raise
 
 
 def tell(message: str, progress: bool) -> None:

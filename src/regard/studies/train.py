@@ -8,14 +8,15 @@ from typing import Any
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, RegardWarning, warn
 from regard.models.architecture import Scale
-from regard.models.names import check_name, resolve
+from regard.models.names import check_name, resolve, settings_of
 from regard.report.progress import display_for
-from regard.studies.outcome import Outcome, folder_name, tell
+from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings, task_named, task_of
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
+from regard.tasks.room import check_depth
 from regard.tasks.stored import RunName, Stored, names_run, open_model
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
@@ -48,7 +49,8 @@ def train(
         ranks.agree(data=job.task.fingerprint, settings=job.settings, flags=layout)
         progress = progress and not ranks.rank
         tell(f"Run folder: {out}", progress)
-        results, _ = job.complete(out, display_for(job.task.name, progress))
+        with resumable(out):
+            results, _ = job.complete(out, display_for(job.task.name, progress))
     return Outcome(results, out)
 
 
@@ -68,7 +70,9 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> tuple[Job
     origin = origin and prepared.adapt(origin)
     architecture = origin.architecture if origin else resolve(name, prepared.terms.scale, kind.name)
     spread = Spread(ranks, options.shard, options.accumulate, options.recompute)
-    job = Job(name, architecture, options.seed, prepared, origin, device, spread)
+    job = Job(
+        name, architecture, options.seed, prepared, origin, device, spread, options.tensorboard
+    )
     for notice in job.review():
         warn(notice)
     return job, Path(options.out or Path("runs", folder_name(name, job.settings)))
@@ -106,6 +110,7 @@ def check_model(name: object, task: str) -> str:
     """Finds a mistake in a model's name before any time goes on reading a corpus."""
     if not isinstance(name, str):
         raise RegardError(f"A model is named by text, such as 'gru:bahdanau', not {name!r}.")
+    check_depth(name, settings_of(name, task))
     if issubclass(task_named(task), Supervised):  # Its models take their shape from the data.
         check_name(name, task)
         return name.strip()

@@ -3,7 +3,7 @@
 import copy
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import nn
@@ -11,14 +11,16 @@ from torch import nn
 from regard.catalog import plugins
 from regard.core.host import CPU
 from regard.errors import RegardError, warn
-from regard.machine import describe_machine, memory_of
+from regard.machine import describe_machine
 from regard.models.architecture import Architecture
-from regard.models.names import count_parameters
 from regard.results import FORMAT, Cost, Results, Run
+from regard.tasks import scored
+from regard.tasks.room import check_room, naming_exhaustion
 from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
-from regard.training.checkpoint import read_weights
+from regard.training.board import Board
+from regard.training.checkpoint import read_record, weights_file
 from regard.training.memory import PeakMemory
 from regard.training.optimizers import optimizers
 from regard.training.parallel import spread_out
@@ -26,12 +28,10 @@ from regard.training.passes import PLAIN, Passes, Spread, repeated_blocks
 from regard.training.placement import Placement
 from regard.training.ranks import ALONE
 from regard.training.recipe import Recipe
+from regard.training.seal import breach, seal_of
 from regard.training.sweep import best_rate, read_trials
 from regard.training.trainer import Display, Trainer, backpropagate
 
-_BYTES_PER_WEIGHT = 4
-_BYTES_PER_PARAMETER = 12  # At least: a weight, its gradient and its momentum.
-_BYTES_TO_FINE_TUNE = 48  # The original, AdamW's two moments, and a checkpoint as it is written.
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
 
@@ -43,7 +43,8 @@ class Job:
     task: Task
     origin: Stored | None = None  # Whose weights it starts from, if not from new ones.
     device: torch.device = CPU  # No part of the settings, so a run can go on elsewhere.
-    spread: Spread = PLAIN  # Nor is this.
+    spread: Spread = PLAIN  # Nor are these.
+    tensorboard: bool = False
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -69,22 +70,8 @@ class Job:
 
     def review(self) -> list[str]:
         """Raises if the model cannot take this corpus, and returns what is worth a notice."""
-        size = count_parameters(self.architecture, self.task.summary["vocabulary"])
-        needed, memory = (
-            size * (_BYTES_TO_FINE_TUNE if self.origin else _BYTES_PER_PARAMETER),
-            memory_of(self.device),
-        )
-        # Sharded or not, the model is built whole, and scored whole.
-        needed = max(needed // self.spread.shards, size * _BYTES_PER_WEIGHT)
-        if memory is not None and needed > memory:
-            could_shard = self.device != CPU and size * _BYTES_PER_WEIGHT < memory
-            raise RegardError(
-                f"{self.name} has {size:,} parameters, which take over {needed / 1e9:,.0f} GB to "
-                f"train, and this {'machine' if self.device == CPU else 'GPU'} has "
-                f"{memory / 1e9:,.0f} GB. "
-                + ("Choose a smaller model." if self.origin else "Lower its dim or layers.")
-                + " Or share it among more GPUs, with torchrun and --shard." * could_shard
-            )
+        vocabulary, shards = self.task.summary["vocabulary"], self.spread.shards
+        check_room(self.name, self.architecture, vocabulary, self.device, shards, bool(self.origin))
         network = self.origin.network() if self.origin else self._build().eval()
         return self.task.review(self.name, network) + self._review_spread(network)
 
@@ -136,10 +123,11 @@ class Job:
         """All the ranks train. Rank 0 alone holds the folder, and scores."""
         ranks = self.spread.ranks
         notices = ranks.each(self.review)
-        with ranks.first_holds(folder.claim(out, self.settings)):
+        with ranks.first_holds(folder.claim(out, self.settings)), naming_exhaustion(self.name):
+            ranks.first(lambda: self._furnish(out))
             if not ranks.first((out / folder.WEIGHTS).exists):
                 self._train(out, display)
-            return ranks.first(lambda: self._stored(out) or self._score(out, notices))
+            return ranks.first(lambda: self._finish(out, notices))
 
     @property
     def _recipe(self) -> Recipe:
@@ -156,40 +144,67 @@ class Job:
             torch.default_generator.manual_seed(self.seed)
             return self.architecture.build(self.task.summary["vocabulary"])
 
-    def _trainer(self, lr: float, out: Path) -> Trainer:
-        network = self.spread.ranks.each(self._build)
-        objective = self.spread.ranks.each(lambda: self.task.objective(network))
+    def _furnish(self, out: Path) -> None:
+        """Writes what the weights need beside them, unless it is there as they know it."""
+        scored.refuse_newer(out)
+        if (weights := weights_file(out)) is None:
+            self.task.furnish(out, self.origin)
+            return
+        seal = read_record(weights)[1]
+        if breach(out, {folder.SETTINGS: seal.get(folder.SETTINGS, "")}, weights.name):
+            raise files.damaged(weights, f"it or {folder.SETTINGS} is from another run")
+        if damage := breach(out, seal, weights.name):
+            self.task.furnish(out, self.origin)
+            if lasting := breach(out, seal, weights.name):
+                raise lasting
+            warn(f"{damage.fact} It has been written again.")
+
+    def _board(self, out: Path, lr: float) -> Board | None:
+        if not self.tensorboard or self.spread.ranks.rank:
+            return None
+        return Board(out / folder.BOARD / (f"lr-{lr!r}" if self.task.sweep else ""))
+
+    def _trainer(self, lr: float, out: Path, trial: Path | None = None) -> Trainer:
+        """A `trial` of a sweep has a folder of its own for its checkpoint."""
+        ranks, recipe = self.spread.ranks, replace(self._recipe, lr=lr)
+        network = ranks.each(self._build)
+        objective = ranks.each(lambda: self.task.objective(network))
         passes = spread_out(network, self.spread, self.device)
-        return Trainer(network, objective, replace(self._recipe, lr=lr), out, passes)
+        seal = ranks.first(lambda: seal_of(out, folder.COMPANIONS))
+        return Trainer(network, objective, recipe, trial or out, passes, seal, self._board(out, lr))
 
     def _train(self, out: Path, display: Display) -> None:
-        ranks = self.spread.ranks
-        ranks.first(lambda: (out / folder.RESULTS).unlink(missing_ok=True))
-        ranks.first(lambda: self.task.furnish(out, self.origin))
-        name, lr = f"{self.name}, seed {self.seed}", self._recipe.lr
-        try:
-            if sweep := self.task.sweep:
-                lr = sweep.choose(
-                    self._trainer, out, lambda trial: display(f"{name}, {trial}"), ranks
-                )
-                name = f"{name}, going on at a rate of {lr:g}"
-            trainer = self._trainer(lr, out)
-            with display(name) as show:
-                trainer.run(show)
-        except KeyboardInterrupt:
-            warn(f"Stopped. Repeat the command to go on from the last checkpoint in {out}.")
-            raise
+        ranks, name, lr = self.spread.ranks, f"{self.name}, seed {self.seed}", self._recipe.lr
+        ranks.first(lambda: scored.forget_results(out))
+        if sweep := self.task.sweep:
+            lr = sweep.choose(
+                lambda rate, place: self._trainer(rate, out, place),
+                out,
+                lambda trial: display(f"{name}, {trial}"),
+                ranks,
+            )
+            name = f"{name}, going on at a rate of {lr:g}"
+        trainer = self._trainer(lr, out)
+        with display(name) as show:
+            trainer.run(show)
 
-    def _stored(self, out: Path) -> tuple[Results, Scores] | None:
-        if not (out / folder.RESULTS).exists():
-            return None
-        results = cast(Results, files.read_json(out / folder.RESULTS))
-        scores = self.task.stored_scores(out, results["runs"][0]) if results.get("runs") else None
-        return (results, scores) if scores else None
+    def _finish(self, out: Path, notices: list[str]) -> tuple[Results, Scores]:
+        """Scores the model, unless that has been done."""
+        results = scored.read_results(out)
+        scores = results and self.task.stored_scores(out, results["runs"][0])
+        if not results or not scores:
+            scored.forget_results(out)
+            with self.placement.autocast():
+                run, scores = self._score(out)
+            scored.write_results(out, results := self.results([run], notices))
+        if board := self._board(out, results["runs"][0]["lr"]):
+            board.catch_up(results["runs"][0]["curve"])
+        return results, scores
 
-    def _score(self, out: Path, notices: list[str]) -> tuple[Results, Scores]:
-        (out / folder.RESULTS).unlink(missing_ok=True)
-        tally = read_weights(out).tally
+    def _score(self, out: Path) -> tuple[Run, Scores]:
+        stored = StoredRun(out).on(self.device)
+        tally, _ = read_record(out / folder.WEIGHTS)
+        trials = read_trials(out) if self.task.sweep else []
 
         def training_cost(network: nn.Module) -> Cost:
             if not tally.step:
@@ -199,15 +214,10 @@ class Job:
                 cost["peak_memory_bytes"] = self._peak_memory(network, tally.step - 1)
             return cost
 
-        stored = StoredRun(out).on(self.device)
-        with self.placement.autocast():
-            evaluation, cost, scores = self.task.score(stored, out, training_cost)
-        trials = read_trials(out) if self.task.sweep else []
+        evaluation, cost, scores = self.task.score(stored, out, training_cost)
         lr = best_rate(trials) if trials else self._recipe.lr
         run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=lr, sweep=trials)
-        results = self.results([run], notices)
-        files.write_json(out / folder.RESULTS, results)
-        return results, scores
+        return run, scores
 
     def _peak_memory(self, network: nn.Module, last_step: int) -> int:
         """Bytes of live tensors in a step on a batch of median size, with the optimiser's state.

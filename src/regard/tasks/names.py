@@ -18,7 +18,7 @@ TASKS = ("translation", "language", "recall", "sentiment", "image", "video", "gr
 _SHARED = (
     *("out", "steps", "minutes", "seed", "lr", "batch_size", "warmup", "weight_decay", "clip"),
     *("validations", "average", "patience", "device", "precision", "optimizer"),
-    *("shard", "accumulate", "recompute"),
+    *("shard", "accumulate", "recompute", "tensorboard"),
 )
 
 

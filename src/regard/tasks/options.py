@@ -16,6 +16,7 @@ from regard.data.documents import Unit
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown
+from regard.training.board import require_tensorboard
 from regard.training.placement import DeviceName
 from regard.training.precision import Precision
 from regard.training.recipe import OptimizerName
@@ -59,6 +60,7 @@ class Options:
     shard: bool = False
     accumulate: int = 1
     recompute: bool = False
+    tensorboard: bool = False
     beam: int = 5
     to: str | None = None
     prefix: str | None = None
@@ -92,6 +94,9 @@ class Options:
         check_count(owner, **named("beam", "length", "keys", "frames"))
         check_count(owner, **named("lookback", "horizon", "accumulate"))
         check_choice(owner, (True, False), **named("directed", "flip", "shard", "recompute"))
+        check_choice(owner, (True, False), tensorboard=self.tensorboard)
+        if self.tensorboard:
+            require_tensorboard()
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
         check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)

@@ -15,18 +15,21 @@ from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture
 from regard.models.names import resolve
 from regard.training import files, folder
-from regard.training.checkpoint import Saved, read_weights
+from regard.training.checkpoint import Saved, read_record, read_weights, weights_file
+from regard.training.seal import breach
 
 
 def run_settings(path: Path) -> dict[str, Any]:
+    """Of a run whose files are as its weights know them."""
     settings = folder.read_settings(path)
     if settings.get("kind") == "comparison":
         runs = sorted(str(file.parent) for file in path.glob(f"*/{folder.SETTINGS}"))
         raise RegardError(f"{path} holds a comparison. Give one of its runs: {', '.join(runs)}")
     if settings.get("kind") == "scores":
         raise RegardError(f"{path} holds only scores. Give their model: {settings.get('model')}")
-    if missing := {"task", "model", "resolved", "terms", "recipe"} - settings.keys():
-        raise files.damaged(path / folder.SETTINGS, f"it has no {min(missing)}")
+    weights = weights_file(path)
+    if weights and (error := breach(path, read_record(weights)[1], weights.name)):
+        raise error
     return settings
 
 
@@ -36,9 +39,9 @@ def write_vocabulary(path: Path, vocabulary: Vocabulary) -> None:
         files.write_json(path / folder.CONVENTIONS, asdict(vocabulary.conventions))
 
 
-def read_vocabulary(path: Path) -> Vocabulary:
+def read_vocabulary(path: Path, published: bool) -> Vocabulary:
     serialised, conventions = files.read_text(path / folder.TOKENIZER), None
-    if run_settings(path).get("published_vocabulary"):
+    if published:
         try:
             conventions = Conventions(**files.read_json(path / folder.CONVENTIONS))
         except TypeError as error:
@@ -51,8 +54,7 @@ def read_vocabulary(path: Path) -> Vocabulary:
         raise files.damaged(path / folder.TOKENIZER, error) from error
 
 
-def read_architecture(path: Path) -> Architecture:
-    settings = run_settings(path)
+def read_architecture(path: Path, settings: dict[str, Any]) -> Architecture:
     try:
         plugins.demand(settings.get("plugins", []))
     except (TypeError, KeyError) as error:
@@ -63,7 +65,10 @@ def read_architecture(path: Path) -> Architecture:
 def latest_weights(path: Path) -> Saved:
     saved = read_weights(path)
     if saved.file.name != folder.WEIGHTS:
-        warn(f"Training in {path} has not finished, so this is its last checkpoint.")
+        warn(
+            f"{path} has no {folder.WEIGHTS}: its training has not finished, so this is its last "
+            "checkpoint."
+        )
     return saved
 
 
@@ -75,18 +80,8 @@ def write_hashes(path: Path, *hashes: Sequence[int] | mapped.Array | None, **fac
 
 
 def corpus_facts(path: Path) -> dict[str, Any]:
-    """What `write_hashes` was told of the training text. A run translates without them too.
-
-    But a published model that was fine-tuned has its prefix or its context among them.
-    """
-    if (path / folder.SOURCES).exists():
-        return files.read_tensors(path / folder.SOURCES, mapped=True)[1]
-    if run_settings(path).get("published_vocabulary"):
-        raise RegardError(
-            f"{path} has no {folder.SOURCES}, which says how this model reads its input. "
-            "Copy the whole run folder."
-        )
-    return {}
+    """What `write_hashes` was told of the training text."""
+    return files.read_notes(path / folder.SOURCES)
 
 
 def read_hashes(path: Path) -> mapped.Array:

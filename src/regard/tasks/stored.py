@@ -3,7 +3,6 @@
 import copy
 import os
 import re
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -49,7 +48,6 @@ _USES = {
     "recall": "a recall model, for `regard evaluate`",
 }
 _OF_TEXT = ("translation", "language", "sentiment")  # These have a vocabulary.
-_OF_SEQUENCES = ("translation", "language", "recall")
 
 
 class Stored(ABC):
@@ -105,12 +103,7 @@ class Stored(ABC):
     @cached_property
     def digest(self) -> str:
         """Tells these weights from others that take their name later."""
-        if self._original:
-            return self._original.digest
-        value = 0
-        for _, weight in sorted(self.weights.items()):
-            value = zlib.crc32(weight.contiguous().numpy().data, value)
-        return f"{value:08x}"
+        return self._original.digest if self._original else files.checksum(self.weights)
 
     def with_attention(self, attention: SpecLike) -> Self:
         if attention is None:
@@ -204,20 +197,24 @@ class StoredRun(Stored):
         settings = saved.run_settings(path)
         self.path, self.name, self.label = path, str(path), settings["model"]
         self.task, self.terms = settings["task"], settings["terms"]
-        if not isinstance(self.task, str) or self.task not in _USES:
+        if self.task not in _USES:
             raise RegardError(
                 f"{path} is for the task {self.task!r}, which this regard lacks. Upgrade it."
             )
-        self.seed, self.architecture = settings["recipe"]["seed"], saved.read_architecture(path)
+        self.seed = settings["recipe"].get("seed", 0)
+        self.architecture = saved.read_architecture(path, settings)
+        self._published = bool(settings.get("published_vocabulary"))
         self._read = cache(lambda: saved.latest_weights(path))
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return saved.read_vocabulary(self.path)
+        return saved.read_vocabulary(self.path, self._published)
 
     @cached_property
     def facts(self) -> Mapping[str, Any]:
-        if self.task in _OF_SEQUENCES:
+        if self.task == "recall":
+            return {}
+        if self.task in ("translation", "language"):
             return saved.corpus_facts(self.path)
         return files.read_json(self.path / folder.INPUTS)
 

@@ -8,7 +8,7 @@ from regard.results import Cost, Results, Run
 from regard.tasks.job import Job
 from regard.tasks.stored import Stored
 from regard.tasks.task import Scores
-from regard.training import files, folder
+from regard.training import folder
 from regard.training.trainer import Display
 
 
@@ -27,14 +27,11 @@ class UntrainedJob(Job):
 
     def complete(self, out: Path, display: Display) -> tuple[Results, Scores]:
         with folder.claim(out, self.settings):
-            if stored := self._stored(out):
-                return stored
-            (out / folder.RESULTS).unlink(missing_ok=True)
-            origin = self.origin.on(self.device)
-            with self.placement.autocast():
-                evaluation, cost, scores = self.task.score(origin, out, lambda network: Cost())
-            run = Run(**evaluation, folder=".", curve=[], cost=cost, lr=0.0, sweep=[])
-            run["model"], run["seed"], run["steps"], run["seconds"] = self.name, self.seed, 0, 0.0
-            results = self.results([run], self.review())
-            files.write_json(out / folder.RESULTS, results)
-            return results, scores
+            return self._finish(out, self.review())
+
+    def _score(self, out: Path) -> tuple[Run, Scores]:
+        origin = self.origin.on(self.device)
+        evaluation, cost, scores = self.task.score(origin, out, lambda network: Cost())
+        run = Run(**evaluation, folder=".", curve=[], cost=cost, lr=0.0, sweep=[])
+        run["model"], run["seed"], run["steps"], run["seconds"] = self.name, self.seed, 0, 0.0
+        return run, scores

@@ -1,7 +1,7 @@
 """Everything that a run needs to go on exactly where it stopped, in one file."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from regard.core.host import device_of
 from regard.errors import RegardError
 from regard.results import Point
 from regard.training import files, folder
-from regard.training.ranks import ALONE, Ranks
+from regard.training.ranks import Ranks
+from regard.training.seal import Seal
 from regard.training.shards import gathered, sharded_as
 
 Weights = dict[str, Tensor]
@@ -41,28 +42,44 @@ class Saved:
     tally: Tally
 
 
+def weights_file(run: Path) -> Path | None:
+    """That of a run's final weights, or else its last checkpoint."""
+    found = (run / name for name in (folder.WEIGHTS, folder.CHECKPOINT))
+    return next(filter(Path.exists, found), None)
+
+
 def read_weights(run: Path) -> Saved:
-    """A run's final weights, or else those of its last checkpoint."""
-    for name, prefix in ((folder.WEIGHTS, ""), (folder.CHECKPOINT, "model/")):
-        if (run / name).exists():
-            tensors, notes = files.read_tensors(run / name)
-            weights = {
-                k.removeprefix(prefix): x for k, x in tensors.items() if k.startswith(prefix)
-            }
-            try:
-                return Saved(run / name, weights, Tally(**notes))
-            except TypeError as error:
-                raise files.damaged(run / name, "it has no record of its training") from error
-    raise RegardError(f"{run} has no weights yet. Repeat its training command to resume it.")
+    if (path := weights_file(run)) is None:
+        raise RegardError(
+            f"{run} has no weights yet: no {folder.WEIGHTS} and no {folder.CHECKPOINT}. Repeat its "
+            "training command to resume it."
+        )
+    tensors, notes = files.read_tensors(path)
+    prefix = "model/" if path.name == folder.CHECKPOINT else ""
+    weights = {key.removeprefix(prefix): x for key, x in tensors.items() if key.startswith(prefix)}
+    return Saved(path, weights, _record(path, notes)[0])
+
+
+def read_record(path: Path) -> tuple[Tally, Seal]:
+    """What a file of weights says of their training, and of the files that belong with them."""
+    return _record(path, files.read_notes(path))
+
+
+def _record(path: Path, notes: Any) -> tuple[Tally, Seal]:
+    if not isinstance(notes, dict) or "step" not in notes or type(notes.get("seal")) is not dict:
+        raise files.damaged(path, "it has no record of its training")
+    known = {each.name: notes[each.name] for each in fields(Tally) if each.name in notes}
+    seal = {name: notes["seal"][name] for name in folder.COMPANIONS if name in notes["seal"]}
+    return Tally(**known), seal
 
 
 class Checkpoint:
     """The file holds whole tensors, so any number of ranks can go on from it. Rank 0 keeps it."""
 
     def __init__(
-        self, model: nn.Module, optimizers: Sequence[Optimizer], ranks: Ranks = ALONE
+        self, model: nn.Module, optimizers: Sequence[Optimizer], ranks: Ranks, seal: Seal
     ) -> None:
-        self.model, self._ranks = model, ranks
+        self.model, self._ranks, self._seal = model, ranks, seal
         self._owners = {w: o for o in optimizers for g in o.param_groups for w in g["params"]}
         self.tally = Tally()
         self.best: Weights = {}
@@ -99,33 +116,33 @@ class Checkpoint:
             tensor = gathered(tensor)
             if not self._ranks.rank:
                 whole[name] = tensor.cpu()
-        self._ranks.first(lambda: files.write_tensors(path, whole, asdict(self.tally)))
+        notes = asdict(self.tally) | {"seal": self._seal}
+        self._ranks.first(lambda: files.write_tensors(path, whole, notes))
 
-    def _read(self, path: Path) -> tuple[Iterator[tuple[str, Tensor]], Any]:
+    def _read(self, path: Path) -> tuple[Iterator[tuple[str, Tensor]], Tally]:
         """Rank 0 sends the tensors one by one, so the others need neither the file nor room."""
         tensors: Weights = {}
 
-        def outline() -> tuple[dict[str, Any], Any]:
+        def outline() -> tuple[dict[str, Any], Tally]:
             found, notes = files.read_tensors(path)
             tensors.update(found)
-            return {key: (x.shape, x.dtype) for key, x in found.items()}, notes
+            return {key: (x.shape, x.dtype) for key, x in found.items()}, _record(path, notes)[0]
 
         def sent(key: str, shape: torch.Size, dtype: torch.dtype) -> Tensor:
             own = tensors.pop(key) if key in tensors else torch.empty(shape, dtype=dtype)
             return self._ranks.broadcast(own)
 
-        kinds, notes = self._ranks.first(outline)
-        return ((key, sent(key, *kind)) for key, kind in kinds.items()), notes
+        kinds, tally = self._ranks.first(outline)
+        return ((key, sent(key, *kind)) for key, kind in kinds.items()), tally
 
     def restore(self, path: Path) -> None:
-        tensors, tally = self._read(path)
+        tensors, self.tally = self._read(path)
         groups: dict[str, Weights] = {}
         device, weights = device_of(self.model), self.model.state_dict()
         for key, tensor in tensors:
             group, _, name = key.partition("/")
             groups.setdefault(group, {})[name] = sharded_as(tensor.to(device), weights.get(name))
         try:
-            self.tally = Tally(**tally)
             self.model.load_state_dict(groups.pop("model"))
             self.best, self.average = groups.pop("best", {}), groups.pop("average", {})
             for group, values in groups.items():

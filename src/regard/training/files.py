@@ -2,36 +2,107 @@
 
 import json
 import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.torch
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from regard.errors import RegardError
 
+_RESTORE = " Restore it from a copy, or train again in a new folder."
+_DRAFTS = f"*.{'[0-9a-f]' * 8}.partial"
 
-def write(path: Path, content: str | bytes, *more: memoryview) -> None:
-    """The old file stays until the new one is complete on disk."""
-    if isinstance(content, str):  # A file's name that is not UTF-8 reaches text as surrogates.
-        content = content.encode(errors="backslashreplace")
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines([content, *more])
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        if partial.is_file():
-            partial.unlink()
-        raise RegardError(
-            f"Could not write {path}: {error.strerror}. Mend that and repeat the command; "
-            "what was saved before is intact."
-        ) from error
+
+class Damaged(RegardError):
+    """A file of a run is not as it was written."""
+
+    @property
+    def fact(self) -> str:
+        """The message without its advice."""
+        return str(self).removesuffix(_RESTORE)
+
+
+class Draft:
+    """A file's next content, which is written beside it."""
+
+    def __init__(self, path: Path) -> None:
+        stem = path.name.partition(".")[0][:40]
+        self.path, self._partial = path, path.with_name(f"{stem}.{secrets.token_hex(4)}.partial")
+        with self._writing():
+            self._file = self._partial.open("xb")
+        with suppress(OSError):
+            shutil.copymode(path, self._partial)
+
+    def write(self, content: bytes | memoryview) -> None:
+        with self._writing():
+            self._file.write(content)
+
+    def finish(self) -> None:
+        with self._writing():
+            self._file.flush()
+            os.fsync(self._file.fileno())
+            self._file.close()
+
+    def adopt(self) -> None:
+        with self._writing():
+            self._partial.replace(self.path)
+
+    def discard(self) -> None:
+        with suppress(OSError):  # On a full disk it fails again to write its buffer.
+            self._file.close()
+        self._partial.unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise RegardError(
+                f"Could not write {self.path}: {error.strerror}. Mend that and repeat the command; "
+                "what was saved before is intact."
+            ) from error
+
+
+@contextmanager
+def replacing(*paths: Path) -> Iterator[list[Draft]]:
+    """The old files stay until all the new ones are complete on disk."""
+    with ExitStack() as stack:
+        drafts = []
+        for path in paths:
+            drafts.append(Draft(path))
+            stack.callback(drafts[-1].discard)
+        yield drafts
+        for draft in drafts:
+            draft.finish()
+        for draft in drafts:
+            draft.adopt()
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left."""
+    for path in folder.glob(_DRAFTS):
+        path.unlink()
+
+
+def encoded(text: str) -> bytes:
+    """A file's name that is not UTF-8 reaches text as surrogates."""
+    return text.encode(errors="backslashreplace")
+
+
+def write(path: Path, *parts: str | bytes | memoryview) -> None:
+    with replacing(path) as (draft,):
+        for part in parts:
+            draft.write(encoded(part) if isinstance(part, str) else part)
 
 
 def copy(source: Path, path: Path) -> None:
@@ -42,9 +113,10 @@ def write_json(path: Path, value: object) -> None:
     write(path, json.dumps(value, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], notes: object = None) -> None:
+def write_tensors(path: Path, tensors: Mapping[str, Tensor], notes: object = None) -> None:
     dense = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
-    write(path, safetensors.torch.save(dense, {"notes": json.dumps(notes)}))
+    text = json.dumps(notes)
+    write(path, safetensors.torch.save(dense, {"notes": text, "crc32": checksum(dense, text)}))
 
 
 def write_integers(path: Path, name: str, values: NDArray[np.int64], notes: object) -> None:
@@ -66,7 +138,7 @@ def read_json(path: Path) -> Any:
     text = read_text(path)
     try:
         value = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise damaged(path, error) from error
     if not isinstance(value, dict):
         raise damaged(path, "it holds no JSON object")
@@ -75,19 +147,39 @@ def read_json(path: Path) -> Any:
 
 def read_tensors(path: Path, mapped: bool = False) -> tuple[dict[str, Tensor], Any]:
     """The tensors and the notes. Nothing in the file is ever run."""
+    with _opened(path) as file:
+        names, kept = file.keys(), file.metadata() or {}
+        tensors = {name: file.get_tensor(name) for name in names}
+        tensors = tensors if mapped else {name: x.clone() for name, x in tensors.items()}
+        if "crc32" in kept and kept["crc32"] != checksum(tensors, kept.get("notes", "")):
+            raise ValueError("its checksum is wrong")
+        return tensors, json.loads(kept.get("notes", "null"))
+
+
+def read_notes(path: Path) -> Any:
+    """Without reading the tensors."""
+    with _opened(path) as file:
+        return json.loads((file.metadata() or {}).get("notes", "null"))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            names = file.keys()
-            tensors = {name: file.get_tensor(name) for name in names}
-            tensors = tensors if mapped else {name: x.clone() for name, x in tensors.items()}
-            return tensors, json.loads((file.metadata() or {}).get("notes", "null"))
+            yield file
     except (OSError, ValueError, safetensors.SafetensorError) as error:
         raise damaged(path, error) from error
 
 
-def damaged(path: Path, cause: object) -> RegardError:
+def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
+    value = zlib.crc32(text.encode())
+    for _, tensor in sorted(tensors.items()):
+        if tensor.numel():
+            value = zlib.crc32(tensor.detach().flatten().view(torch.uint8).numpy().data, value)
+    return f"{value:08x}"
+
+
+def damaged(path: Path, cause: object) -> Damaged:
     reason = getattr(cause, "strerror", None) or " ".join(str(cause).split())[:200]
-    return RegardError(
-        f"{path} is damaged or missing ({reason}). Restore it from a copy, or train again in a "
-        "new folder."
-    )
+    reason = "it does not exist" if isinstance(cause, FileNotFoundError) else reason
+    return Damaged(f"{path} is damaged or missing ({reason}).{_RESTORE}")

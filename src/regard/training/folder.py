@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from regard.errors import RegardError
 from regard.results import FORMAT
 from regard.training import files
+from regard.training.lock import locked
 
 SETTINGS = "settings.json"
 TOKENIZER = "tokenizer.json"
@@ -26,76 +25,91 @@ TRIALS = "sweep-trials"  # A folder, which lasts until the sweep has chosen.
 OUTPUTS = "test-outputs.txt"
 LOSSES = "test-losses.safetensors"
 RESULTS = "results.json"
+SCORED = "scored.json"  # The seal of the results, and of what they came from.
+BOARD = "tensorboard"  # A folder.
 REPORT = "report.html"
+# What the weights need beside them.
+COMPANIONS = (SETTINGS, TOKENIZER, CONVENTIONS, INPUTS, GRAPH, SOURCES)
 _CHARTS = (
     *("length", "position", "influence", "pairs", "state"),
     *("classes", "horizon", "learning", "cost"),
 )
 _OURS = (
-    *(TOKENIZER, WEIGHTS, CHECKPOINT, SOURCES, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS),
-    *(CONVENTIONS, INPUTS, GRAPH, REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+    *(*COMPANIONS, WEIGHTS, CHECKPOINT, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS, SCORED),
+    *(REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
 )
+_RUN: dict[str, type] = {"task": str, "model": str, "data": str, "terms": dict, "resolved": str}
+# By the kind of folder: the keys that its settings have.
+_KEYS: dict[str, dict[str, type]] = {
+    "run": _RUN | {"recipe": dict},
+    "scores": _RUN,
+    "comparison": {"task": str, "data": str, "terms": dict},
+}
 
 
 @contextmanager
 def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Holds the folder, which must be new or have been made with the same settings."""
     settings = json.loads(json.dumps({"format": FORMAT, **settings}))
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise RegardError(
-            f"Another process is writing to {folder}. Wait for it, or choose another --out."
-        ) from None
-    except OSError as error:
-        raise RegardError(
-            f"Cannot use {folder}: {error.strerror}. Choose another --out."
-        ) from error
-    try:
+    with locked(folder):
         if (folder / SETTINGS).exists():
             _check_same(folder, read_settings(folder), settings)
         elif taken := [name for name in _OURS if (folder / name).exists()]:
             raise RegardError(
-                f"{folder} already has a {taken[0]} of its own. Choose another --out."
+                f"{folder} has a {taken[0]} and no {SETTINGS}, so it is damaged or holds other "
+                "work. Choose another --out."
             )
         else:
             files.write_json(folder / SETTINGS, settings)
+        files.remove_drafts(folder)
         yield
-    finally:
-        lock.release()
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    if not (folder / SETTINGS).is_file():
+    path = folder / SETTINGS
+    if not path.is_file():
+        if any((folder / name).is_file() for name in (CHECKPOINT, SOURCES, SCORED)):
+            raise files.damaged(path, "it does not exist")
         raise RegardError(
             f"{folder} is not a run folder: it has no {SETTINGS}. Give the folder that "
             "`regard train` printed, or a published model's name, or its folder with config.json."
         )
-    settings: dict[str, Any] = files.read_json(folder / SETTINGS)
+    settings: dict[str, Any] = files.read_json(path)
     if type(settings.get("format")) is not int:
-        raise RegardError(f"{folder / SETTINGS} was not written by regard. Give another folder.")
-    if settings["format"] > FORMAT:
-        raise RegardError(
-            f"{folder} has format {settings['format']}, and this regard reads up to {FORMAT}. "
-            "Upgrade regard."
-        )
+        raise RegardError(f"{path} is damaged, or was not written by regard. Give another folder.")
+    check_format(path, settings)
+    if str(settings.get("kind")) not in _KEYS:
+        raise files.damaged(path, "it names no kind of folder")
+    for key, kind in _KEYS[settings["kind"]].items():
+        if not isinstance(settings.get(key), kind):
+            raise files.damaged(path, f"it has no usable {key}")
     return settings
 
 
+def check_format(path: Path, content: dict[str, Any]) -> None:
+    if type(found := content.get("format")) is int and found > FORMAT:
+        raise RegardError(
+            f"{path} has format {found}, and this regard reads up to {FORMAT}. Upgrade regard."
+        )
+
+
+def stated(settings: Any) -> Any:
+    """What tells one run from another: its settings, but for those that are None.
+
+    So a setting that a later release adds, with None for its default, leaves old runs as they are.
+    """
+    if not isinstance(settings, dict):
+        return settings
+    return {key: stated(value) for key, value in settings.items() if value is not None}
+
+
 def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
-    if held.get("kind") != wanted.get("kind"):
-        changes = [f"it is a {held.get('kind')}"]
-    elif held.get("data") != wanted.get("data"):
+    if held["kind"] != wanted["kind"]:
+        changes = [f"it is a {held['kind']}"]
+    elif held["data"] != wanted["data"]:
         changes = ["its corpus, split or vocabulary is another"]
     else:
-        old, new = _flat(held), _flat(wanted)
-        changes = [
-            f"{key} is {old.get(key)}, not {value}"
-            for key, value in new.items()
-            if old.get(key) != value
-        ]
+        changes = list(dict.fromkeys(_changes(held, wanted)))
     if changes:
         raise RegardError(
             f"{folder} holds different work ({'; '.join(changes[:3])}), and nothing in it was "
@@ -103,8 +117,10 @@ def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> N
         )
 
 
-def _flat(settings: dict[str, Any]) -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= _flat(value) if isinstance(value, dict) else {key: value}
-    return flat
+def _changes(held: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
+    for key in wanted | held:
+        old, new = held.get(key), wanted.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            yield from _changes(old, new)
+        elif old != new:
+            yield f"{key} is {old}, not {new}"

@@ -30,12 +30,8 @@ class Ranks:
     """Every rank must call the same methods in the same order."""
 
     def __init__(self, launch: Launch, timeout: float = _TIMEOUT) -> None:
-        self.rank, self.size, self._launch, self._timeout = (
-            launch.rank,
-            launch.size,
-            launch,
-            timeout,
-        )
+        self.rank, self.size = launch.rank, launch.size
+        self._launch, self._timeout = launch, timeout
         self._pulse: _Pulse | None = None
 
     def group(self, device: str = "cpu") -> Any:
@@ -128,11 +124,13 @@ class Ranks:
             dist.all_reduce(x, group=self.group(x.device.type))
         return x
 
-    def clock(self, seconds: float) -> float:
-        """Rank 0's reading, so that whatever depends on the time is the same on every rank."""
+    def sync(self, seconds: float, signal: int) -> tuple[float, int]:
+        """Rank 0's clock, and any rank's signal, so that every rank decides alike."""
         if self.size == 1:
-            return seconds
-        return self.broadcast(torch.tensor(seconds, dtype=torch.float64)).item()
+            return seconds, signal
+        both = torch.tensor([0 if self.rank else seconds, signal], dtype=torch.float64)
+        dist.all_reduce(both, dist.ReduceOp.MAX, self.group())
+        return float(both[0]), int(both[1])
 
 
 ALONE = Ranks(Launch())

@@ -11,6 +11,7 @@ from regard.errors import RegardError
 from regard.results import Trial
 from regard.training import files, folder
 from regard.training.ranks import ALONE, Ranks
+from regard.training.seal import Seal, seal_of
 from regard.training.trainer import Display, Diverged, Trainer
 
 
@@ -41,7 +42,7 @@ class Sweep:
         def settle() -> float:
             if trials:
                 files.copy(places[best_rate(trials)] / folder.CHECKPOINT, out / folder.CHECKPOINT)
-                files.write_json(out / folder.SWEEP, {"trials": trials})
+                files.write_json(out / folder.SWEEP, {"trials": trials, "of": _owner(out)})
             shutil.rmtree(out / folder.TRIALS, ignore_errors=True)
             return best_rate(read_trials(out))
 
@@ -72,7 +73,12 @@ def read_trials(run: Path) -> list[Trial]:
     stored = files.read_json(run / folder.SWEEP)
     try:
         trials: list[Trial] = stored["trials"]
-        best_rate(trials)
-    except (KeyError, TypeError, ValueError) as error:
-        raise files.damaged(run / folder.SWEEP, "it has no record of the trials") from error
-    return trials
+        if stored["of"] == _owner(run) and best_rate(trials) > 0:
+            return trials
+    except (KeyError, TypeError, ValueError):
+        pass
+    raise files.damaged(run / folder.SWEEP, "it has no record of this run's trials")
+
+
+def _owner(run: Path) -> Seal:
+    return seal_of(run, [folder.SETTINGS])

@@ -18,6 +18,7 @@ from regard.core.host import Arriving, device_of
 from regard.machine import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
+from regard.training.board import Board
 from regard.training.checkpoint import Checkpoint, Tally
 from regard.training.launch import SharedMistake
 from regard.training.loss import Loss
@@ -27,9 +28,11 @@ from regard.training.placement import Placement
 from regard.training.precision import products_in
 from regard.training.recipe import Recipe
 from regard.training.rows import Rows
+from regard.training.seal import Seal
 from regard.training.shards import gathered
+from regard.training.signals import HeldSignals
 
-_SAVE_SECONDS = 120  # The most work that an interruption loses.
+_SAVE_SECONDS = 120  # The most work that a kill or a full disk loses.
 
 
 class Objective(Protocol):
@@ -95,8 +98,10 @@ class Trainer:
         recipe: Recipe,
         out: Path,
         passes: Passes | None = None,
+        seal: Seal | None = None,
+        board: Board | None = None,
     ) -> None:
-        self.model, self.objective, self.out = model, objective, out
+        self.model, self.objective, self.out, self._board = model, objective, out, board
         self.recipe = recipe.suited_to(model)
         self.passes = passes or Passes(model)
         self.ranks = self.passes.ranks
@@ -106,9 +111,10 @@ class Trainer:
         # Each step's number and count of targets, with its loss and its gradient's norm.
         self._unread: deque[tuple[int, int, Arriving]] = deque()
         self._loss: float | None = None
-        self.checkpoint = Checkpoint(model, self.optimizers, self.ranks)
+        self.checkpoint = Checkpoint(model, self.optimizers, self.ranks, seal or {})
         if self.ranks.first((out / folder.CHECKPOINT).exists):
             self.checkpoint.restore(out / folder.CHECKPOINT)
+        self.ranks.first(lambda: board.catch_up(self.tally.curve) if board else None)
 
     @property
     def tally(self) -> Tally:
@@ -124,22 +130,32 @@ class Trainer:
         return self.tally
 
     def advance(self, validations: int, show: Callable[[Status], None]) -> None:
-        """Trains until so many of the run's validations have passed, and leaves a checkpoint."""
+        """Trains until so many of the run's validations have passed, and leaves a checkpoint.
+
+        Ctrl-C or SIGTERM, on any rank, takes effect on all once the step has been saved.
+        """
         tally, recipe = self.tally, self.recipe
         saved, began = tally.seconds, time.perf_counter() - tally.seconds
         gpus = [self.device] if self.device.type == "cuda" else []
-        with torch.random.fork_rng(devices=gpus), watch_backends() as backends:
+        with (
+            torch.random.fork_rng(devices=gpus),
+            watch_backends() as backends,
+            HeldSignals() as held,
+        ):
             while tally.marks < validations and tally.stale != recipe.patience:
                 self.step()
-                tally.seconds = self.ranks.clock(time.perf_counter() - began)
+                tally.seconds, signal = self.ranks.sync(time.perf_counter() - began, held.pending)
                 progress = recipe.progress(tally.step, tally.seconds)
                 marks = math.floor(progress * recipe.validations + 1e-9)
-                saves = marks > tally.marks or tally.seconds - saved > _SAVE_SECONDS
+                saves = marks > tally.marks or tally.seconds - saved > _SAVE_SECONDS or signal > 0
                 loss = self._read_losses(wait=saves or self._loss is None)
                 point = self._review(marks) if marks > tally.marks else None
                 if saves:
                     tally.backends, saved = sorted({*tally.backends, *backends}), tally.seconds
                     self._save()
+                if signal:
+                    held.pending = signal
+                    held.deliver()
                 show(Status(tally.step, progress, tally.seconds, tally.tokens, loss, point))
 
     def step(self) -> float:
@@ -155,9 +171,12 @@ class Trainer:
         norm = gathered(nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True))
         self._unread.append((tally.step + 1, loss.count, Arriving(torch.stack([loss.plain, norm]))))
         latest = self._read_losses(wait=False)
+        rate = recipe.rate(tally.step, tally.seconds)
+        if self._board:
+            self._board.add(tally.step + 1, "step/learning_rate", rate)
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = recipe.rate(tally.step, tally.seconds)
+                group["lr"] = rate
             optimizer.step()
         tally.step += 1
         tally.tokens += loss.count
@@ -185,6 +204,9 @@ class Trainer:
             self.tally.loss_sum += plain
             self.tally.loss_count += count
             self._loss = plain / count
+            if self._board:
+                self._board.add(step, "step/loss", self._loss)
+                self._board.add(step, "step/gradient_norm", norm)
         return math.nan if self._loss is None else self._loss
 
     def _validate(self) -> float | None:
@@ -206,6 +228,8 @@ class Trainer:
             Point(step=tally.step, seconds=tally.seconds, train_loss=mean, valid_loss=loss)
         )
         tally.marks, tally.loss_sum, tally.loss_count = marks, 0.0, 0
+        if self._board:
+            self._board.add_points(tally.curve[-1:])
         return tally.curve[-1]
 
     def _check_finite(self, value: float, step: int) -> None:
@@ -218,6 +242,7 @@ class Trainer:
             )
 
     def _save(self) -> None:
+        self.ranks.first(lambda: self._board.save() if self._board else None)
         self.checkpoint.save(self.out / folder.CHECKPOINT)
         self._write_log()
 

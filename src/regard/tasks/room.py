@@ -1,0 +1,73 @@
+"""Whether a model fits in memory, which is known before any of it is allocated."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from regard.core.host import CPU
+from regard.errors import RegardError
+from regard.machine import memory_of
+from regard.models.architecture import Architecture
+from regard.models.names import count_parameters
+
+# For each parameter:
+_WEIGHT = 4
+_STATE = 20  # A weight, its gradient and momentum, the best weight so far and the average.
+_CHECKPOINT = 16  # On the host, as it is written.
+_TO_FINE_TUNE = 12  # The original, and AdamW's second moment, which the checkpoint has too.
+_DEEPEST = 1000  # Layers, each of which takes milliseconds to build even with no weights.
+_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|size calculation")
+
+
+def check_depth(name: str, architecture: Architecture) -> None:
+    for setting, value in vars(architecture).items():
+        if setting.endswith("layers") and value and value > _DEEPEST:
+            raise RegardError(
+                f"{name} has {value:,} {setting}, and the limit is {_DEEPEST:,}. Lower {setting}."
+            )
+
+
+def check_room(
+    name: str,
+    architecture: Architecture,
+    vocabulary: int,
+    device: torch.device = CPU,
+    shards: int = 1,
+    has_weights: bool = False,
+) -> None:
+    """Counts what training holds at the least. A batch's activations come on top."""
+    check_depth(name, architecture)
+    fix = "Choose a smaller model." if has_weights else "Lower its dim or layers."
+    try:
+        size = count_parameters(architecture, vocabulary)
+    except (RuntimeError, TypeError, OverflowError) as error:
+        if "overflow" not in f"{error!r}".lower():
+            raise
+        raise RegardError(f"{name} has more parameters than any machine holds. {fix}") from error
+    each = _STATE + _CHECKPOINT * (device == CPU) + _TO_FINE_TUNE * has_weights
+    # Sharded or not, the model is built whole, and scored whole.
+    needed, memory = size * max(each // shards, _WEIGHT), memory_of(device)
+    if memory is not None and needed > memory:
+        could_shard = device != CPU and size * _WEIGHT < memory
+        raise RegardError(
+            f"{name} has {size:,} parameters, which take over {needed / 1e9:,.1f} GB to train, and "
+            f"this {'machine' if device == CPU else 'GPU'} has {memory / 1e9:,.1f} GB. {fix}"
+            + " Or share it among more GPUs, with torchrun and --shard."
+            * could_shard
+        )
+
+
+@contextmanager
+def naming_exhaustion(name: str) -> Iterator[None]:
+    """For the memory that cannot be counted beforehand."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+            raise
+        raise RegardError(
+            f"{name} ran out of memory. Repeat the command with --accumulate 4 or --recompute, or "
+            "lower --batch-size or the model's size."
+        ) from error
