@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from regard.catalog.plugins import register
     from regard.core.edges import Edges
     from regard.core.losses import extra_losses
-    from regard.core.memory import Shared
+    from regard.core.memory import Cache, Shared
     from regard.core.parts import Pattern
     from regard.core.recurrence import Decay, Features, Update
     from regard.core.scores import Score
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Attention",
     "Bias",
+    "Cache",
     "Decay",
     "Edges",
     "Features",
@@ -64,6 +65,7 @@ __all__ = [
 _HOMES = {
     "Attention": "layers.attention",
     "Bias": "core.stages",
+    "Cache": "core.memory",
     "Decay": "core.recurrence",
     "Edges": "core.edges",
     "Features": "core.recurrence",

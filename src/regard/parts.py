@@ -1,4 +1,8 @@
-"""The typed twins of the names in a spec: `RoPE() + SlidingWindow(256)`."""
+"""The typed twins of the names in a spec: `RoPE() + SlidingWindow(256)`.
+
+Each is a frozen value whose fields are the name's arguments. `+` joins parts into a spec, and `str`
+gives its text. Their methods are regard's own, but for `Ring.share` and `Ring.join`.
+"""
 
 from regard.connectivity.bigbird import BigBird
 from regard.connectivity.chunked import Chunked

@@ -188,3 +188,11 @@ def test_a_reordered_cache_starts_a_new_map():
         cache.reorder_cache(torch.tensor([2, 0, 0]))
         ours(ids[:, 6:], cache=cache)
         assert {weights.shape for weights in maps.values()} == {(3, 4, 1, 7)}
+
+
+def test_recording_a_model_that_runs_its_own_attention_gets_a_hint():
+    eager = twins("gpt2")[1]
+    hint = pytest.warns(regard.RegardWarning, match='runs "eager".*attn_implementation="regard"')
+    with hint, regard.record(eager) as maps:
+        eager(**tokens())
+    assert maps == {}

@@ -57,7 +57,7 @@ def test_reordered_rows_go_on_as_if_fed_afresh_and_share_no_state(store, more, g
     reordered, fresh = layer.new_cache(), layer.new_cache()
     with torch.set_grad_enabled(grad):
         layer(x, key_mask=REAL, cache=reordered)
-        with pytest.raises(IndexError):
+        with pytest.raises(regard.RegardError, match="has no row"):
             reordered.reorder([0, 3])
         reordered.reorder(rows)
         layer(x[rows], key_mask=REAL[rows], cache=fresh)
@@ -278,3 +278,28 @@ def test_a_cache_filled_in_inference_mode_goes_on_outside_it(store):
             in_chunks(layer, x[:, :41], [40, 1], cache)
         outs.append(in_chunks(layer, x[:, 41:], [1] * 4, cache))
     equal(*outs)
+
+
+@pytest.mark.parametrize("spec", [*STORES, "rope", "sliding-window(3)", "mamba2", "moba(3, 2)"])
+@torch.no_grad()
+def test_a_call_that_a_forced_backend_refuses_leaves_the_cache_as_it_was(spec):
+    layer, x = small(spec), tokens()
+    refused, unbroken = layer.new_cache(), layer.new_cache()
+    for piece, real in zip(x.split([30, 1, 13, 1], 1), REAL.split([30, 1, 13, 1], 1), strict=True):
+        with regard.use_backend("triton"), pytest.raises(regard.RegardError, match="cannot serve"):
+            layer(tokens(9), cache=refused)
+        equal(*(layer(piece, key_mask=real, cache=cache) for cache in (refused, unbroken)), 0)
+        assert refused.nbytes == unbroken.nbytes
+
+
+@pytest.mark.parametrize("spec", ["rope", "paged(4)", "h2o(6)", "gla", "cross"])
+@pytest.mark.parametrize("row", [3, -4])
+@torch.no_grad()
+def test_a_row_that_the_cache_lacks_is_refused_and_nothing_is_lost(spec, row):
+    layer, x = layer_of(spec, 16, 4, causal=spec != "cross"), tokens(5)
+    cache = layer.new_cache()
+    layer(x, None if layer.causal else x, cache=cache)
+    before = copy.deepcopy(cache)
+    with pytest.raises(regard.RegardError, match=f"batch of 3, so it has no row {row}"):
+        cache.reorder([0, row])
+    equal(layer(x, cache=cache), layer(x, cache=before), 0)

@@ -3,6 +3,7 @@ import copy
 import pytest
 import torch
 
+import regard
 from regard import RegardError
 from tests.harness import each_backend, equal, in_chunks, layer_of, on, with_gradients
 
@@ -109,7 +110,7 @@ def test_a_refused_call_leaves_the_cache_as_it_was():
         layer(x[:, 5:], mask=torch.ones(2, 2, dtype=torch.bool), cache=cache)
     with pytest.raises(RegardError, match="batch of 2, but the input is a batch of 1"):
         layer(x[:1, 5:], cache=cache)
-    with pytest.raises(IndexError):
+    with pytest.raises(regard.RegardError, match="has no row"):
         cache.reorder([0, 2])
     equal(layer(x[:, 5:], cache=cache), layer(x)[:, 5:])
 

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import regard
 from regard import RegardError
 from tests.harness import equal, layer_of
 
@@ -43,7 +44,7 @@ def test_reordering_follows_each_row_to_its_source(spec, grad):
 
 def test_a_failed_reordering_changes_nothing():
     layer, h, cache = filled("cross")
-    with pytest.raises(IndexError):
+    with pytest.raises(regard.RegardError, match="has no row"):
         cache.reorder([0, 0, 3])
     cache.reorder([1, 0, 2])
     cache.reorder([1, 0, 2])

@@ -50,3 +50,9 @@ def test_a_reordering_or_another_cache_starts_a_new_map():
         assert maps[""].shape == (2, 2, 3, 6)
         layer(x, cache=layer.new_cache())
         assert maps[""].shape == (2, 2, 3, 3)
+
+
+def test_attention_that_cannot_be_recorded_gets_a_hint():
+    theirs, x = torch.nn.MultiheadAttention(16, 2), torch.randn(3, 16)
+    with pytest.warns(regard.RegardWarning, match="Use regard.nn"), regard.record(theirs):
+        theirs(x, x, x)

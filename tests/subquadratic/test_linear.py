@@ -2,6 +2,8 @@ import pytest
 import torch
 from torch.nn.functional import elu
 
+import regard
+from regard.backends.dispatch import watch_backends
 from tests.harness import equal, layer_of, weights_of
 from tests.oracles import fla, layer_equals, merged, projected, rotated
 from tests.recurrences import projections, recurrent, weights
@@ -40,3 +42,12 @@ def test_across_sequences_it_sums_the_real_keys_only():
     products = (elu(q) + 1) @ (elu(k) + 1).mT
     expected = merged(layer, products / products.sum(3, keepdim=True) @ v)
     equal(layer(x, context, key_mask=torch.arange(7)[None] < 4), expected)
+
+
+def test_without_causality_it_is_plain_pytorch_and_refuses_a_forced_kernel():
+    layer, x = regard.Attention("linear", 16, 2), torch.randn(2, 5, 16)
+    with watch_backends() as used:
+        layer(x)
+    assert used == {"tiled"}
+    with regard.use_backend("native"), pytest.raises(regard.RegardError, match="need no kernel"):
+        layer(x)

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Protocol
 
 import torch
@@ -30,6 +31,14 @@ class ScanBackend(Protocol):
     def run(self, scan: Scan) -> Scanned: ...
 
 
+@dataclass(frozen=True)
+class Plain:
+    """Attention that its mixer does itself, in plain PyTorch and in linear memory."""
+
+    reason: str  # Why no kernel takes it.
+
+
+Work = Call | Scan | Plain
 BACKENDS = ("native", "sdpa", "triton", "flex", "fla", "tiled", "reference")  # By preference.
 ONLY_CUDA = ("triton", "flex", "fla")
 PAIRWISE: dict[str, Backend] = {
@@ -52,7 +61,7 @@ class _Settings(threading.local):
     def __init__(self) -> None:
         self.forced: str | None = None
         self.used: set[str] | None = None
-        self.calls: list[Call | Scan] | None = None
+        self.calls: list[Work] | None = None
 
 
 _settings = _Settings()
@@ -60,9 +69,10 @@ _settings = _Settings()
 
 @contextmanager
 def use_backend(name: str) -> Iterator[None]:
-    """Run this thread's attention on one backend, or raise.
+    """Within the block, runs this thread's attention on one backend, or raises with the reason.
 
-    They are "native", "sdpa", "triton", "flex", "fla", "tiled" and "reference".
+    They are "native" for a CPU; "sdpa", "triton", "flex" and "fla" for a GPU; "tiled", which is
+    plain PyTorch in linear memory; and "reference". A refused call leaves its cache as it was.
     """
     if name not in BACKENDS:
         raise unknown("backend", name, BACKENDS)
@@ -87,9 +97,9 @@ def watch_backends() -> Iterator[set[str]]:
 
 
 @contextmanager
-def watch_calls() -> Iterator[list[Call | Scan]]:
+def watch_calls() -> Iterator[list[Work]]:
     """Collects this thread's calls, so that each backend can be asked about them."""
-    calls: list[Call | Scan] = []
+    calls: list[Work] = []
     before, _settings.calls = _settings.calls, calls
     try:
         yield calls
@@ -102,13 +112,20 @@ def forced() -> str | None:
     return _settings.forced
 
 
-def declines(name: str, call: Call | Scan) -> str | None:
+def allows_native() -> bool:
+    """Whether the small kernels around attention may run."""
+    return _settings.forced in (None, "native")
+
+
+def declines(name: str, call: Work) -> str | None:
     if isinstance(call, Call):
         return PAIRWISE[name].declines(call) if name in PAIRWISE else "it has only recurrences"
+    if isinstance(call, Plain):
+        return None if name in ("tiled", "reference") else call.reason
     return SCANS[name].declines(call) if name in SCANS else "it has no recurrence"
 
 
-def choose(call: Call | Scan) -> str:
+def choose(call: Work) -> str:
     if name := _settings.forced:
         if reason := declines(name, call):
             raise RegardError(
@@ -116,6 +133,8 @@ def choose(call: Call | Scan) -> str:
                 "Leave out use_backend to let regard choose one that can."
             )
         return name
+    if isinstance(call, Plain):
+        return "tiled"
     if call.q.device.type == "cpu" and not torch.compiler.is_compiling():
         library.warn_if_missing()
     name = next(name for name in BACKENDS if not declines(name, call))
@@ -137,7 +156,7 @@ def _suits_sdpa(call: Call) -> bool:
     return sdpa.is_direct(call) or not (sdpa.is_large(call) or flex.suits(call))
 
 
-def admit(call: Call | Scan) -> str:
+def admit(call: Work) -> str:
     """Chooses the backend, and tells those who watch."""
     name = choose(call)
     if _settings.used is not None:
@@ -149,7 +168,7 @@ def admit(call: Call | Scan) -> str:
 
 def admit_folded() -> bool:
     """Whether a kernel may attend with no `Call` to show for it. If so, tells those who watch."""
-    if _settings.forced not in (None, "native") or _settings.calls is not None:
+    if not allows_native() or _settings.calls is not None:
         return False
     if _settings.used is not None:
         _settings.used.add("native")

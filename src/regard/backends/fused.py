@@ -10,9 +10,9 @@ from torch import Tensor
 from regard.backends import dispatch
 from regard.backends.definition import gradients_of
 from regard.backends.native import library
-from regard.backends.native.decode import is_traced
 from regard.backends.native.decode_launch import NUMBERS
 from regard.backends.native.pages import prefer_huge_pages
+from regard.backends.native.tensors import is_traced, new_by_token
 from regard.core.call import traced_by_functorch
 
 _library = torch.library.Library("regard", "FRAGMENT")
@@ -77,7 +77,7 @@ class Fused:
         for other in others:
             if other is not None and not other.is_cpu:
                 return False
-        return dispatch.forced() in (None, "native") and not traced_by_functorch()
+        return dispatch.allows_native() and not traced_by_functorch()
 
     def __call__(self, *inputs: Any) -> Any:
         """The result or results, in the dtype of the first argument."""
@@ -99,7 +99,7 @@ class Fused:
 
     def run_packed(self, *fields: float) -> bool:
         """Forward, on numbers and tensors that the caller has laid out. False if it did not run."""
-        if not self._kernels or dispatch.forced() not in (None, "native"):
+        if not self._kernels or not dispatch.allows_native():
             return False
         job = self._job.pack(torch.get_num_threads(), library.PARALLEL_FOR, *fields)
         return bool(self._kernels[library.instruction_set].forward(job))
@@ -160,6 +160,5 @@ class Fused:
 def laid_out_as(x: Tensor) -> Tensor:
     """An empty tensor of x's shape, which keeps time ahead of heads in memory if x does."""
     if x.ndim == 4 and x.stride(1) < x.stride(2):
-        _, heads, time, dim = x.shape
-        return x.new_empty_strided(x.shape, (time * heads * dim, dim, heads * dim, 1))
+        return new_by_token(x, *x.shape)
     return x.new_empty(*x.shape)

@@ -9,8 +9,8 @@ from torch.nn.functional import linear
 from regard.backends import dispatch
 from regard.backends.definition import gradients_of
 from regard.backends.native import gru as native
-from regard.backends.native.decode import is_dense
 from regard.backends.native.decode_launch import NUMBERS
+from regard.backends.native.tensors import is_dense
 from regard.backends.product import product
 from regard.core.call import traced_by_functorch
 from regard.core.precision import without_autocast
@@ -80,7 +80,7 @@ def takes(x: Tensor, first: Tensor | None, weight: Tensor, attends: bool = False
         and is_dense(weight)
         and x.numel() > 0
         and native.is_built()
-        and dispatch.forced() in (None, "native")
+        and dispatch.allows_native()
         and not traced_by_functorch()
     )
 

@@ -12,10 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends import dispatch
-from regard.backends.native.decode import is_dense, is_traced
 from regard.backends.native.eager import Kernel
 from regard.backends.native.pages import prefer_huge_pages
-from regard.core.call import traced_by_functorch
+from regard.backends.native.tensors import is_concrete, is_dense
 from regard.errors import RegardError
 
 GROUP = 64
@@ -110,9 +109,9 @@ class Int8Linear(nn.Module):
         """Whether the kernel serves the call. It trusts these shapes."""
         outputs = (self.out_features,)
         return (
-            not (is_traced(x) or traced_by_functorch())
+            is_concrete(x)
             and bool(kernel.runners and x.numel())
-            and dispatch.forced() in (None, "native")
+            and dispatch.allows_native()
             and packed.shape == self._packed_shape
             and packed.dtype is torch.uint8
             and packed.is_contiguous()

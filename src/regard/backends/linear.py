@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends import dispatch
-from regard.backends.native.decode import is_dense, is_plain_inference
 from regard.backends.native.eager import Kernel
+from regard.backends.native.tensors import is_dense, is_plain_inference
 from regard.backends.product import trained_linear, trains
 
 # Beyond these, PyTorch's own product is as fast. The input must stay in the second-level cache.
@@ -61,5 +61,5 @@ def takes(x: Tensor, weight: Tensor, bias: Tensor | None) -> bool:
         and 0 < x.numel() <= min(MOST_ROWS * depth, MOST_INPUTS)
         and (bias is None or (is_dense(bias) and bias.shape == (outputs,)))
         and bool(kernel.runners)
-        and dispatch.forced() in (None, "native")
+        and dispatch.allows_native()
     )

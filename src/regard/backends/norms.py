@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from regard.backends.fused import Fused, laid_out_as
-from regard.backends.native.decode import is_dense, is_plain_inference
+from regard.backends.native.tensors import is_dense, is_plain_inference
 from regard.core.precision import widened
 from regard.errors import unknown
 

@@ -27,7 +27,7 @@ def serves(*tensors: Tensor | None) -> bool:
         kernel.takes(*tensors)
         and library.instruction_set in TUNED
         and not torch.is_autocast_enabled("cpu")
-        and dispatch.forced() in (None, "native")
+        and dispatch.allows_native()
     )
 
 

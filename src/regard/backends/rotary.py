@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from regard.backends import dispatch
-from regard.backends.native.decode import is_plain_inference
 from regard.backends.native.eager import Kernel
+from regard.backends.native.tensors import is_plain_inference
 
 kernel = Kernel("rotary", "6q d 9q")
 
@@ -22,7 +22,7 @@ def takes(x: Tensor, positions: Tensor) -> bool:
         positions.shape in ((1, time), (batch, time))
         and positions.dtype is torch.long
         and positions.is_cpu
-        and dispatch.forced() in (None, "native")
+        and dispatch.allows_native()
     )
 
 

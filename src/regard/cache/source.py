@@ -46,6 +46,9 @@ class SourceCache(Cache):
             )
         return held
 
+    def _rows(self) -> int | None:
+        return None if self._memory is None else self._memory.k.shape[0]
+
     def _select(self, rows: Tensor) -> None:
         if (held := self._memory) is None:
             return

@@ -45,5 +45,9 @@ CATALOGUE = {part.name: Entry(part) for part in (getattr(parts, twin) for twin i
 
 
 def mechanisms() -> list[Entry]:
-    """Every entry of the catalogue, axis by axis."""
+    """Every entry of the catalogue, axis by axis, with any that `regard.register` has added.
+
+    Each has a `name`, an `axis`, a `paper` and its class as `part`. `causal`, `cross` and `cached`
+    say whether it serves attention of that kind.
+    """
     return sorted(CATALOGUE.values(), key=lambda entry: (AXES.index(entry.axis), entry.name))

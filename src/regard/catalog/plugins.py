@@ -29,8 +29,11 @@ _registered: dict[str, Stamp] = {}
 
 
 def register(name: str) -> Callable[[type[P]], type[P]]:
-    """A class decorator that gives a part a name in specs. Its annotated fields are its arguments.
+    """A class decorator that gives a part a name in specs.
 
+    The class extends `Score`, `Pattern`, `Bias`, `Normalizer`, `Features`, `Decay` or `Update`.
+    Its annotated fields are its arguments, and each needs a default. It may set `paper`, and
+    `uses`: "all", "self", "decoder" (causal only), "encoder", "cross" or "noncausal".
     Registering a name of your own again replaces it, as when a notebook's cell is run twice.
     """
     if not isinstance(name, str) or not _NAME.fullmatch(name):
@@ -154,6 +157,11 @@ def _check_complete(name: str, part: type[Part]) -> None:
     for field in dataclasses.fields(part):
         if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
             raise RegardError(f"Every name works with no arguments: give {field.name} a default.")
+        if field.name in _reserved(part):
+            raise RegardError(
+                f"{name}: regard uses the name {field.name} in every part of this kind, so it "
+                "cannot be an argument. Rename it, or for a constant leave out the annotation."
+            )
     default = part()
     for field in dataclasses.fields(part):
         if not _can_be_spelled(part, field.name, getattr(default, field.name)):
@@ -162,6 +170,12 @@ def _check_complete(name: str, part: type[Part]) -> None:
                 "letters, and is a finite number, a word in small letters, True, False, None or a "
                 "tuple of numbers. For a constant, leave out the annotation."
             )
+
+
+def _reserved(part: type[Part]) -> set[str]:
+    """The names that a part inherits from regard's protocols."""
+    protocols = [base for base in part.__mro__ if base.__module__.startswith("regard.core.")]
+    return {"name", *(name for base in protocols for name in vars(base))}
 
 
 def _can_be_spelled(part: type[Part], field: str, value: object) -> bool:

@@ -18,6 +18,7 @@ class Edges:
     `index` is [2, edge]: row 0 holds each edge's source, which is the key, and row 1 its target,
     the query. `nodes` counts the nodes, or for cross-attention the sources and the targets. Edges
     are a set, so a repeated one counts once. Later changes to `index` have no effect here.
+    `len` gives the number of edges.
     """
 
     name: ClassVar[str] = "an edge list"
@@ -82,22 +83,23 @@ class Edges:
             self._reversed = Edges(index, (self.queries, self.keys))
         return self._reversed
 
-    def allows(self, tile: Tile) -> Tensor:
-        """The tile's mask, [1, 1, query, key]."""
-        starts = self.starts[tile.queries.start : tile.queries.stop + 1]
-        rows, width = torch.repeat_interleave(starts.diff()), tile.keys.stop - tile.keys.start
-        keys = self.sources[starts[0] + torch.arange(rows.shape[0], device=tile.device)]
-        # A column on each side takes the keys that lie outside the tile.
-        mask = torch.zeros(len(starts) - 1, width + 2, dtype=torch.bool, device=tile.device)
-        mask[rows, (keys - tile.keys.start).clamp(-1, width) + 1] = True
-        return mask[None, None, :, 1:-1]
-
 
 class EdgeWeights(NamedTuple):
     """The weights of a call, without a matrix of node x node."""
 
     edges: Tensor  # [2, edge], by target and then by source, with any loops that a part added.
     weights: Tensor  # [batch, head, edge]
+
+
+def as_mask(edges: Edges, tile: Tile) -> Tensor:
+    """The edges within a tile, [1, 1, query, key]."""
+    starts = edges.starts[tile.queries.start : tile.queries.stop + 1]
+    rows, width = torch.repeat_interleave(starts.diff()), tile.keys.stop - tile.keys.start
+    keys = edges.sources[starts[0] + torch.arange(rows.shape[0], device=tile.device)]
+    # A column on each side takes the keys that lie outside the tile.
+    mask = torch.zeros(len(starts) - 1, width + 2, dtype=torch.bool, device=tile.device)
+    mask[rows, (keys - tile.keys.start).clamp(-1, width) + 1] = True
+    return mask[None, None, :, 1:-1]
 
 
 def _check(index: Tensor, keys: int, queries: int) -> None:

@@ -9,6 +9,8 @@ from torch import Tensor
 
 
 class ExtraLosses:
+    """The losses that layers have offered within `extra_losses`."""
+
     def __init__(self) -> None:
         self._pieces: dict[int, list[Tensor]] = {}
 
@@ -31,7 +33,11 @@ _listening = _Listening()
 
 @contextmanager
 def extra_losses() -> Iterator[ExtraLosses]:
-    """Collects the losses of `coverage` and of `deepseek-sparse`'s indexer, over one pass."""
+    """Collects the losses of `coverage` and of `deepseek-sparse`'s indexer, over one pass.
+
+    After the pass, `total()` of what it yields gives their sum for each query, [batch, time], or
+    None if no layer has one. Add its mean to your own loss.
+    """
     with _collecting(losses := ExtraLosses()):
         yield losses
 

@@ -128,9 +128,10 @@ def word(value: object) -> str:
 
 
 class Pattern(Part, ABC):
-    """Which keys a query may see, by their positions in one sequence.
+    """A pattern of your own: which keys a query may see, by their positions in one sequence.
 
-    `allows` is enough. The other methods lower it to the kernels and bound its cache.
+    Define `allows`, and name the class with `regard.register`. With `reach` it also runs on the
+    kernels, and with `horizon` its cache stops growing.
     """
 
     axis = "connectivity"
@@ -138,10 +139,16 @@ class Pattern(Part, ABC):
 
     @abstractmethod
     def allows(self, query: Tensor, key: Tensor) -> Tensor:
-        """The definition: True where the query's position may attend to the key's."""
+        """True where the query's position may attend to the key's.
+
+        The positions are [batch or 1, 1, query, 1] and [batch or 1, 1, 1, key].
+        """
 
     def reach(self, query: Tensor) -> Sequence[tuple[Tensor, Tensor]] | None:
-        """The same for kernels: each query's key positions, as a union of [first, last)."""
+        """The same for kernels: each query's key positions, as a union of [first, last).
+
+        `query` is [batch or 1, query], and so is each bound, as in `[(query - 7, query + 1)]`.
+        """
         return None
 
     def stride(self) -> int:

@@ -43,7 +43,11 @@ class OfState(Part, ABC):
 
 
 class Features(OfState, ABC):
-    """A feature map of your own: any function of one query or one key."""
+    """A feature map of your own: any function of one query or one key.
+
+    Define `__call__`, and name the class with `regard.register`. It replaces a recurrent
+    layer's own features, and alone it goes into `linear`.
+    """
 
     slot = "feature map"
 
@@ -53,7 +57,11 @@ class Features(OfState, ABC):
 
 
 class Decay(OfState, ABC):
-    """A decay of your own: any function of a gate, which the layer learns from its input."""
+    """A decay of your own: any function of a gate, which the layer learns from its input.
+
+    Define `__call__`, and name the class with `regard.register`. Set `per_channel = True` for
+    a gate for each channel of the keys. Alone, it goes into `gla`.
+    """
 
     slot = "decay"
     uses: ClassVar[Uses] = "decoder"
@@ -65,7 +73,11 @@ class Decay(OfState, ABC):
 
 
 class Update(OfState, ABC):
-    """An update rule of your own: how one token changes the state, once that has decayed."""
+    """An update rule of your own: how one token changes the state, once that has decayed.
+
+    Define `__call__`, and name the class with `regard.register`. It runs token by token, on
+    queries and keys of length 1. Alone, it goes into `gated-deltanet`.
+    """
 
     slot = "update rule"
     uses: ClassVar[Uses] = "decoder"

@@ -54,7 +54,11 @@ class Weightless(Scoring, Scorer, ABC):
 
 
 class Score(Weightless, ABC):
-    """A score of your own: any function of a query and a key."""
+    """A score of your own: any function of a query and a key.
+
+    Define `__call__`, and name the class with `regard.register`. It is given some of the queries
+    and keys at a time, padding included, so it must treat each pair by itself.
+    """
 
     own_channels = "it may be any function of them"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from regard.core.edges import Edges
+from regard.core.edges import Edges, as_mask
 from regard.core.parts import Pattern
 from regard.core.tile import Tile
 
@@ -60,7 +60,7 @@ class Sight:
         if (segments := self.segments) is not None and (keys := self.segments_of_keys) is not None:
             masks.append(segments[:, None, tile.queries, None] == keys[:, None, None, tile.keys])
         if self.edges is not None:
-            masks.append(self.edges.allows(tile))
+            masks.append(as_mask(self.edges, tile))
         masks += [pattern.allows(tile.query, tile.key) for pattern in self.patterns]
         masks += [within(tile.rows_of(spans), tile.keys) for spans in self.selections]
         return functools.reduce(torch.logical_and, masks) if masks else None

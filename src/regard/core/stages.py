@@ -147,7 +147,11 @@ class WholeLayer(Scoring, ABC):
 
 
 class Bias(Staged, Stage, Position, ABC):
-    """A bias of your own: any function of the head and the two positions."""
+    """A bias of your own: any function of the head and the two positions.
+
+    Define `__call__`, and name the class with `regard.register`. In a model it replaces the
+    default position scheme, unless the spec names that too.
+    """
 
     order = Order.BIAS
     uses: ClassVar[Uses] = "self"
@@ -185,7 +189,10 @@ class Normalizing(Staged, ABC):
 
 
 class Normalizer(Normalizing, Stage, ABC):
-    """A normaliser of your own: any function of a row of scores."""
+    """A normaliser of your own, in place of softmax: any function of a row of scores.
+
+    Define `__call__`, and name the class with `regard.register`.
+    """
 
     whole_rows: ClassVar[str | None] = "it needs a whole row of scores"
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.backends.native.decode import is_traced
+from regard.backends.native.tensors import is_concrete
 from regard.connectivity.choosing import count_keys, real_keys, take
 from regard.core.call import Call
 from regard.core.place import Place
@@ -34,6 +34,10 @@ class Boxed(Stage, ABC):
     def boxes(self, tokens: int) -> Boxes:
         """For a sequence of so many real tokens. Raises if they do not fill the grid."""
 
+    @abstractmethod
+    def fillings(self, most: int) -> list[int]:
+        """The lengths that fill a grid, up to `most`."""
+
     def biased(self, call: Call, offsets: Tensor) -> Call:
         """`offsets`, [batch or 1, token, axis], says where in its own box each token lies."""
         return call
@@ -56,9 +60,8 @@ class Boxed(Stage, ABC):
         return _in_order(order, call, attend) if moves else attend(call)
 
     def _layout(self, tokens: int, moves: bool, call: Call) -> Layout:
-        keeps = not (is_traced(call.q) or call.needs_plain_autograd())
         boxes = self.boxes(operator.index(tokens))  # So that each length is compiled by itself.
-        return (_kept_layout if keeps else layout)(boxes, moves, call.q.device)
+        return (_kept_layout if is_concrete(call.q) else layout)(boxes, moves, call.q.device)
 
     def _of_each_sequence(self, call: Call, moves: bool) -> tuple[Tensor, Tensor, Tensor]:
         """A layout for each row, by index. Padding stays where it is, and sees nothing."""
@@ -69,7 +72,7 @@ class Boxed(Stage, ABC):
         index = torch.arange(call.shape[3], device=call.q.device)
         cells, spans = counted, index.new_zeros(*lengths.shape, 0, 2)
         offsets = index.new_zeros(*lengths.shape, 1)
-        for length in filter(None, lengths.unique().tolist()):
+        for length in self._lengths_in(lengths):
             here = lengths == length
             own = Layout(*(x[counted * here] for x in self._layout(length, moves, call)))
             wider = max(spans.shape[2], own.spans.shape[2])
@@ -81,6 +84,15 @@ class Boxed(Stage, ABC):
             )
         order = real_keys(sight, counted, cells[..., None])[..., 0].where(lengths > 0, index)
         return order, replace(sight, key_positions=counted).find(spans[:, None])[:, 0], offsets
+
+    def _lengths_in(self, lengths: Tensor) -> list[int]:
+        """Where they cannot be read, all that a sequence could have."""
+        if not (torch.compiler.is_compiling() or lengths.is_meta):
+            return list(filter(None, lengths.unique().tolist()))
+        possible = self.fillings(operator.index(lengths.shape[1]))
+        fills = lengths[..., None] == lengths.new_tensor([0, *possible])
+        torch._assert_async(fills.any(2).all(), "A sequence's real tokens must fill its grid.")
+        return possible
 
 
 def reads_positions(call: Call) -> bool:

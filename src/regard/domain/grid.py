@@ -43,6 +43,12 @@ class OnGrid(Choosing, ABC):
             raise _other_grid(self, grid)
         return replace(cast(Any, self), grid=grid)
 
+    def fillings(self, most: int) -> list[int]:
+        """The lengths that fill a grid, up to `most`."""
+        if self.grid is None:
+            return [side**2 for side in range(1, math.isqrt(most) + 1)]
+        return [math.prod(self.grid)] if math.prod(self.grid) <= most else []
+
     def shape(self, tokens: int) -> Grid:
         """The grid that a sequence of so many tokens fills."""
         shape = self.grid or (math.isqrt(tokens),) * 2

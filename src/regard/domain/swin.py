@@ -77,6 +77,9 @@ class _Windows(LearnedStage, Boxed):
             for side, length in zip(shape, deciding, strict=True)
         )
 
+    def fillings(self, most: int) -> list[int]:
+        return self.part.fillings(most)
+
     def biased(self, call: Call, offsets: Tensor) -> Call:
         """With offsets as digits in base 2M - 1, two numbers differ by a row of the table."""
         size, axes = self.part.size, self.part.axes

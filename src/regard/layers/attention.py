@@ -7,6 +7,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from regard.backends import dispatch
+from regard.backends.native.tensors import is_concrete
+from regard.cache.snapshot import snapshot
 from regard.cache.source import SourceCache
 from regard.catalog.assembly import assemble_for
 from regard.catalog.specs import SpecLike, as_spec
@@ -15,7 +18,7 @@ from regard.core.arguments import check_count, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
 from regard.core.edges import Edges
-from regard.core.memory import Cache, Memory, SelfCache, Shared
+from regard.core.memory import Cache, Memory, SelfCache, Shared, claim
 from regard.core.parts import Widths
 from regard.core.place import Place
 from regard.core.sight import Sight
@@ -28,9 +31,15 @@ from regard.mixers.pairwise import mix
 class Attention(nn.Module):
     """Any mechanism as a module over [batch, time, dim].
 
+    `spec` is text such as "rope + sliding-window(256)", or a sum of `regard.parts`. What it leaves
+    out is scaled dot-product, multi-head and softmax, over all keys and with no positions.
+    `causal` defaults to True for a spec that can only be causal, and otherwise to False.
     `context_dim` is the width of the sequence that cross-attention reads, if not `dim`.
     `dropout` acts on the weights, in training only. `bias` gives the projections biases.
     `depth` is the layer's index in its stack, for the mechanisms that vary with it.
+
+    `dim`, `context_dim`, `causal` and `dropout` can be read as attributes. Those and the keys of
+    the state dict are stable; any other attribute is regard's own.
     """
 
     def __init__(
@@ -80,6 +89,11 @@ class Attention(nn.Module):
         self.observers: list[Callable[[Mixed, Cache | None], None]] = []
 
     @property
+    def spec(self) -> str:
+        """The layer's mechanism with every default written out, as text that rebuilds it."""
+        return str(self.mechanism.spec)
+
+    @property
     def output_dim(self) -> int:
         """The width of the result, which for most mechanisms is `dim`."""
         return self.projections.output_dim
@@ -106,13 +120,53 @@ class Attention(nn.Module):
         context_positions: Tensor | None = None,
         shared: Shared | None = None,
     ) -> Tensor:
-        """Attend from x to itself, or to `context`.
+        """Attend from x to itself, or to `context`. The result is [batch, time, output_dim].
 
         `key_mask`, [batch, time], is True for the real tokens among this call's new keys.
         `segments`, [batch, time], marks each packed sequence by a run of equal ids. `mask`, `bias`
         and `edges` are as in `attend`. Once a cache holds a context, later calls read it there.
         `positions` replaces the counted ones. `shared` joins the layers of a `cross-layer` stack.
         """
+        undo = None
+        # A backend sees the call only once the cache has taken it in, and a forced one may refuse.
+        if dispatch.forced() and isinstance(cache, Cache) and not torch.compiler.is_compiling():
+            undo = snapshot(cache)
+        try:
+            return self._attend(
+                x,
+                context,
+                key_mask,
+                segments,
+                mask,
+                bias,
+                edges,
+                cache,
+                positions,
+                context_positions,
+                shared,
+            )
+        except RegardError:
+            if undo is not None:
+                undo()
+            raise
+        except RuntimeError:  # Looking for the cause only now costs a step of decoding nothing.
+            checks.check_like_weights(self, x=x, context=context)
+            raise
+
+    def _attend(
+        self,
+        x: Tensor,
+        context: Tensor | None,
+        key_mask: Tensor | None,
+        segments: Tensor | None,
+        mask: Tensor | None,
+        bias: Tensor | None,
+        edges: Tensor | Edges | None,
+        cache: Cache | None,
+        positions: Tensor | None,
+        context_positions: Tensor | None,
+        shared: Shared | None,
+    ) -> Tensor:
         checks.check_sequence("x", x, self.dim)
         self.mechanism.mixer.check_options(mask, bias)
         if (circle := self.mechanism.circle()) is not None and cache is not None:
@@ -122,7 +176,7 @@ class Attention(nn.Module):
             )
         graph = None if edges is None else self._graph(edges, x, context, cache)
         if isinstance(cache, Cache) and not torch.compiler.is_compiling():
-            cache.claim(self)
+            claim(cache, self)
         lent = self._lent(shared)
         held = isinstance(cache, SourceCache) and (cache.filled or lent is not None)
         if context is not None or held:
@@ -139,6 +193,8 @@ class Attention(nn.Module):
                 place = replace(place, positions=shared.positions)
             if graph is not None:
                 place = replace(place, edges=graph)
+            if key_mask is not None and torch.is_grad_enabled():
+                x = _with_finite_padding(x, key_mask)
             for stage in self.chain:
                 x = stage.read(x, place)
             new = lent or self._remember(x, place)
@@ -165,7 +221,7 @@ class Attention(nn.Module):
 
     def extra_repr(self) -> str:
         sizes = f"dim={self.dim}, heads={self.projections.heads}"
-        return f"'{self.mechanism.spec}', {sizes}, causal={self.causal}"
+        return f"'{self.spec}', {sizes}, causal={self.causal}"
 
     def _graph(
         self, edges: Tensor | Edges, x: Tensor, context: Tensor | None, cache: Cache | None
@@ -272,3 +328,11 @@ class Attention(nn.Module):
     @staticmethod
     def _mapped(maps: nn.Sequential, x: Tensor) -> Tensor:
         return maps(x) if len(maps) else x
+
+
+def _with_finite_padding(x: Tensor, key_mask: Tensor) -> Tensor:
+    """Zeros for each padded token that is not finite: in backward, 0 * NaN would be NaN."""
+    if x.is_cpu and is_concrete(x) and x.detach().sum().isfinite():
+        return x
+    finite = x.detach().sum(2).abs() < torch.inf
+    return x.where((key_mask | finite)[..., None], 0)

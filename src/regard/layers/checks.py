@@ -1,13 +1,15 @@
 """Checks of the tensors that users pass. The kernels trust what gets through."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regard.core.edges import Edges
 from regard.core.packed import Stored
+from regard.core.precision import is_autocast
 from regard.errors import RegardError
 
 _AXES = "[batch, head, query, key]"
+_CASTABLE = (torch.float32, torch.bfloat16, torch.float16)  # By autocast.
 
 
 def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
@@ -93,10 +95,32 @@ def as_edges(edges: Tensor | Edges, like: Tensor, queries: int, keys: int) -> Ed
 
 
 def check_sequence(name: str, x: Tensor, dim: int) -> None:
+    if not isinstance(x, Tensor):
+        raise RegardError(f"{name} must be a torch.Tensor, not {type(x).__name__}.")
     if x.ndim != 3 or x.shape[2] != dim:
         raise RegardError(
             f"{name} must be [batch, time, {dim}] for this layer, but is {list(x.shape)}."
         )
+
+
+def check_like_weights(module: nn.Module, **inputs: Tensor | None) -> None:
+    """Raises for an input on another device than the weights, or in a dtype that nothing casts."""
+    if (weight := next(module.parameters(), None)) is None:
+        return
+    for name, x in inputs.items():
+        if x is None:
+            continue
+        if x.device != weight.device:
+            raise RegardError(
+                f"{name} is on {x.device}, but the layer's weights are on {weight.device}. "
+                "Move one of them with .to(device)."
+            )
+        cast = is_autocast(x) and x.dtype in _CASTABLE and weight.dtype in _CASTABLE
+        if x.dtype != weight.dtype and not cast:
+            raise RegardError(
+                f"{name} has dtype {x.dtype}, but the layer's weights have {weight.dtype}. "
+                f"Pass {name}.to({weight.dtype})."
+            )
 
 
 def check_context(context: Tensor, x: Tensor, dim: int, key_mask: Tensor | None) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from regard.core.edges import EdgeWeights
 from regard.core.memory import Cache, SelfCache
 from regard.core.stages import Mixed
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.layers.attention import Attention
 
 _LARGEST_MAP = 2**28  # Weights in a whole map that `record_edges` will still form.
@@ -46,6 +46,8 @@ def record(model: nn.Module) -> Iterator[dict[str, Tensor]]:
         _recordings.append(guests)
         undo.callback(_recordings.remove, guests)
         yield maps
+    if not maps:
+        _warn_of_foreign_attention(model)
 
 
 @contextmanager
@@ -78,6 +80,24 @@ def report(module: nn.Module, mixed: Mixed, step: Step | None = None) -> None:
     for guests in tuple(_recordings):
         if recorder := guests.get(id(module)):
             recorder(mixed, step)
+
+
+def _warn_of_foreign_attention(model: nn.Module) -> None:
+    for module in model.modules():
+        theirs = getattr(getattr(module, "config", None), "_attn_implementation", None)
+        if theirs not in (None, "regard"):
+            warn(
+                f'record found no weights, as {type(module).__name__} runs "{theirs}" attention. '
+                "Call regard.register_transformers(), and load it with "
+                'attn_implementation="regard".'
+            )
+            return
+        if type(module) is nn.MultiheadAttention:
+            warn(
+                "record found no weights, as it cannot see into torch.nn.MultiheadAttention. "
+                "Use regard.nn.MultiheadAttention, which takes the same state dict."
+            )
+            return
 
 
 def _from_map(name: str, mixed: Mixed) -> EdgeWeights:

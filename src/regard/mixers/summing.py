@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from regard.backends.dispatch import run_scan
+from regard.backends.dispatch import Plain, admit, run_scan
 from regard.core.memory import Cache
 from regard.core.scan import Scan
 from regard.core.sight import Sight
@@ -15,12 +15,16 @@ from regard.core.stages import Mixed
 from regard.mixers.featured import Featured, divisor, queries_under, without_padding
 from regard.position.counting import segment_starts
 
+_PRODUCTS = Plain("linear attention without causality is two products, which need no kernel")
+
 
 def mix(
     q: Featured, keys: Callable[[], Featured], v: Tensor, sight: Sight, cache: Cache | None
 ) -> Mixed:
     """A cache keeps a context's sums, so later calls ask for its `keys` only to give weights."""
     kept, segments = {} if cache is None else cache.state, sight.segments
+    if segments is None:
+        admit(_PRODUCTS)
     if "state" not in kept:
         k, peak = _keys(keys(), sight)
         if peak is not None:

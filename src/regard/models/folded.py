@@ -5,7 +5,7 @@ from torch import Tensor
 from regard.backends import dispatch, gru
 from regard.cache.source import SourceCache
 from regard.connectivity.roles import Cross
-from regard.core.memory import Memory
+from regard.core.memory import Memory, claim
 from regard.core.stages import Mixed
 from regard.heads.unprojected import Unprojected
 from regard.layers import checks
@@ -31,7 +31,7 @@ class Folded:
         # NaN in padding would reach the gradient of the keys' map.
         self._values = context.where(key_mask[..., None], 0)[:, None]
         self._keys, self._key_mask = self._scorer.key(self._values), key_mask
-        cache.claim(layer)
+        claim(cache, layer)
         cache.write(Memory(self._keys, self._values, key_mask))
 
     def source(self, context_weight: Tensor) -> gru.Source:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.domain.grid import check_odd
+from regard.layers.checks import check_like_weights
 from regard.nn.checks import check_features
 from regard.nn.gates import Gate, bottleneck
 
@@ -23,6 +24,7 @@ class CBAM(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         check_features("cbam", x, self.channels, clips=False)
+        check_like_weights(self, x=x)
         u = x * self.channel(x)
         return u * self.spatial(u)
 

@@ -12,6 +12,7 @@ from regard.domain.grid import as_grid, has_grid, off_grid, on_grid, spell_grid
 from regard.errors import RegardError
 from regard.layers.attention import Attention
 from regard.layers.block import check_same_width
+from regard.layers.checks import check_like_weights
 from regard.layers.dropout import Dropout
 from regard.layers.make import Make
 from regard.layers.recompute import Repeated, recomputed
@@ -68,6 +69,7 @@ class DividedSpaceTime(Repeated):
                 f"{'a class token and ' * first}{spell_grid(self.grid)} patches. "
                 f"The input is {list(x.shape)}."
             )
+        check_like_weights(self, x=x)
         return recomputed(self._run, self._run, x) if self.will_recompute() else self._run(x)
 
     def _run(self, x: Tensor) -> Tensor:

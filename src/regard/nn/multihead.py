@@ -67,6 +67,7 @@ class MultiheadAttention(nn.MultiheadAttention):
             out, weights = self._forward_nested(query, need_weights, is_causal)
         else:
             self._check_shapes(query, key, value)
+            checks.check_like_weights(self, query=query, key=key, value=value)
             if query.ndim == 2 and key_padding_mask is not None:
                 key_padding_mask = key_padding_mask[None]
             q, k, v = (self._batch_leading(x) for x in self._project(query, key, value))

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from regard.core.arguments import check_count
 from regard.domain.grid import as_grid, spell_grid
 from regard.errors import RegardError
+from regard.layers.checks import check_like_weights
 
 
 class PatchEmbedding(nn.Module):
@@ -49,6 +50,7 @@ class PatchEmbedding(nn.Module):
                 f"vit was built for inputs of [batch, {self.channels}, "
                 f"{', '.join(map(str, self.size))}], but this one is {list(x.shape)}. Resize it."
             )
+        check_like_weights(self, x=x)
         tokens = self.project(self._cut(x))
         if self.class_token is not None:
             tokens = torch.cat([self.class_token.expand(len(x), 1, -1), tokens], dim=1)

@@ -49,7 +49,7 @@ class Perceiver(nn.Module):
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, time], is True for the real tokens."""
-        context = self.input_norm(zero_padding(x, self.read.attention.context_dim, key_mask))
+        context = self.input_norm(zero_padding(self, x, self.read.attention.context_dim, key_mask))
         z = self.read(
             self.latents.expand(len(x), -1, -1), {"context": context, "key_mask": key_mask}, {}
         )

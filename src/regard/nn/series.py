@@ -18,6 +18,8 @@ def standardised(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 
 class Patched(NamedTuple):
+    """A series as patches, with the mean and the deviation that each channel had."""
+
     patches: Tensor  # [batch, channel, patch, step]
     mean: Tensor  # [batch, 1, channel]
     deviation: Tensor
@@ -50,9 +52,11 @@ class SeriesPatches(nn.Module):
         return range((time - self.patch) % self.stride, time - self.patch + 1, self.stride)
 
     def count(self, time: int) -> int:
+        """How many patches a series of this many steps gives."""
         return len(self.starts(time))
 
     def forward(self, x: Tensor) -> Patched:
+        """(patches, mean, deviation), whose `restore(forecast)` undoes the standardisation."""
         if x.ndim != 3 or not x.is_floating_point():
             raise RegardError(
                 "patchtst takes floating-point numbers, [batch, time, channel], "

@@ -26,7 +26,7 @@ class SetPooling(nn.Module):
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, member], is True for the real members."""
-        members = self.members(zero_padding(x, self.queries.shape[1], key_mask)).relu()
+        members = self.members(zero_padding(self, x, self.queries.shape[1], key_mask)).relu()
         return self.block(self.queries.expand(len(x), -1, -1), members, key_mask)
 
 
@@ -47,7 +47,7 @@ class InducedSetBlock(nn.Module):
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, member], is True for the real members."""
-        x = zero_padding(x, self.points.shape[1], key_mask)
+        x = zero_padding(self, x, self.points.shape[1], key_mask)
         return self.spread(x, self.gather(self.points.expand(len(x), -1, -1), x, key_mask))
 
 

@@ -2,6 +2,7 @@
 
 from torch import Tensor, nn
 
+from regard.layers.checks import check_like_weights
 from regard.nn.checks import check_features
 from regard.nn.gates import Gate, bottleneck
 
@@ -19,6 +20,7 @@ class SqueezeExcite(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         check_features("squeeze-excite", x, self.channels)
+        check_like_weights(self, x=x)
         return x * self.channel(x)
 
 

@@ -8,7 +8,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.backends.native.decode import is_traced
+from regard.backends.native.tensors import is_concrete
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.positions import Position
@@ -62,9 +62,7 @@ class _Table(LearnedStage):
         self.table = nn.Parameter(torch.randn(part.buckets, heads))
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
-        # A tensor that is kept must be a real one, which autograd may save.
-        keeps = not (is_traced(call.q) or call.needs_plain_autograd())
-        find = _kept_buckets if keeps else _buckets
+        find = _kept_buckets if is_concrete(call.q) else _buckets
         by_offset = self.table.index_select(0, find(self.part, call.sight.causal, call.q.device))
         return attend(call.adding(ByOffset(by_offset.T[None, :, None])))
 

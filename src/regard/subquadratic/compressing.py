@@ -43,7 +43,19 @@ class Compressing(Staged, ABC):
         call = replace(call, sight=Sight(key_mask=real))
         if segments is None or not segments.numel():
             return mix(call)
+        if torch.compiler.is_compiling() or segments.is_meta:
+            self._cannot_trace(segments)
         return _unpacked(call, segments, mix)
+
+    def _cannot_trace(self, segments: Tensor) -> None:
+        reason = (
+            f"With segments=, the shapes inside {self.name} depend on the sequences' lengths, so "
+            "it runs neither on the meta device nor as one compiled graph. Give each sequence a "
+            "row, and pad with key_mask=."
+        )
+        if segments.is_meta:
+            raise RegardError(reason)
+        torch._dynamo.graph_break(msg=reason)
 
     def _real_keys(self, call: Call) -> Tensor | None:
         """A mask that is the same for every head and query is padding."""

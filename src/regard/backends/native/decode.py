@@ -14,6 +14,7 @@ from torch import Tensor
 
 from regard.backends.native import decode_launch
 from regard.backends.native.decode_launch import DECODERS, NUMBERS
+from regard.backends.native.tensors import is_traced
 from regard.core.call import Call, Result, traced_by_functorch
 from regard.core.forms import Dot
 from regard.core.packed import Paged, Quantized, Stored
@@ -100,36 +101,6 @@ def _may_learn(call: Call) -> bool:
         if x is not None and x.requires_grad:
             return True
     return False
-
-
-def is_traced(q: Tensor) -> bool:
-    return (
-        torch.compiler.is_compiling()
-        or type(q) is not Tensor
-        or torch._C._len_torch_dispatch_stack() > 0
-        or torch._C._is_tracing()
-    )
-
-
-def is_plain_inference(x: Tensor) -> bool:
-    """Whether x is float32 on the CPU, and nothing differentiates, traces or casts its use."""
-    return (
-        not (torch.is_grad_enabled() or is_traced(x))
-        and x.is_cpu
-        and x.dtype is torch.float32
-        and not (torch.is_autocast_enabled("cpu") or traced_by_functorch())
-    )
-
-
-def is_dense(x: Tensor) -> bool:
-    """Whether x is contiguous float32 on the CPU, and no subclass such as a sharded tensor."""
-    return (
-        type(x) in (torch.nn.Parameter, Tensor)
-        and x.is_cpu
-        and x.dtype is torch.float32
-        and x.layout is torch.strided
-        and x.is_contiguous()
-    )
 
 
 def _mask(call: Call) -> Tensor | None:

@@ -8,10 +8,9 @@ from torch import Tensor
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from regard.backends.native import library
+from regard.backends.native.tensors import is_ordinary
 from regard.core.call import traced_by_functorch
 
-_PLAIN = (Tensor, torch.nn.Parameter)
-_has_storage = torch._C._has_storage
 _modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 
 
@@ -37,15 +36,7 @@ class Kernel:
         if torch.compiler.is_compiling() or not self.runners:
             return False
         for x in tensors:
-            if x is not None and not (
-                type(x) in _PLAIN
-                and x.dtype is torch.float32
-                and x.is_cpu
-                and x.layout is torch.strided
-                and not x.is_nested
-                and _has_storage(x)  # A batch of gradients has none.
-                and not (x._is_zerotensor() or x.is_neg())
-            ):
+            if x is not None and not is_ordinary(x):
                 return False
         return not (
             (_modes() and _modes_need_operators()) or _is_tracing() or traced_by_functorch()

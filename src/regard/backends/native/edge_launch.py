@@ -9,6 +9,7 @@ from torch import Tensor
 
 from regard.backends.native import library
 from regard.backends.native.pages import prefer_huge_pages
+from regard.backends.native.tensors import new_by_token
 from regard.core.dropout import Dropout
 from regard.core.edges import sort_edges
 
@@ -112,8 +113,7 @@ if KERNELS:
 def _new_by_node(like: Tensor, width: int) -> Tensor:
     """A node's heads lie side by side, so that an edge reads one stretch of memory."""
     batch, heads, nodes, _ = like.shape
-    strides = nodes * heads * width, width, heads * width, 1
-    return like.new_empty_strided((batch, heads, nodes, width), strides)
+    return new_by_token(like, batch, heads, nodes, width)
 
 
 def _dense_rows(x: Tensor) -> Tensor:

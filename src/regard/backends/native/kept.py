@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from regard.backends.native.decode import is_traced
 from regard.backends.native.launch import Inputs
+from regard.backends.native.tensors import is_traced
 from regard.core import counted
 from regard.core.call import Call
 from regard.core.parts import Pattern

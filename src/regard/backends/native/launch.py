@@ -8,6 +8,7 @@ from torch import Tensor
 
 from regard.backends.native import library
 from regard.backends.native.library import Problem, View
+from regard.backends.native.tensors import new_by_token
 from regard.core.dropout import Dropout
 
 _TILE = 64  # kTile in csrc/matrix.h.
@@ -215,9 +216,7 @@ def _laid_out_like(x: Tensor, dim: int) -> Tensor:
     """Heads split from [batch, time, dim] stay in that order, so merging them copies nothing."""
     batch, heads, time, _ = x.shape
     if x.stride(3) == 1 and x.stride(1) < x.stride(2):
-        return x.new_empty_strided(
-            (batch, heads, time, dim), (time * heads * dim, dim, heads * dim, 1)
-        )
+        return new_by_token(x, batch, heads, time, dim)
     return x.new_empty(batch, heads, time, dim)
 
 

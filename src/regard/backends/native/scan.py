@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from regard.backends.native import library, scan_launch
-from regard.backends.native.decode import is_traced
 from regard.backends.native.scan_launch import LEARNED, SCANNERS, Inputs
+from regard.backends.native.tensors import is_traced
 from regard.backends.scans import chunked
 from regard.core.call import traced_by_functorch
 from regard.core.scan import Scan, Scanned

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from regard.backends.native import library
 from regard.backends.native.pages import prefer_huge_pages
+from regard.backends.native.tensors import new_by_token
 
 SPAN = 128  # The tokens from one checkpoint of the state to the next.
 
@@ -64,7 +65,7 @@ def new_outputs(x: Inputs, learn: bool) -> tuple[Tensor, Tensor, Tensor | None]:
     value_dim = x.v.shape[3]
     spans = (time + SPAN - 1) // SPAN
     return (
-        _new_by_token(q, batch, heads, time, value_dim),
+        new_by_token(q, batch, heads, time, value_dim),
         q.new_empty(batch, heads, dim, value_dim),
         q.new_empty(batch, heads, spans * dim, value_dim) if learn else None,
     )
@@ -74,7 +75,10 @@ def new_gradients(x: Inputs) -> list[Tensor | None]:
     """Each has its heads where its input has them, so that autograd need not copy it."""
 
     def like(x: Tensor) -> Tensor:
-        return _new_by_token(x, *x.shape) if x.stride(1) < x.stride(2) else x.new_empty(x.shape)
+        if x.stride(1) >= x.stride(2):
+            return x.new_empty(x.shape)
+        batch, heads, time, *dim = x.shape
+        return new_by_token(x, *x.shape) if dim else x.new_empty(batch, time, heads).mT
 
     by_token = (None if t is None else like(t) for t in (x.q, x.k, x.v, x.log_decay, x.beta))
     return [*by_token, None if x.state is None else x.state.new_empty(x.state.shape)]
@@ -96,13 +100,6 @@ def backward(
     views = _GRADIENTS.pack(*(n for each in (dout, dlast, *gradients) for n in _view(each)))
     _check(SCANNERS[library.instruction_set].backward(_describe(x, checkpoints), views))
     return gradients
-
-
-def _new_by_token(like: Tensor, batch: int, heads: int, time: int, *dim: int) -> Tensor:
-    """[batch, head, time, ...], with a token's heads side by side so that merging them is free."""
-    width = dim[0] if dim else 1
-    strides = time * heads * width, width, heads * width, 1
-    return like.new_empty_strided((batch, heads, time, *dim), strides[: 3 + len(dim)])
 
 
 def _describe(x: Inputs, checkpoints: Tensor | None) -> bytes:

@@ -177,7 +177,7 @@ def _token_bytes(layer: Attention, role: str) -> int:
 
 def _decode(
     layer: Attention, x: Tensor, context: Tensor | None
-) -> tuple[int, float, list[Call | Scan]]:
+) -> tuple[int, float, list[dispatch.Work]]:
     """The bytes that a cache holds in the end, their growth per token, and one step's calls."""
     cache, last = layer.new_cache(), min(_LAST, x.shape[1] // 2)
     layer(x[:, :-last], context, cache=cache)
@@ -200,7 +200,7 @@ def _pairs(call: Call) -> int:
     return total
 
 
-def _dispatch(work: str, calls: Sequence[Call | Scan]) -> Dispatch:
+def _dispatch(work: str, calls: Sequence[dispatch.Work]) -> Dispatch:
     declined = {}
     for name in dispatch.BACKENDS:
         reasons = dict.fromkeys(filter(None, (dispatch.declines(name, call) for call in calls)))

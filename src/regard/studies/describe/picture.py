@@ -92,6 +92,7 @@ def _steps(layer: Attention, x: Tensor) -> Tensor:
     for row, token in zip(weights, x.split(1, dim=1), strict=True):
         with watch_calls() as alone:
             layer(token, cache=layer.new_cache())
+        assert isinstance(alone[-1], Call)
         own = alone[-1].v[0, 0]
         values = own if values is None else torch.cat([values, own])
         with watch_calls() as calls:
