@@ -6,6 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+_NO_MEMORY = (
+    *("out of memory", "can't allocate memory", "not enough memory"),
+    *("bad_alloc", "size calculation overflowed"),
+)
 _noted: ContextVar[list[str]] = ContextVar("noted")
 
 
@@ -22,6 +26,12 @@ def describe(error: RegardError | OSError) -> str:
         return str(error)
     place = f" ({error.filename})" if error.filename else ""
     return f"{error.strerror or error}{place}."
+
+
+def is_exhaustion(error: BaseException) -> bool:
+    """Whether memory ran out. PyTorch says so only in the words of a RuntimeError."""
+    by_words = isinstance(error, RuntimeError) and any(w in str(error) for w in _NO_MEMORY)
+    return by_words or isinstance(error, MemoryError)
 
 
 def warn(message: str) -> None:

@@ -27,13 +27,11 @@ _ALSO_CALLED = {
     "swa": "sliding-window",
     "yarn": "rope-scaling(yarn)",
 }
-_OR_A_RUN = (
-    "Or name a run's folder, or a published model with its owner, as in distilbert/distilgpt2."
-)
+_OWNED = "A published model is named with its owner, as in distilbert/distilgpt2."
 
 
 def misnamed(kind: str, name: str, known: Collection[str]) -> RegardError:
-    """As `unknown`. Where an architecture would do, so would a run."""
+    """As `unknown`, with the names that others use."""
     if (proper := _ALSO_CALLED.get(name.lower(), "")).partition("(")[0] in known:
         return RegardError(f"Unknown {kind} {name!r}. Did you mean {proper}?")
-    return unknown(kind, name, known, _OR_A_RUN if "architecture" in kind else "")
+    return unknown(kind, name, known, _OWNED if "architecture" in kind else "")

@@ -12,7 +12,12 @@ from regard.cli.completion import mend_bash_words
 from regard.cli.program import app
 from regard.cli.stopping import stoppable
 from regard.cli.voice import Voice
-from regard.errors import RegardError, RegardWarning, describe
+from regard.errors import RegardError, RegardWarning, describe, is_exhaustion
+
+_NO_ROOM = (
+    "This needs more memory than there is. Lower whatever sets its size, such as --batch-size, "
+    "--beam, the model's width or the input's length."
+)
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:
@@ -30,11 +35,11 @@ def main(arguments: list[str] | None = None) -> NoReturn:
                 _run(arguments)
         except BrokenPipeError:  # The reader has had enough, as `head` does.
             sys.exit(1)
-        except KeyboardInterrupt:
-            sys.exit(130)
         except (RegardError, OSError) as error:
             voice.fail(f"Error: {describe(error)}", error)
         except Exception as error:
+            if is_exhaustion(error):
+                voice.fail(f"Error: {_NO_ROOM}")
             from regard.catalog.plugins import blame
 
             if (mistake := blame(error)) is None:

@@ -8,6 +8,7 @@ from typer import Exit, Option, Typer
 from typer.core import TyperCommand, TyperGroup
 
 import regard
+from regard.cli.slips import check_slips
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -60,6 +61,14 @@ class _WithExamples:
 
 
 class _Command(_WithExamples, TyperCommand):
+    allow_extra_args = True  # To be refused in our own words.
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        rest = super().parse_args(ctx, list(args))
+        if not ctx.resilient_parsing:
+            check_slips(ctx, args)
+        return rest
+
     def format_options(self, ctx: Any, formatter: Any) -> None:
         for heading, parameters in by_heading(self.get_params(ctx)).items():
             rows = [

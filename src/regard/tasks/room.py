@@ -1,13 +1,12 @@
 """Whether a model fits in memory, which is known before any of it is allocated."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
 from regard.core.host import CPU
-from regard.errors import RegardError
+from regard.errors import RegardError, is_exhaustion
 from regard.machine import memory_of
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
@@ -18,7 +17,6 @@ _STATE = 20  # A weight, its gradient and momentum, the best weight so far and t
 _CHECKPOINT = 16  # On the host, as it is written.
 _TO_FINE_TUNE = 12  # The original, and AdamW's second moment, which the checkpoint has too.
 _DEEPEST = 1000  # Layers, each of which takes milliseconds to build even with no weights.
-_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|size calculation")
 
 
 def check_depth(name: str, architecture: Architecture) -> None:
@@ -65,7 +63,7 @@ def naming_exhaustion(name: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and not _NO_MEMORY.search(str(error)):
+        if not is_exhaustion(error):
             raise
         raise RegardError(
             f"{name} ran out of memory. Repeat the command with --accumulate 4 or --recompute, or "

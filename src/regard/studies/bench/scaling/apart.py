@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import torch
 
 from regard.catalog import plugins
-from regard.errors import RegardError, RegardWarning, warn
+from regard.errors import RegardError, RegardWarning, is_exhaustion, warn
 from regard.report.bench.measurements import Cause, Gap
 from regard.studies.bench.resident import LINUX, read_bytes
 
@@ -23,7 +23,6 @@ T = TypeVar("T")
 # A first backward pass imports torch._dynamo, which takes longer than most points do.
 _PRELOADED = ["regard.studies.bench", "torch._dynamo"]
 _SHARE = 0.8  # Of the memory that is free when a process starts.
-_NO_MEMORY = ("can't allocate memory", "not enough memory", "bad_alloc", "out of memory")
 
 
 class Unmeasured(RegardError):
@@ -103,7 +102,7 @@ def _limit_memory(room: int | None) -> None:
 
 def _explain(error: Exception) -> Gap:
     text = " ".join(str(error).split())
-    if isinstance(error, MemoryError) or any(words in text for words in _NO_MEMORY):
+    if is_exhaustion(error):
         return Gap(cause="memory", message="It needs more memory than is free.")
     if isinstance(error, RegardError):
         return Gap(cause="refused", message=text)
