@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from regard.data.archives import read_file, read_files
+from regard.data.archives import packed_files, read_file
 from regard.data.text import read_lines
 from regard.errors import RegardError
 
@@ -79,11 +79,11 @@ def test_endless_packing_is_refused(read):
 
 def test_missing_files_and_folders_are_named(tmp_path):
     with pytest.raises(RegardError, match=r"absent\.tsv does not exist"):
-        read_files(tmp_path / "absent.tsv", most=2)
+        packed_files(tmp_path / "absent.tsv")
     with pytest.raises(RegardError, match="is a folder"):
         read_file(tmp_path)
     with pytest.raises(RegardError, match="holds no data file"):
-        read_files(tmp_path, most=2)
+        packed_files(tmp_path)
 
 
 def test_an_unreadable_file_is_named(monkeypatch):

@@ -8,24 +8,25 @@ import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from regard.data import limits
 from regard.data.mapped import Spool
 from regard.errors import RegardError
 
 # What travels beside the data: hidden files, an operating system's records, notes for readers.
 CLUTTER = re.compile(
-    r"[.~].*|__macosx|thumbs\.db|desktop\.ini"
+    r"[.~].*|__macosx|thumbs\.db|desktop\.ini|_success|dataset_infos?\.json"
     r"|_*(read_?me|about|licen[cs]e|copying|citation)(\.(txt|md|rst|html|pdf|cff))?",
     re.IGNORECASE,
 )
-# An archive may hold another, but one that holds itself must not be unpacked for ever.
-_MOST_LAYERS = 4
+PARQUET = b"PAR1\x15"  # Its mark, and the first byte of what follows.
 _STANDARD = "standard input"
+_GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _BLOCK = 1 << 18  # Bytes.
 
@@ -56,7 +57,7 @@ class File:
         """Whether this is a workbook or a document: a zip that unpacking leaves whole."""
         if self.head(4) not in _ZIP:
             return False
-        with self.open() as stream, zipfile.ZipFile(stream) as archive:
+        with _unpacking(self.place), self.open() as stream, zipfile.ZipFile(stream) as archive:
             return bool({"[Content_Types].xml", "mimetype"} & set(archive.namelist()))
 
     @contextmanager
@@ -78,7 +79,7 @@ class File:
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         with self.open() as stream:
             try:
-                yield from iter(lambda: stream.read(size or _BLOCK), b"")
+                yield from _blocks(stream, size)
             except OSError as error:
                 raise unreadable(self.place, error) from error
 
@@ -88,54 +89,71 @@ Source = str | Path | File  # A path, "-" for standard input, or what `rereadabl
 
 def read_file(path: Source, whole: bool = True) -> File:
     """The one data file at `path`, which may be packed. Unless read `whole`, it stays on disk."""
-    (file,) = _unpack(_load(path, whole), most=1)
+    (file,) = _Unpacker(_load(path, whole)).files(most=1)
     return file
 
 
-def read_files(path: Source, most: int) -> list[File]:
-    """The data files, at least one and up to `most`, in a file, an archive or a folder."""
-    return list(each_file(path, most, whole=True))
-
-
-def each_file(path: Source, most: int, whole: bool = False) -> Iterator[File]:
-    """The same files, each unpacked when its turn comes."""
-    if not _is_folder(path):
-        yield from _unpack(_load(path, whole), most)
-        return
-    names = data_names(str(path))
-    _check_count(str(path), names, most, "Give the path of the file to read")
-    for name in names:
-        yield from _unpack(_load(Path(str(path), name), whole), 1 if names[1:] else most)
+def each_file(path: Source, most: int) -> Iterator[File]:
+    """The data files, from one to `most`, in a file or an archive, each unpacked in its turn."""
+    return _Unpacker(_load(path, whole=False)).files(most)
 
 
 def rereadable(path: str) -> Source:
     """Standard input and pipes give their bytes only once, so they are copied."""
-    return path if _is_folder(path) else _load(path, whole=False)
+    return path if is_folder(path) else _load(path, whole=False)
 
 
 def packed_files(path: Source) -> list[File]:
-    """The file, or a folder's data files, with nothing unpacked."""
-    if _is_folder(path):
-        return [_load(Path(str(path), name), whole=False) for name in data_names(str(path))]
-    return [_load(path, whole=False)]
+    """The file, or a folder's data files in order, with nothing unpacked."""
+    paths = data_paths(Path(str(path))) if is_folder(path) else [path]
+    return [_load(each, whole=False) for each in paths]
 
 
 def short_name(path: Source) -> str:
-    place = path.place if isinstance(path, File) else _STANDARD if str(path) == "-" else path
-    return Path(place).absolute().name
+    return Path(place_at(path)).absolute().name
 
 
-def data_names(folder: str | Path) -> list[str]:
-    """The names of the files in a folder that are not clutter, in order."""
+def data_paths(folder: Path) -> list[Path]:
+    """The files in a folder that are not clutter, in order; or else those in its only folder."""
     try:
-        entries = sorted(Path(folder).iterdir())
-        return [e.name for e in entries if e.is_file() and not CLUTTER.fullmatch(e.name)]
+        entries = [e for e in sorted(folder.iterdir()) if not CLUTTER.fullmatch(e.name)]
+        if files := [entry for entry in entries if entry.is_file()]:
+            return files
+        folders = [entry for entry in entries if entry.is_dir()]
     except OSError as error:
         raise unreadable(folder, error) from error
+    if len(folders) == 1 and not folders[0].is_symlink():
+        return data_paths(folders[0])
+    only = f", only the folders {listing([each.name for each in folders])}" if folders else ""
+    raise RegardError(f"{folder} holds no data file{only}. Give the path of the one to read.")
 
 
-def _is_folder(path: Source) -> bool:
+def is_folder(path: Source) -> bool:
     return not isinstance(path, File) and str(path) != "-" and os.path.isdir(path)  # noqa: PTH112
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few, for a message."""
+    return ", ".join(names[:8]) + ", ..." * (len(names) > 8)
+
+
+def too_many(path: Source, names: Sequence[str], otherwise: str = "") -> RegardError:
+    unpack = "Give" if is_folder(path) else "Unpack it and give"
+    return RegardError(
+        f"{place_at(path)} holds {len(names):,} files ({listing(names)}). {unpack} the path of the "
+        f"file to read{otherwise}."
+    )
+
+
+def check_zip(stream: IO[bytes], place: str, fix: str = "Unpack it first") -> None:
+    """`zipfile` gives no more of a member than its declared size, so those can be trusted."""
+    with zipfile.ZipFile(stream) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    limits.check_unpacked(size, stream.seek(0, os.SEEK_END), place, fix)
+
+
+def place_at(path: Source) -> str:
+    return path.place if isinstance(path, File) else _STANDARD if str(path) == "-" else str(path)
 
 
 def _load(path: Source, whole: bool) -> File:
@@ -143,17 +161,22 @@ def _load(path: Source, whole: bool) -> File:
         return path
     try:
         if str(path) == "-":
-            return File(_STANDARD, _copy(sys.stdin.buffer, whole))
+            return File(_STANDARD, _copy(_blocks(sys.stdin.buffer), whole))
         if whole:
             return File(str(path), Path(path).read_bytes())
         with Path(path).open("rb") as stream:
-            return File(str(path), Path(path) if Path(path).is_file() else _copy(stream, whole))
+            on_disk = Path(path).is_file()
+            return File(str(path), Path(path) if on_disk else Spool(_blocks(stream)))
     except OSError as error:
         raise unreadable(path, error) from error
 
 
-def _copy(stream: IO[bytes] | gzip.GzipFile, whole: bool) -> bytes | Spool:
-    return stream.read() if whole else Spool(iter(lambda: stream.read(_BLOCK), b""))
+def _blocks(stream: IO[bytes] | gzip.GzipFile, size: int | None = None) -> Iterator[bytes]:
+    return iter(lambda: stream.read(size or _BLOCK), b"")
+
+
+def _copy(blocks: Iterable[bytes], whole: bool) -> bytes | Spool:
+    return b"".join(blocks) if whole else Spool(blocks)
 
 
 def unreadable(path: str | Path, error: OSError) -> RegardError:
@@ -164,50 +187,78 @@ def unreadable(path: str | Path, error: OSError) -> RegardError:
     return RegardError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.")
 
 
-def _unpack(file: File, most: int, layer: int = 0) -> Iterator[File]:
-    if layer > _MOST_LAYERS:
-        raise RegardError(f"{file.place} is packed over {_MOST_LAYERS} times. Unpack it first.")
-    whole = isinstance(file.content, bytes)
+class _Unpacker:
+    """Holds all that comes out of one file, through any layers, to the limit for its size."""
+
+    def __init__(self, file: File) -> None:
+        self._outer, self._packed, self._unpacked = file, file.size, 0
+        self._whole = isinstance(file.content, bytes)
+
+    def files(self, most: int) -> Iterator[File]:
+        return self._within(self._outer, most, 0)
+
+    def _within(self, file: File, most: int, layer: int) -> Iterator[File]:
+        if layer > limits.MOST_LAYERS:
+            raise RegardError(
+                f"{file.place} is packed over {limits.MOST_LAYERS} times. Unpack it first."
+            )
+        with _unpacking(file.place):
+            if file.head(2) == _GZIP:
+                inner = File(file.place, _copy(self._gunzipped(file), self._whole))
+                yield from self._within(inner, most, layer + 1)
+            elif file.head(4) in _ZIP and not file.is_office:
+                yield from self._members(file, most, layer)
+            else:
+                yield file
+
+    def _gunzipped(self, file: File) -> Iterator[bytes]:
+        with file.open() as stream:
+            for block in gunzipped(stream, file.place):
+                self._count(len(block))
+                yield block
+
+    def _members(self, file: File, most: int, layer: int) -> Iterator[File]:
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            names = sorted(filter(_is_data, archive.namelist()))
+            if not names:
+                raise RegardError(f"{file.place} holds no data file. Give the file to read.")
+            if len(names) > most:
+                raise too_many(file, names)
+            self._count(sum(archive.getinfo(name).file_size for name in names))
+            for name in names:
+                with archive.open(name) as member:
+                    inner = File(f"{file.place}/{name}", _copy(_blocks(member), self._whole))
+                yield from self._within(inner, most // len(names), layer + 1)
+
+    def _count(self, size: int) -> None:
+        self._unpacked += size
+        limits.check_unpacked(self._unpacked, self._packed, self._outer.place)
+
+
+def gunzipped(stream: IO[bytes], place: str) -> Iterator[bytes]:
+    """gzip declares no size that can be trusted, so it is held to the limit as it is read."""
+    with gzip.GzipFile(fileobj=stream) as packed:
+        for block in _blocks(packed):
+            limits.check_unpacked(packed.tell(), stream.tell(), place)
+            yield block
+
+
+@contextmanager
+def _unpacking(place: str) -> Iterator[None]:
     try:
-        if file.head(2) == b"\x1f\x8b":
-            with file.open() as stream, gzip.GzipFile(fileobj=stream) as packed:
-                inner = File(file.place, _copy(packed, whole))
-            yield from _unpack(inner, most, layer + 1)
-        elif file.head(4) in _ZIP and not file.is_office:
-            with file.open() as stream, zipfile.ZipFile(stream) as archive:
-                names = _members(archive)
-                fix = "Unpack it and give the path of the file to read"
-                _check_count(file.place, names, most, fix)
-                for name in names:
-                    with archive.open(name) as member:
-                        inner = File(f"{file.place}/{name}", _copy(member, whole))
-                    yield from _unpack(inner, most // len(names), layer + 1)
-        else:
-            yield file
+        yield
     except RegardError:
         raise
     except RuntimeError as error:  # zipfile's error for a password or an unknown compression.
         raise RegardError(
-            f"{file.place} needs a password, or uses an unusual compression. Unpack it first."
+            f"{place} needs a password, or uses an unusual compression. Unpack it first."
         ) from error
     except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise RegardError(
-            f"{file.place} is cut short or corrupt ({error}). Copy or download it again."
+            f"{place} is cut short or corrupt ({error}). Copy or download it again."
         ) from error
 
 
-def _members(archive: zipfile.ZipFile) -> list[str]:
-    return sorted(
-        name
-        for name in archive.namelist()
-        if not name.endswith("/") and not any(map(CLUTTER.fullmatch, PurePosixPath(name).parts))
-    )
-
-
-def _check_count(place: str, names: Sequence[str], most: int, fix: str) -> None:
-    if not names:
-        raise RegardError(f"{place} holds no data file. Give the path of the file to read.")
-    if len(names) > most:
-        listed = ", ".join(names[:8]) + (", ..." if len(names) > 8 else "")
-        twice = ", or give --data twice for two aligned files, source first" if most == 2 else ""
-        raise RegardError(f"{place} holds {len(names)} files ({listed}). {fix}{twice}.")
+def _is_data(member: str) -> bool:
+    parts = PurePosixPath(member.replace("\\", "/")).parts  # As some Windows tools write it.
+    return not member.endswith(("/", "\\")) and not any(map(CLUTTER.fullmatch, parts))

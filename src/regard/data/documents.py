@@ -1,26 +1,31 @@
 """Running text for language models: its documents, and its parts, which are cut in order."""
 
 import re
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
 
 from regard.data import mapped
-from regard.data.archives import Source, each_file, short_name
+from regard.data.archives import File, Source, listing, short_name
+from regard.data.formats import format_of
 from regard.data.grammar import generate
 from regard.data.ragged import Texts
+from regard.data.shards import files_of
 from regard.data.split import part_sizes
-from regard.data.text import decoded
+from regard.data.tables.headers import name_key
+from regard.data.tables.records import Records
+from regard.data.text import decoded, normalised
+from regard.data.text_columns import TEXTS
 from regard.errors import RegardError
 
 Unit = Literal["files", "paragraphs", "lines"]  # What makes one document.
 _BREAKS = {"paragraphs": re.compile(r"\n(?:[^\S\n]*\n)+"), "lines": re.compile(r"\n")}
 _GENERATED_PAIRS, _GENERATED_WORDS = 30_000, 16
+_SAMPLE_RECORDS = 1000
 _HELD_OUT = 20  # By default validation and test each get one in this many characters,
 _MOST_VALID, _MOST_TEST = 30_000, 200_000  # up to these.
 
@@ -42,19 +47,25 @@ class Parts:
     test: Texts
 
 
-def read_documents(paths: Sequence[Source], unit: Unit = "files") -> Text:
-    """The text of files, and of the files in folders and archives, in the order of their names."""
+def read_documents(
+    paths: Sequence[Source], unit: Unit = "files", column: str | None = None, part: str = "train"
+) -> Text:
+    """The text of files, and of the files in folders and archives, in the order of their names.
+
+    A record of JSON or Parquet counts as a file, with its text in `column`.
+    """
     if not paths:
         raise RegardError("There is no text to read. Give a file or a folder with --data.")
     dropped = Counter[str]()
 
     def fragments() -> Iterator[tuple[bool, str]]:
-        for file in (file for path in paths for file in each_file(path, sys.maxsize)):
-            cut = _cut(decoded(file), unit)
-            if first := next(cut, None):
-                yield from chain([first], cut)
-            else:
-                dropped["blank file"] += 1
+        for file in (file for path in paths for file in files_of(path, part)):
+            for noun, chunks in _texts(file, column):
+                cut = _cut(chunks, unit)
+                if first := next(cut, None):
+                    yield from chain([first], cut)
+                else:
+                    dropped[f"blank {noun}"] += 1
 
     documents, name = Texts.of_fragments(fragments()), text_name(paths)
     if not documents:
@@ -105,6 +116,39 @@ def split_in_order(
         _between(documents, 0, min(train_size or held, held)),
         valid or _between(documents, held, held + valid_size),
         test or _between(documents, held + valid_size, total),
+    )
+
+
+def _texts(file: File, column: str | None) -> Iterator[tuple[str, Iterable[str]]]:
+    """The file's text in chunks, or that of each record, with the word for which it is."""
+    kind = format_of(file)
+    if kind != "parquet" and (kind != "json" or file.name.endswith(".txt")):
+        if column:
+            raise RegardError(
+                f"--columns names a field of JSON Lines or Parquet, but {file.place} is plain "
+                "text. Leave it out."
+            )
+        yield "file", decoded(file, long_lines=True)
+        return
+    records = Records([file])
+    key = _text_field(records, column)
+    for record in filter(None, records):
+        text = record.get(key)
+        yield "record", [normalised(text)] if isinstance(text, str) else []
+
+
+def _text_field(records: Records, column: str | None) -> str:
+    """As asked, else by its name, else the only one that holds text."""
+    sample = islice(filter(None, records), _SAMPLE_RECORDS)
+    fields = {name_key(k): k for each in sample for k, v in each.items() if isinstance(v, str)}
+    for name in [column] if column else TEXTS:
+        if name_key(name) in fields:
+            return fields[name_key(name)]
+    if len(fields) == 1 and not column:
+        return next(iter(fields.values()))
+    raise RegardError(
+        f"Cannot tell which field of {records.place} holds the text: those with text are "
+        f"{listing(list(fields.values())) or 'none'}. Give one of them to --columns."
     )
 
 

@@ -1,18 +1,19 @@
 """Texts with labels, from a table or from a folder of them; and texts that are to be labelled."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from regard.data.archives import File, data_names, read_file, read_files
+from regard.data.archives import File, Source, listing, read_file
 from regard.data.corpus import Pair
-from regard.data.numerals import is_missing, is_number
-from regard.data.records import looks_like_json
-from regard.data.sheets import Sheet, read_sheet
-from regard.data.tables import find_separator
+from regard.data.formats import format_of
+from regard.data.shards import PARTS, all_files, in_tables, part_of
+from regard.data.tables.delimited import find_separator
+from regard.data.tables.loading import read_sheet, table_at
+from regard.data.tables.numerals import is_missing, is_number
+from regard.data.tables.sheet import Sheet
 from regard.data.text import decode, split_lines
 from regard.data.text_columns import (
     HEADER_WORDS,
@@ -23,8 +24,6 @@ from regard.data.text_columns import (
 )
 from regard.errors import RegardError, warn
 
-_PARTS = {"train": r"train(ing)?", "valid": r"dev|val|valid(ation)?", "test": r"test(ing)?"}
-_MOST_FILES = 64
 # Other marks for a missing value, such as "none" and "NA", can be labels among words.
 _NO_LABEL = {"", "nan", "n/a", "#n/a", "<na>", "null"}
 _FEW_ROWS = 20
@@ -46,36 +45,40 @@ class _Unlabelled(RegardError):
 
 def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict[str, Labelled]:
     """One table as "train"; or, from a folder or a zip, those named for train, valid and test."""
-    files: Sequence[File | Path]
-    if os.path.isdir(path) and len(names := data_names(path)) > 1:  # noqa: PTH112 (never raises)
-        files = [Path(path, name) for name in names]  # Only the parts among them are opened.
-    else:
-        files = read_files(path, _MOST_FILES)
-    if len(files) == 1:
-        return {"train": read_labelled(files[0], columns, sheet)}
-    named = {part: [file for file in files if _part_of(file) == part] for part in _PARTS}
+    tables = in_tables(all_files(path))
+    if len(tables) == 1:
+        return {"train": _labelled(tables[0], columns, sheet)}
+    named = {part: [table for table in tables if part_of(table[0]) == part] for part in PARTS}
     if not named["train"] or any(len(found) > 1 for found in named.values()):
-        listed = ", ".join(file.name for file in files[:8]) + ", ..." * (len(files) > 8)
+        listed = listing([table[0].name for table in tables])
         raise RegardError(
-            f"{path} holds {len(files)} files ({listed}), and their names do not show one each to "
+            f"{path} holds {len(tables)} files ({listed}), and their names do not show one each to "
             "train, validate and test on. Give the files to --data, --valid and --test."
         )
-    if others := [file.name for file in files if _part_of(file) is None]:
-        warn(f"Only files named train, dev or test are read from {path}: not {', '.join(others)}.")
-    parts = {"train": read_labelled(named.pop("train")[0], columns, sheet)}
+    if others := [table[0].name for table in tables if part_of(table[0]) is None]:
+        warn(f"Only files named train, dev or test are read from {path}: not {listing(others)}.")
+    parts = {"train": _labelled(named.pop("train")[0], columns, sheet)}
     for part, found in named.items():
-        for file in found:
+        for table in found:
             try:
-                parts[part] = read_labelled(file, columns, sheet)
+                parts[part] = _labelled(table, columns, sheet)
             except _Unlabelled:
-                warn(f"{file.name} has no labels, so it is left out. `regard predict` reads it.")
+                name = table[0].name
+                warn(f"{name} has no labels, so it is left out. `regard predict` reads it.")
     return parts
 
 
-def read_labelled(source: str | Path | File, columns: str | None, sheet: str | None) -> Labelled:
+def read_labelled(
+    source: Source, columns: str | None, sheet: str | None, part: str = "train"
+) -> Labelled:
     """`columns` is "TEXT,LABEL": two of the header's names, or numbers from 1."""
+    return _labelled(table_at(source, part), columns, sheet)
+
+
+def _labelled(shards: list[File], columns: str | None, sheet: str | None) -> Labelled:
     wanted = wanted_columns(columns)
-    table = read_sheet(source, sheet=sheet, names=_header_words(wanted))
+    unpacked = [read_file(file, whole=False) for file in shards]
+    table = read_sheet(unpacked, sheet=sheet, names=_header_words(wanted))
     text, label = _columns(table, wanted)
     labels = without_marks(table.cells(label))
     rows, dropped = [], Counter(table.dropped)
@@ -105,7 +108,7 @@ def read_texts(
 ) -> list[str]:
     """A text for each line or row, blank ones included. `known` names the column of training."""
     file, wanted = read_file(source), wanted_columns(columns, least=1)
-    if not file.is_office:
+    if format_of(file) == "text":
         content = decode(file)
         if not content.strip() or not (wanted or _is_table(file, content)):
             return split_lines(content)
@@ -130,18 +133,12 @@ def label_key(label: str) -> str:
 
 def _is_table(file: File, text: str) -> bool:
     """Prose has commas, so without a table's name or a tab, only a header shows one."""
-    if file.name.endswith((".csv", ".tsv")) or looks_like_json(text):
+    if file.name.endswith((".csv", ".tsv")):
         return True
     first = re.split("[,;]", text.lstrip().partition("\n")[0].replace('"', "").casefold())
     is_headed = len(first) > 1 and any(word in HEADER_WORDS for word in first)
     separator = find_separator(text, surely_table=False)
     return separator == "\t" or (separator is not None and is_headed)
-
-
-def _part_of(file: File | Path) -> str | None:
-    words = re.split(r"[\W\d_]+", file.name.lower())
-    found = [part for part, name in _PARTS.items() if any(re.fullmatch(name, w) for w in words)]
-    return found[0] if len(found) == 1 else None
 
 
 def _header_words(wanted: Sequence[str]) -> list[str]:

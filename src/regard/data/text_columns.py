@@ -2,8 +2,8 @@
 
 from statistics import fmean
 
-from regard.data.headers import is_value
-from regard.data.sheets import Sheet
+from regard.data.tables.headers import is_value
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError
 
 # Where a header has several of them, the earliest here is taken.

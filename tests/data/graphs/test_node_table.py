@@ -5,7 +5,7 @@ import pytest
 from regard import RegardError, RegardWarning
 from regard.data.graphs.node_table import read_nodes
 from regard.data.graphs.roles import Roles
-from regard.data.sheets import read_sheet
+from regard.data.tables.loading import read_sheet
 from tests.graphs import HEADER, node_rows, write_table
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from regard.data.graphs.graph import Graph, Nodes, link
 from regard.data.graphs.node_table import as_name
 from regard.data.graphs.roles import ENDS, Roles
-from regard.data.numerals import is_number
-from regard.data.sheets import Sheet
+from regard.data.tables.numerals import is_number
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError, warn
 
 

@@ -5,19 +5,22 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from regard.data.archives import CLUTTER, File, read_files, unreadable
+from regard.data.archives import File, each_file, is_folder, listing, packed_files
 from regard.data.graphs import cora
 from regard.data.graphs.edge_table import named_ends, read_edges
 from regard.data.graphs.graph import Graph
 from regard.data.graphs.node_table import id_column, read_nodes
 from regard.data.graphs.roles import Roles
-from regard.data.sheets import Sheet, read_sheet
-from regard.data.workbooks import sheet_names
+from regard.data.tables.loading import read_sheet
+from regard.data.tables.sheet import Sheet
+from regard.data.tables.workbooks import sheet_names
 from regard.errors import RegardError, warn
 
 _MOST_PACKED = 32
 _OF_NODES, _OF_EDGES = re.compile("node|vertex|vertices"), re.compile("edge|link|relation")
-_READABLE = re.compile(r".*\.([ct]sv|txt|jsonl?|xlsx|zip|gz|content|cites|nodes|edges|edgelist)")
+_READABLE = re.compile(
+    r".*\.([ct]sv|txt|jsonl?|parquet|xlsx|zip|content|cites|nodes|edges|edgelist)"
+)
 _LAYOUTS = (
     "A graph is a table of nodes and a table of edges: give --data twice, or a folder, a zip or a "
     "workbook that holds both, called nodes and edges."
@@ -72,17 +75,13 @@ def read_graph(
 
 def holds_graph(path: str) -> bool:
     """Whether there is more at `path` than one table. A pipe is left unread."""
-    return Path(path).is_dir() or (Path(path).is_file() and len(_tables(_files(path))) > 1)
+    return is_folder(path) or (Path(path).is_file() and len(_tables(_files(path))) > 1)
 
 
 def _files(path: str) -> list[File]:
-    try:
-        entries = sorted(Path(path).iterdir()) if path != "-" and Path(path).is_dir() else []
-        data = (entry for entry in entries if entry.is_file() and not CLUTTER.fullmatch(entry.name))
-        readable = [entry for entry in data if _READABLE.fullmatch(entry.name.lower())]
-    except OSError as error:
-        raise unreadable(path, error) from error
-    return _distinct(f for each in readable or [Path(path)] for f in read_files(each, _MOST_PACKED))
+    packed = packed_files(path)
+    readable = [f for f in packed if _READABLE.fullmatch(f.name) or f.place.endswith(".gz")]
+    return _distinct(file for each in readable or packed for file in each_file(each, _MOST_PACKED))
 
 
 def _distinct(files: Iterable[File]) -> list[File]:
@@ -123,7 +122,7 @@ def _two_tables(name: str, tables: list[_Table], roles: Roles) -> tuple[Sheet, S
     if len(of_nodes) == len(of_edges) == 1:
         return of_nodes[0].read(roles.node_names), of_edges[0].read(roles.edge_names)
     if len(tables) != 2:
-        listed = ", ".join(map(str, tables[:8]))
+        listed = listing(list(map(str, tables)))
         count = "one table" if len(tables) == 1 else f"{len(tables)} tables ({listed})"
         raise RegardError(f"{name} holds {count}. {_LAYOUTS}")
 

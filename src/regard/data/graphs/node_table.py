@@ -9,11 +9,11 @@ import numpy as np
 
 from regard.data.graphs.graph import PARTS, Column, Nodes
 from regard.data.graphs.roles import GROUPS, IDS, LABELS, SPLITS, TITLES, Roles, column_called
-from regard.data.headers import name_key
 from regard.data.labelled import label_key, without_marks
-from regard.data.numerals import is_missing
-from regard.data.sheets import Sheet
-from regard.data.tables import Row
+from regard.data.tables.headers import name_key
+from regard.data.tables.numerals import is_missing
+from regard.data.tables.rows import Row
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError, warn
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
-from regard.data.sheets import Sheet
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError, unknown
 
 # In each, an earlier name is preferred to a later one.

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from regard.data.headers import name_key
-from regard.data.numerals import is_missing
 from regard.data.series.dates import DateColumn, looks_like_dates
 from regard.data.series.spellings import is_time
-from regard.data.sheets import Sheet
+from regard.data.tables.headers import name_key
+from regard.data.tables.numerals import is_missing
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError, warn
 
 DATE_NAMES = ("date", "datetime", "timestamp", "ds", "time", "period", "datum", "fecha")

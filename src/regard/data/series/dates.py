@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from regard.data.numerals import is_number, parse_number
 from regard.data.series.spellings import ORDERS, PLAIN, Written, days_in, take_apart
+from regard.data.tables.numerals import is_number, parse_number
 from regard.errors import RegardError, warn
 
 STEPS = "steps"

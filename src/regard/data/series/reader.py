@@ -4,19 +4,19 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from regard.core.arguments import check_choice
-from regard.data.archives import File, read_files
-from regard.data.numerals import is_number
+from regard.data.archives import Source
 from regard.data.series import columns
 from regard.data.series.calendar import Calendar
 from regard.data.series.dates import DateColumn, Style, looks_like_dates
 from regard.data.series.series import Series
-from regard.data.sheets import Sheet, read_sheet
+from regard.data.tables.loading import read_sheet, table_at
+from regard.data.tables.numerals import is_number
+from regard.data.tables.sheet import Sheet
 from regard.errors import RegardError, warn
 
 GAPS, REPEATS = ("carry", "skip"), ("first", "last", "mean", "sum")
@@ -41,11 +41,13 @@ class Reading:
         check_choice("A series", REPEATS, repeats=self.repeats)
 
 
-def read_series(source: str | Path | File, reading: Reading, like: Sequence[str] = ()) -> Series:
+def read_series(
+    source: Source, reading: Reading, like: Sequence[str] = (), part: str = "train"
+) -> Series:
     """`like` names another series' date and channels, to be found unless `reading` names any."""
     style, named = Style.named(reading.dates), (reading.columns or "").split(",")
-    file = source if isinstance(source, File) else read_files(source, most=1)[0]
-    sheet = read_sheet(file, sheet=reading.sheet, names=[*columns.NAMES, *named, *like])
+    words = [*columns.NAMES, *named, *like]
+    sheet = read_sheet(table_at(source, part), sheet=reading.sheet, names=words)
     usual = like[0] if sheet.find(like[:1]) is not None else None
     dates = columns.find_dates(sheet, named[0] or usual)
     whole, sheet = sheet, _without_notes(sheet, dates)

@@ -17,7 +17,7 @@ from regard.data.graphs.files import holds_graph, read_graph
 from regard.data.graphs.graph import Graph
 from regard.data.graphs.node_table import as_name, id_column, read_nodes, spelt_alike
 from regard.data.graphs.roles import Roles, column_called
-from regard.data.sheets import read_sheet
+from regard.data.tables.loading import read_sheet
 from regard.errors import RegardError, warn
 from regard.tasks.graph.encoded import Encoded
 from regard.tasks.options import Files, Options, paths

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from regard.data.labelled import label_key
-from regard.data.numerals import parse_number
+from regard.data.tables.numerals import parse_number
 from regard.errors import RegardError, warn
 
 _LIKED = {

@@ -195,7 +195,7 @@ def test_rows_left_out_are_counted_by_reason(read):
         ("en,fr\nGo.,Va.\nYes, go.,Oui.\n", "line 3 has 3 cells"),
         ("en,fr,note\nGo.,Va.,\nYes, go.,Oui.,\n", "line 3 has 4 cells"),
         ('en,fr\n"a\nb",c\nGo.,"Va\n', "line 4.*opens a quote"),
-        ('{"en":"Go.","fr":"Va."}\n', "JSON"),
+        ('{"en":"Go."}\n', "--columns"),
     ],
 )
 def test_a_file_that_gives_no_sure_pairs_is_refused_with_the_cause(read, text, message):

@@ -9,7 +9,7 @@ import pytest
 
 from regard import RegardError, RegardWarning
 from regard.data.archives import File
-from regard.data.sheets import read_sheet
+from regard.data.tables.loading import read_sheet
 
 HEADER = ["day", "note", "amount"]
 ROWS = [["2024-01-01", "a, b", "1.5"], ["2024-01-02", 'say "hi"', "20"]]

@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from regard.data.sides import ENGLISH, SOURCE, TARGET, side_of
-from regard.data.tables import Row, Table, usual_width
+from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, side_of
+from regard.data.tables.headers import TITLE_ROWS, name_key
+from regard.data.tables.rows import Row, Table, usual_width
 from regard.errors import RegardError, warn
 
 # The two halves of --columns: a header name in lower case, or an index from 0.
 Wanted = Sequence[str | int]
 
-_TITLE_ROWS = 20
 _SAMPLE_ROWS = 1000
+_NESTED = "translation."  # Before each language in Hugging Face's column of that name.
 # Codes that are also everyday words: "it, es" and "ja, da" are translations too.
 _WORDS = {"it", "es", "ja", "da", "no", "he", "hi", "is", "et"}
 _NUMBERED = re.compile(r"(col|column|field|lang|sentence|text)[ _]?\d", re.IGNORECASE)
@@ -26,7 +27,7 @@ def parse_columns(columns: str | None) -> Wanted:
     if columns is None:
         return []
     names = [name.strip().casefold() for name in columns.split(",")]
-    wanted = [int(name) - 1 if name.isdecimal() else name for name in names]
+    wanted = [int(name) - 1 if name.isdecimal() and len(name) < 9 else name for name in names]
     if len(wanted) != 2 or "" in wanted or -1 in wanted or wanted[0] == wanted[1]:
         raise RegardError(
             "--columns takes two different header names or numbers from 1, as in "
@@ -38,11 +39,11 @@ def parse_columns(columns: str | None) -> Wanted:
 def header_like(rows: list[Row], wanted: Wanted) -> int | None:
     """The index of the first row near the top whose cells are column names."""
     names = {name for name in wanted if isinstance(name, str)}
-    for index, row in enumerate(rows[:_TITLE_ROWS]):
+    for index, row in enumerate(rows[:TITLE_ROWS]):
         other = rows[index + 1] if index + 1 < len(rows) else rows[index - 1]
         cells = [cell.casefold() for cell in row.cells]
         if names:
-            found = len(cells) > 1 and names <= set(cells)
+            found = len(cells) > 1 and all(_called(name, row) for name in names)
         else:
             # Two names for one thing, like "English, Anglais", are a pair and not a header.
             labels = {*_named(row, other).values(), *filter(_NUMBERED.fullmatch, cells)}
@@ -53,9 +54,9 @@ def header_like(rows: list[Row], wanted: Wanted) -> int | None:
     return None
 
 
-def find_header(table: Table, wanted: Wanted, place: str) -> int | None:
+def find_header(table: Table, wanted: Wanted) -> int | None:
     """The header's index among the rows. One that might be a pair, or hide pairs, is refused."""
-    rows = list(islice(table, _TITLE_ROWS + 1))
+    rows = list(islice(table, TITLE_ROWS + 1))
     index = header_like(rows, wanted)
     if index is None or any(isinstance(name, str) for name in wanted):
         return index
@@ -71,30 +72,27 @@ def find_header(table: Table, wanted: Wanted, place: str) -> int | None:
     if wanted:
         return None
     raise RegardError(
-        f"{place}, line {header.line}: {header} could be the header or a sentence pair. "
+        f"{table.place}, line {header.line}: {header} could be the header or a sentence pair. "
         "Give --columns SOURCE,TARGET: as names to make it the header, or as numbers from 1 to "
         "read every row."
     )
 
 
-def choose_columns(header: Row | None, body: Table, wanted: Wanted, place: str) -> tuple[int, int]:
+def choose_columns(header: Row | None, body: Table, wanted: Wanted) -> tuple[int, int]:
     """The indices of the source and the target: as asked, else by name, else by content."""
-    top = next(iter(body))
+    place, top = body.place, next(iter(body))
     first = header or next((row for row in body if row.filled > 1), top)
     if wanted:
-        names = [cell.casefold() for cell in header.cells] if header else []
-        width = max(len(names), usual_width(body))
-        chosen = [
-            names.index(name) if isinstance(name, str) and names.count(name) == 1 else name
-            for name in wanted
-        ]
-        found = [column for column in chosen if isinstance(column, int) and column < width]
+        names = header or Row(0, [])
+        width = max(len(names.cells), body.width)
+        chosen = ([name] if isinstance(name, int) else _called(name, names) for name in wanted)
+        found = [each[0] for each in chosen if len(each) == 1 and each[0] < width]
         if len(set(found)) != 2:
             raise RegardError(
                 f"--columns does not match two columns of {place}, whose line {first.line} is "
                 f"{first}. Give two of the header's names, or numbers from 1 to {width}."
             )
-    elif header and len(named := _named(header, top)) > 1:
+    elif header and len(named := _nested(header) or _named(header, top)) > 1:
         found = _by_name(header, named, place)
     else:
         found = _by_content(list(islice(body, 0, None, 1 + body.widths.total() // _SAMPLE_ROWS)))
@@ -105,6 +103,25 @@ def choose_columns(header: Row | None, body: Table, wanted: Wanted, place: str) 
             "numbers from 1, or give --data twice if each language has its own file."
         )
     return found[0], found[1]
+
+
+def _called(name: str, header: Row) -> list[int]:
+    """The columns of that name, or else of that language: `french` finds `fr`, and `fr` `fr-CA`."""
+    keys = [name_key(cell.removeprefix(_NESTED)) for cell in header.cells]
+    if exact := [i for i, key in enumerate(keys) if key == name_key(name.removeprefix(_NESTED))]:
+        return [i for i in exact if i in _nested(header)] or exact
+    side = side_of(name) if name.isalpha() else None
+    return [i for i, cell in enumerate(header.cells) if side and side_of(cell) == side]
+
+
+def _nested(header: Row) -> dict[int, str]:
+    """These are languages, whether or not their codes are known."""
+    inner = ((i, cell[len(_NESTED) :]) for i, cell in enumerate(header.cells) if _is_nested(cell))
+    return {i: side_of(code) or code for i, code in inner}
+
+
+def _is_nested(name: str) -> bool:
+    return name.casefold().startswith(_NESTED)
 
 
 def _side(name: str) -> str | None:
@@ -133,7 +150,7 @@ def _by_name(header: Row, named: dict[int, str], place: str) -> list[int]:
     if sources and targets:
         return sources + targets
     if len(languages) == 2 and named[languages[1]] == ENGLISH:
-        source, target = (header.cells[i] for i in languages)
+        source, target = (header.cells[i].removeprefix(_NESTED) for i in languages)
         warn(
             f"{place} is read as {source} to {target}, the order of its columns. "
             f"--columns '{target},{source}' reverses it."

@@ -10,6 +10,7 @@ _MISSING = {
 }
 _UNIT = re.compile(r"\s*[$€£¥%]\s*")
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
+_LONGEST = 100  # Characters. Longer cells are prose, which is slow to match.
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
@@ -38,6 +39,8 @@ def is_number(cell: str) -> bool:
 
 def parse_number(cell: str, mark: str = ".") -> float | None:
     """The value of `cell` if `mark` is the decimal mark, or None if it is then no number."""
+    if len(cell) > _LONGEST:
+        return None
     if isinstance(cell, Number):
         mark = "."
     elif not _FORMS[mark].fullmatch(cell):

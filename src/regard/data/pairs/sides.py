@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 SOURCE, TARGET, ENGLISH = "source", "target", "en"
 
@@ -27,13 +28,23 @@ _SIDES = {name: role for role, names in _ROLES.items() for name in names.split()
     name: names.split()[0] for names in _LANGUAGES.split(",") for name in names.split()
 }
 _FILLER = re.compile(r"(text|texte|sentence|phrase|segment|word|string)s?")
-_LOCALE = re.compile(r"([a-z]{2,3})[-_](?:[a-z]{2}|latn|cyrl|arab|han[st])")
+_LOCALE = re.compile(r"([a-z]{2,3})(?:[-_](?:[a-z]{2}|\d{3}|latn|cyrl|arab|han[st])){1,2}")
+_LONGEST = 60  # Characters.
+
+
+@lru_cache(maxsize=1024)
+def language_of(tag: str) -> str:
+    """Without its region or script, and in two letters where those are known: fr for fra-CA."""
+    first = re.split("[-_@]", tag)[0].lower()
+    return side_of(first) or first
 
 
 def side_of(name: str) -> str | None:
     """`SOURCE`, `TARGET` or a language's code, for names like "Source text" and "fr-CA"."""
+    if len(name) > _LONGEST:
+        return None
     name = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.strip().casefold()))
-    if locale := _LOCALE.fullmatch(name):
+    if locale := _LOCALE.fullmatch(name.removeprefix("translation.")):
         name = locale[1]
     name = re.sub(r"(?<=\w) *\(.*\)$", "", name)  # "French (Canada)"
     if re.search(r"[,!?]|\.$", name):  # A sentence, however short.

@@ -5,83 +5,27 @@ from one whose quotes are text. It also ends a row at a lone CR.
 """
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import chain, islice
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
+from regard.data.tables.rows import Row, Table, one_line, usual_width
 from regard.data.text import lines_of
 from regard.errors import RegardError
 
 _QUOTED = r' *+"(?:[^"]|"")*+" *+'
 _IS_QUOTED = re.compile(_QUOTED).fullmatch
-_BREAK = re.compile(r"\s*\n\s*")
 _SAMPLE_LINES = 200
 _LONGEST_QUOTE = 1 << 19  # Characters. No more is read ahead in search of a closing quote.
 
 
-@dataclass(frozen=True, slots=True)
-class Row:
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(1 for cell in self.cells if cell.strip())
-
-    def cell(self, column: int) -> str:
-        """The cell in `column`, which is blank if the row stops short of it."""
-        return self.cells[column] if column < len(self.cells) else ""
-
-    def __str__(self) -> str:
-        """The first cells, cut short, for a message."""
-        return ", ".join(repr(c if len(c) <= 30 else c[:27] + "...") for c in self.cells[:8])
-
-
-@dataclass(frozen=True)
-class Table:
-    """The rows that are not blank, with quoting undone and each cell stripped.
-
-    They are cut from the chunks of text anew each time that they are read.
-    """
-
-    chunks: Sequence[str]
-    separator: str
-    quoted: bool
-    skipped: int = 0
-
-    @classmethod
-    def of(cls, chunks: Sequence[str], separator: str, place: str) -> Self:
-        quoted = any('"' in chunk for chunk in chunks)
-        if quoted and separator == "\t":
-            quoted = _has_quoting(_cut(chunks, separator))
-        elif quoted:
-            _check_quotes(_cut(chunks, separator), place)
-        return cls(chunks, separator, quoted)
-
-    def __iter__(self) -> Iterator[Row]:
-        return islice((row for row in self.with_blanks() if any(row.cells)), self.skipped, None)
-
-    def with_blanks(self) -> Iterator[Row]:
-        if self.quoted:
-            return _unquote(_cut(self.chunks, self.separator))
-        lines = enumerate(lines_of(chain(self.chunks, "\n")), 1)
-        return (Row(n, [cell.strip() for cell in line.split(self.separator)]) for n, line in lines)
-
-    def after(self, count: int) -> Self:
-        return replace(self, skipped=self.skipped + count)
-
-    @cached_property
-    def widths(self) -> Counter[int]:
-        """How many rows have each number of cells."""
-        return Counter(len(row.cells) for row in self)
-
-
-def all_rows(text: str, separator: str, place: str) -> list[Row]:
-    """The rows of a `Table`, with the blank ones too."""
-    return list(Table.of([text], separator, place).with_blanks())
+def delimited(chunks: Sequence[str], separator: str, place: str) -> Table:
+    quoted = any('"' in chunk for chunk in chunks)
+    if quoted and separator == "\t":
+        quoted = _has_quoting(_cut(chunks, separator))
+    elif quoted:
+        _check_quotes(_cut(chunks, separator), place)
+    return Table(place, partial(_rows, chunks, separator, quoted), separator)
 
 
 def top_of(chunks: Iterable[str]) -> str:
@@ -121,10 +65,19 @@ def find_separator(text: str, surely_table: bool) -> str | None:
     return max(fits, key=fits.__getitem__, default=None)
 
 
-def usual_width(rows: Iterable[Row]) -> int:
-    """The commonest number of cells among rows that have several; in a tie, the smallest."""
-    widths = rows.widths if isinstance(rows, Table) else Counter(len(row.cells) for row in rows)
-    return max(sorted(widths.keys() - {0, 1}), key=widths.__getitem__, default=1)
+def headed_separator(
+    text: str, usual: str | None, has_header: Callable[[list[Row], bool], bool]
+) -> str | None:
+    """The first that shows a header. `has_header` is also told whether it is the `usual` one."""
+    separators = (usual or "") + "\t;,"
+    return next((s for s in separators if has_header(sample_rows(text, s), s == usual)), None)
+
+
+def _rows(chunks: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
+    if quoted:
+        return _unquote(_cut(chunks, separator))
+    lines = enumerate(lines_of(chunks), 1)
+    return (Row(n, [cell.strip() for cell in line.split(separator)]) for n, line in lines)
 
 
 def _sample(text: str) -> str:
@@ -141,7 +94,7 @@ def _cut(chunks: Iterable[str], separator: str) -> Iterator[Row]:
     text, at, line = "", 0, 1
     for chunk in chain(chunks, [None]):
         text, at = text[at:] + (chunk or ""), 0
-        while at <= len(text) - (0 if chunk is None else _LONGEST_QUOTE):
+        while at < len(text) - (0 if chunk is None else _LONGEST_QUOTE):
             end = text.find("\n", at) + 1 or len(text) + 1
             if '"' in (written := text[at : end - 1]):
                 cells = []
@@ -160,9 +113,7 @@ def _cut(chunks: Iterable[str], separator: str) -> Iterator[Row]:
 
 def _unquote(rows: Iterable[Row]) -> Iterator[Row]:
     def content(cell: str) -> str:
-        if _IS_QUOTED(cell):
-            cell = _BREAK.sub(" ", cell.strip()[1:-1].replace('""', '"'))
-        return cell.strip()
+        return one_line(cell.strip()[1:-1].replace('""', '"')) if _IS_QUOTED(cell) else cell.strip()
 
     return (Row(row.line, [content(cell) for cell in row.cells]) for row in rows)
 

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from regard.data.numerals import is_missing, is_number
-from regard.data.tables import Row
+from regard.data.tables.numerals import is_missing, is_number
+from regard.data.tables.rows import Row
 
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
 _SAMPLE_ROWS = 1000
 _DATE = re.compile(r"\d{1,4}[-/. ]\w+[-/., ].*\d.*|\d{4}[-/]\w+|[^\W\d]{3,9}\.?[ -][\d, :]+")
 
@@ -25,7 +25,7 @@ def find_start(rows: list[Row], names: Collection[str]) -> tuple[int, bool]:
     rows = rows[:_SAMPLE_ROWS]
     start = _under_title(rows)
     keys = set(map(name_key, names))
-    for index in (start, *range(start), *range(start + 1, min(len(rows), _TITLE_ROWS))):
+    for index in (start, *range(start), *range(start + 1, min(len(rows), TITLE_ROWS))):
         # Away from the expected place, one name could be a title or a value.
         expected = index == start or (index == start + 1 and _is_under_groups(rows, index))
         if _names_in(rows[index], rows, keys) >= (1 if expected else 2):
@@ -36,7 +36,7 @@ def find_start(rows: list[Row], names: Collection[str]) -> tuple[int, bool]:
 def _under_title(rows: list[Row]) -> int:
     """Titles are comments, notes such as `Exported:`, and narrow rows."""
     usual = Counter(row.filled for row in rows[len(rows) // 2 :]).most_common(1)[0][0]
-    top = rows[:_TITLE_ROWS]
+    top = rows[:TITLE_ROWS]
     for index, row in enumerate(top[:-1]):
         first = next(filter(None, row.cells))
         gaps = [i for i in range(index, len(top) - 1) if top[i + 1].line > top[i].line + 1]

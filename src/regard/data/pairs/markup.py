@@ -1,0 +1,127 @@
+"""XML as a stream of units, and the text of an element without its inline tags."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser
+
+from regard.data import limits
+from regard.data.archives import File
+from regard.data.tables.rows import as_cell
+from regard.data.text import decoded
+from regard.errors import RegardError
+
+_GAP = "\0"  # Where a code stood. No XML holds this character.
+_AROUND_GAPS = re.compile(r"(?<! ) *\0[\0 ]*")
+_LINE_BREAK = re.compile(r"<br\b|\\(line|par)\b", re.IGNORECASE)
+
+
+class Placed(NamedTuple):
+    """Tags and attributes have lost their namespaces."""
+
+    element: Element
+    context: dict[str, str]  # Its attributes, over those of the elements that it lies in.
+
+
+def elements(file: File, tags: Collection[str]) -> Iterator[Placed]:
+    """The root, without its content, and then each element that has one of these tags."""
+    collector = _Collector(tags, file.place)
+    parser, started = DefusedXMLParser(target=collector), False
+    try:
+        for chunk in decoded(file, long_lines=True):
+            text = chunk if started else chunk.lstrip()  # XML allows none before its declaration.
+            started, collector.held = started or bool(text), collector.held + len(text)
+            parser.feed(text)
+            limits.check_length(collector.held, f"An element of {file.place}")
+            yield from collector.take()
+        parser.close()
+    except DefusedXmlException as error:
+        raise RegardError(
+            f"{file.place} declares entities, which can grow without bound or name other files. "
+            "Write them out, and remove the DOCTYPE."
+        ) from error
+    except ParseError as error:
+        raise RegardError(
+            f"{file.place} is not well-formed XML ({error}). Mend it there, or export it again."
+        ) from error
+    yield from collector.take()
+
+
+def text_of(element: Element | None, is_code: Callable[[Element], bool]) -> str:
+    """A tag that `is_code` goes with its content. Any other leaves the text that it marks."""
+
+    def pieces(parent: Element) -> Iterator[str]:
+        yield parent.text or ""
+        for child in parent:
+            if child.tag == "cp":
+                yield _character(child.get("hex", ""))
+            elif is_code(child):
+                yield " " + _GAP if _breaks_line(child) else _GAP
+            else:
+                yield from pieces(child)
+            yield child.tail or ""
+
+    text = "" if element is None else "".join(pieces(element))
+    return as_cell(_AROUND_GAPS.sub(lambda gap: " " * (" " in gap[0]), text))
+
+
+def _breaks_line(code: Element) -> bool:
+    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
+    return bool(kinds & {"lb", "xlf:lb"} or _LINE_BREAK.match(code.text or ""))
+
+
+def _character(digits: str) -> str:
+    """XLIFF 2's spelling of one that XML cannot hold. Those are control codes, and no text."""
+    point = int(digits, 16) if re.fullmatch(r"[0-9a-fA-F]{1,6}", digits) else 0
+    return chr(point) if point < 0x110000 and chr(point).isprintable() else " " + _GAP
+
+
+class _Collector:
+    """The parser's target. It builds only the elements that are wanted, and keeps none of them."""
+
+    def __init__(self, tags: Collection[str], place: str) -> None:
+        self.held = 0  # Characters that were fed since the last point at which nothing was kept.
+        self._tags, self._place = tags, place
+        self._contexts: list[dict[str, str]] = [{}]
+        self._builder: TreeBuilder | None = None
+        self._depth = 0  # Of the element that is being built.
+        self._done: list[Placed] = []
+
+    def take(self) -> list[Placed]:
+        done, self._done = self._done, []
+        return done
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        limits.check_depth(len(self._contexts), self._place)
+        tag, own = _local(tag), {_local(name): value for name, value in attributes.items()}
+        context = self._contexts[-1]
+        self._contexts.append(context if self._builder else context | own)
+        if len(self._contexts) == 2:
+            self._done.append(Placed(Element(tag), own))
+        elif not self._builder and tag in self._tags:
+            self._builder, self._depth = TreeBuilder(), len(self._contexts)
+        if self._builder:
+            self._builder.start(tag, own)
+
+    def data(self, text: str) -> None:
+        if self._builder:
+            self._builder.data(text)
+        else:
+            self.held = 0
+
+    def end(self, tag: str) -> None:
+        if self._builder:
+            element = self._builder.end(_local(tag))
+            if len(self._contexts) == self._depth:
+                self._done.append(Placed(element, self._contexts[-1]))
+                self._builder = None
+        if not self._builder:
+            self.held = 0
+        self._contexts.pop()
+
+
+def _local(name: str) -> str:
+    return name.rpartition("}")[2]

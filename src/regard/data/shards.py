@@ -1,0 +1,82 @@
+"""A set as Hugging Face keeps it: a folder with a table for each part, perhaps in shards."""
+
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from regard.data.archives import (
+    File,
+    Source,
+    each_file,
+    is_folder,
+    listing,
+    packed_files,
+    read_file,
+)
+from regard.errors import RegardError, warn
+
+PARTS = ("train", "valid", "test")
+# What people call the parts, in the names of folders, files, arrays and columns.
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("valid", "val", "validation", "validate", "dev"), "valid"),
+    **dict.fromkeys(("test", "testing", "t10k"), "test"),
+}
+_RECORDS = re.compile(r".*\.(parquet|jsonl?|ndjson)")
+# As in train-00001-of-00002-9f2c.parquet, part-00001-9f2c.snappy.parquet and 0001.parquet.
+_NUMBER = re.compile(r"(\d{1,9})-of-(\d{1,9})(-[0-9a-f]+)?|^part[-.]\d[\w-]*|(?<![^-_.])0\d{2,}")
+
+
+def all_files(path: Source) -> Iterable[File]:
+    """Those of an archive, unpacked in turn, or those of a folder, of which none is opened yet."""
+    files = _packed(path)
+    return files if files[1:] else each_file(files[0], sys.maxsize)
+
+
+def files_of(path: Source, part: str = "train") -> Iterator[File]:
+    """The data files at `path`, unpacked in turn. Of a folder of several parts, only `part`."""
+    files = _packed(path)
+    if not files[1:]:
+        return each_file(files[0], sys.maxsize)
+    parts = {part_of(file) for file in files}
+    if all(_RECORDS.fullmatch(file.name) for file in files) and len(parts - {None}) > 1:
+        if part not in parts:
+            listed = listing([file.name for file in files])
+            raise RegardError(f"{path} has no {part} part, only {listed}. Give the file to read.")
+        if part == "train":
+            warn(
+                f"Only the training files of {path} are read as --data. For its other parts, give "
+                "the same folder to --valid or --test."
+            )
+        files = [file for file in files if part_of(file) == part]
+    return (read_file(file, whole=False) for file in files)
+
+
+def in_tables(files: Iterable[File]) -> list[list[File]]:
+    """Shards of one table together, and any other file alone."""
+    tables = defaultdict[str | int, list[File]](list)
+    for index, file in enumerate(files):
+        name, numbered = _NUMBER.subn("", file.name)
+        tables[name if numbered and _RECORDS.fullmatch(file.name) else index].append(file)
+    return list(tables.values())
+
+
+def part_of(file: File) -> str | None:
+    found = {PART_NAMES[word] for word in re.split(r"[\W\d_]+", file.name) if word in PART_NAMES}
+    return found.pop() if len(found) == 1 else None
+
+
+def place_of(shards: Sequence[File]) -> str:
+    return shards[0].place + (f" and {len(shards) - 1} more" if shards[1:] else "")
+
+
+def _packed(path: Source) -> list[File]:
+    files = packed_files(path)
+    for shards in in_tables(files) if is_folder(path) else ():
+        found = _RECORDS.fullmatch(shards[0].name) and _NUMBER.search(shards[0].name)
+        if found and found[2] and len(shards) < int(found[2]):
+            warn(
+                f"{shards[0].place} is one of {int(found[2]):,} shards; {len(shards):,} are there."
+            )
+    return files

@@ -1,0 +1,114 @@
+"""The objects of JSON Lines or of a JSON array, read one at a time."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from regard.data import limits
+from regard.errors import RegardError
+
+_DECODER = json.JSONDecoder(strict=False)
+_SPACE = re.compile(r"\s*")
+
+
+def json_records(chunks: Iterable[str], place: str) -> Iterator[dict[str, Any]]:
+    """A blank line between objects gives an empty one."""
+    for number, value in enumerate(_Scanner(chunks, place).values(), 1):
+        if not isinstance(value, dict):
+            raise RegardError(
+                f"{place}: record {number} is {value!r:.40}, not an object. "
+                'Write each row as an object, such as {"name": "value"}.'
+            )
+        yield value
+
+
+class _Scanner:
+    """`json` parses each value. This finds where they lie in a text that comes in chunks."""
+
+    def __init__(self, chunks: Iterable[str], place: str) -> None:
+        self._chunks, self._place = iter(chunks), place
+        self._text, self._at, self._line = "", 0, 1
+
+    def values(self) -> Iterator[Any]:
+        sign = self._next_sign()
+        if sign == "[":
+            yield from self._array()
+            return
+        free = 1  # The first line that no value has reached.
+        while sign:
+            yield from ({} for _ in range(free, self._line))
+            value, alone = self._value(), free == 1
+            free, sign = self._line + 1, self._next_sign()
+            yield from _rows_within(value) if alone and not sign else [value]
+        yield from ({} for _ in range(free, self._line))
+
+    def _array(self) -> Iterator[Any]:
+        sign = ","
+        while sign == ",":
+            self._at += 1
+            if (sign := self._next_sign()) != "]":
+                yield self._value()
+                sign = self._next_sign()
+        self._at += sign == "]"
+        if sign != "]" or self._next_sign():
+            raise self._invalid(self._line, "the array does not end where the file does")
+
+    def _next_sign(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            space = _SPACE.match(self._text, self._at)
+            self._advance(space.end() if space else self._at)
+            if self._at < len(self._text) or not self._read_on():
+                return self._text[self._at : self._at + 1]
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                fault = self._text.count("\n", self._at, error.pos)
+                # Only a string or the last line can look wrong for want of the next chunk.
+                is_cut = "Unterminated" in error.msg or self._text.find("\n", error.pos) < 0
+                what = f"{self._place}: the record on line {self._line}"
+                limits.check_length(is_cut * (len(self._text) - self._at), what)
+                if not is_cut or not self._read_on():
+                    line = self._line + fault * (not is_cut)
+                    raise self._invalid(line, error.msg.removesuffix(" at")) from None
+            except (RecursionError, ValueError) as error:  # The latter, of a number.
+                too_deep = isinstance(error, RecursionError)
+                limits.check_depth(too_deep * (limits.MOST_DEPTH + 1), self._place)
+                raise self._invalid(self._line, "a number has thousands of digits") from None
+            else:
+                self._advance(end)
+                return value
+
+    def _advance(self, to: int) -> None:
+        self._line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _read_on(self) -> bool:
+        chunk = next(self._chunks, None)
+        if chunk is not None:
+            self._text, self._at = self._text[self._at :] + chunk, 0
+        return chunk is not None
+
+    def _invalid(self, line: int, cause: str) -> RegardError:
+        return RegardError(
+            f"{self._place}, line {line} is not valid JSON ({cause}). "
+            "Write one whole object on each line."
+        )
+
+
+def _rows_within(value: Any) -> list[Any]:
+    """A file's only object may hold the table: {"data": [...]}, or columns as pandas saves them."""
+    if not isinstance(value, dict) or not value:
+        return [value]
+    lists = [each for each in value.values() if isinstance(each, list) and each]
+    if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
+        return lists[0]
+    columns = value.values()
+    if not all(isinstance(each, dict) and all(map(str.isdecimal, each)) for each in columns):
+        return [value]
+    rows = dict.fromkeys(row for each in columns for row in each)
+    return [{name: each[row] for name, each in value.items() if row in each} for row in rows]
