@@ -76,7 +76,5 @@ def _packed(path: Source) -> list[File]:
     for shards in in_tables(files) if is_folder(path) else ():
         found = _RECORDS.fullmatch(shards[0].name) and _NUMBER.search(shards[0].name)
         if found and found[2] and len(shards) < int(found[2]):
-            warn(
-                f"{shards[0].place} is one of {int(found[2]):,} shards; {len(shards):,} are there."
-            )
+            warn(f"There are only {len(shards)} of {int(found[2])} shards like {shards[0].place}.")
     return files

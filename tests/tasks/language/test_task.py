@@ -170,7 +170,7 @@ def test_a_size_of_vocabulary_asks_for_subwords(text, tmp_path):
     [
         ("train language --data TEXT -m transformer", "for the translation task"),
         ("train translation -m gpt", "for the language task"),
-        ("train language --data TEXT --columns 1,2", "would do nothing for language"),
+        ("train language --data TEXT --columns text", "is plain text"),
         ("train --context 8", "setting of the language task"),
         ("train language --data TEXT --context 8 -m gpt(context=9)", "context of 9"),
         ("train language --data TEXT --tokens words", "characters or subwords"),

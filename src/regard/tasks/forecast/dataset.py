@@ -44,7 +44,8 @@ def file_of(options: Options, flag: str = "data") -> str | None:
 
 def series_of(options: Options, facts: Mapping[str, Any] | None = None) -> Series:
     if source := file_of(options):
-        return read_series(source, reading_of(options, facts), facts["names"] if facts else ())
+        like, part = (facts["names"], "test") if facts else ((), "train")
+        return read_series(source, reading_of(options, facts), like, part)
     for name in ("valid", "test", *(field.name for field in fields(Reading))):
         if getattr(options, name) is not None:
             raise RegardError(f"--{name} would do nothing for the generated series. Add --data.")
@@ -144,7 +145,7 @@ def _parts(options: Options, series: Series, reading: Reading, horizon: int) -> 
     parts, stop = [(series, range(train))], train
     for flag, size in zip(("valid", "test"), held, strict=True):
         if source := file_of(options, flag):
-            apart = read_series(source, reading, series.names)
+            apart = read_series(source, reading, series.names, flag)
             if apart.dates[0].tz_localize(None) <= series.dates[train - 1].tz_localize(None):
                 warn(
                     f"{apart.place} begins before the training part ends, so it is not all future."

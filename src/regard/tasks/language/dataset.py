@@ -14,7 +14,6 @@ from regard.data.cache import Entry, cached
 from regard.data.documents import (
     Parts,
     Text,
-    Unit,
     generated_text,
     read_documents,
     split_in_order,
@@ -47,9 +46,13 @@ class Dataset:
     fingerprint: str  # Of the vocabulary and each part's text, whatever files that came from.
 
 
-def read(files: Sequence[Source], unit: Unit) -> Text:
+def read(files: Sequence[Source], options: Options) -> Text:
     """The text in the files, or the generated corpus if there are none."""
-    return read_documents(files, unit) if files else generated_text(unit)
+    if files:
+        return read_documents(files, options.documents, options.columns)
+    if options.columns:
+        raise RegardError("--columns chooses a field of JSON or Parquet. Give a file with --data.")
+    return generated_text(options.documents)
 
 
 def prepare(options: Options, origins: Origins | None = None) -> Dataset:
@@ -57,7 +60,7 @@ def prepare(options: Options, origins: Origins | None = None) -> Dataset:
     files = sources(options)
     settings = (
         *("language", options.documents, options.split, options.tokens, options.vocabulary),
-        origins and (origins.trains, origins.vocabulary.identity),
+        *(options.columns, origins and (origins.trains, origins.vocabulary.identity)),
     )
     entry = cached(files, settings, partial(_make, files, options, origins))
     arrays, notes = entry.arrays, entry.notes
@@ -73,12 +76,12 @@ def prepare(options: Options, origins: Origins | None = None) -> Dataset:
 def _make(
     files: Mapping[str, Sequence[Source]], options: Options, origins: Origins | None
 ) -> Entry:
-    text = read(files.get("data", []), options.documents)
+    text = read(files.get("data", []), options)
     dropped = Counter(text.dropped)
     given: dict[str, Texts] = {}
     for part in ("valid", "test"):
         if names := files.get(part):
-            held = read_documents(names, options.documents)
+            held = read_documents(names, options.documents, options.columns, part)
             given[part] = held.documents
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})
     if origins is None or origins.trains:

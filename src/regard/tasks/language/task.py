@@ -38,7 +38,7 @@ _LONG_WORK = 5 * 10**12  # Parameters times tokens: minutes on a CPU.
 class Language(Task):
     name = "language"
     default_model = "gpt"
-    own_settings = (*FILE_SETTINGS, "context", "tokens", "documents")
+    own_settings = (*FILE_SETTINGS, "context", "tokens", "documents", "columns")
     terms: Terms
 
     def __init__(
@@ -59,7 +59,7 @@ class Language(Task):
 
     @staticmethod
     def read(options: Options) -> Text:
-        return dataset.read(paths(options.data), options.documents)
+        return dataset.read(paths(options.data), options)
 
     @staticmethod
     def load(stored: Stored) -> trained.TextModel:
@@ -70,7 +70,7 @@ class Language(Task):
         check_count("evaluate", batch_size=settings.get("batch_size"))
         check_count("evaluate", 2, context=settings.get("context"))
         unit = stored.terms.get("documents", Options.documents)
-        text = read_documents(paths(settings["data"]), unit)
+        text = read_documents(paths(settings["data"]), unit, settings.get("columns"), "test")
         dataset.warn_of_dropped(text.dropped)
         model = trained.load(stored)
         stream = Stream.of(text.documents, model.vocabulary)

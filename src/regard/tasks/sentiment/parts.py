@@ -56,7 +56,7 @@ def read_source(options: Options) -> Source:
     tables = read_parts(data, columns, sheet)
     for part in ("valid", "test"):
         if path := _one(getattr(options, part), part):
-            tables[part] = read_labelled(path, columns, sheet)
+            tables[part] = read_labelled(path, columns, sheet, part)
     return Source("standard input" if data == "-" else Path(data).absolute().name, tables)
 
 

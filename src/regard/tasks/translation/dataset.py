@@ -40,12 +40,12 @@ class Dataset:
     single_sentences: bool  # Whether hardly any training source holds more than one.
 
 
-def read(files: Sequence[Source], columns: str | None = None) -> Corpus:
+def read(files: Sequence[Source], options: Options) -> Corpus:
     """The pairs in the files, or the generated corpus if there are none."""
     if files:
-        return read_pairs(files, columns)
-    if columns:
-        raise RegardError("--columns chooses from a table. Give one with --data.")
+        return read_pairs(files, options.columns, options.sheet)
+    if options.columns or options.sheet:
+        raise RegardError("--columns and --sheet choose from a table. Give one with --data.")
     return generate(_GENERATED_PAIRS)
 
 
@@ -54,7 +54,7 @@ def prepare(options: Options, origins: Origins | None = None, prefix: str = "") 
     files = sources(options)
     settings = (
         *("translation", options.columns, options.split, options.vocabulary, options.max_length),
-        *(prefix, origins and (origins.trains, origins.vocabulary.identity)),
+        *(options.sheet, prefix, origins and (origins.trains, origins.vocabulary.identity)),
     )
     entry = cached(files, settings, partial(_make, files, options, origins, prefix))
     arrays, notes = entry.arrays, entry.notes
@@ -77,12 +77,14 @@ def prepare(options: Options, origins: Origins | None = None, prefix: str = "") 
 def _make(
     files: Mapping[str, Sequence[Source]], options: Options, origins: Origins | None, prefix: str
 ) -> Entry:
-    corpus, trains = read(files.get("data", []), options.columns), not origins or origins.trains
+    corpus, trains = read(files.get("data", []), options), not origins or origins.trains
     dropped = Counter(corpus.dropped)
     given: dict[str, Sequence[Pair]] = {}
     for part in ("valid", "test"):
         if names := files.get(part):
-            held = read_pairs(names, options.columns if len(names) == 1 else None)
+            held = read_pairs(
+                names, options.columns if len(names) == 1 else None, options.sheet, part
+            )
             check_direction(held, corpus.languages)
             given[part] = held.pairs
             dropped.update({f"{reason}, in --{part}": n for reason, n in held.dropped.items()})

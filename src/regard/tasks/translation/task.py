@@ -36,6 +36,7 @@ class Translation(Task):
     own_settings = (
         *FILE_SETTINGS,
         "columns",
+        "sheet",
         "easy_steps",
         "label_smoothing",
         "max_length",
@@ -66,7 +67,7 @@ class Translation(Task):
 
     @staticmethod
     def read(options: Options) -> Corpus:
-        return dataset.read(paths(options.data), options.columns)
+        return dataset.read(paths(options.data), options)
 
     @staticmethod
     def load(stored: Stored) -> trained.TranslationModel:
@@ -74,7 +75,8 @@ class Translation(Task):
 
     @staticmethod
     def evaluate(stored: Stored, settings: Mapping[str, Any]) -> Evaluation:
-        corpus = read_pairs(paths(settings["data"]), settings.get("columns"))
+        columns, sheet = settings.get("columns"), settings.get("sheet")
+        corpus = read_pairs(paths(settings["data"]), columns, sheet, "test")
         check_direction(corpus, stored.facts.get("languages", ()))
         dataset.warn_of_dropped(corpus.dropped)
         beam, batch_size = settings.get("beam", Options.beam), settings.get("batch_size", 64)
