@@ -104,7 +104,7 @@ def test_the_examples_run_in_order_and_the_signatures_are_the_codes(page):
             Path("config.toml").write_text(code, "utf-8")
             succeeds("compare", "--config", "config.toml")
         elif language == "sh":
-            for line in code.splitlines():
+            for line in code.replace("\\\n", "").splitlines():
                 run_command(line)
     for name, arguments in signatures(page):  # A method is named by an object of the examples.
         assert arguments == arguments_of(eval(name, names)), name
