@@ -89,7 +89,7 @@ def in_a_readers_folder(tmp_path, monkeypatch, pairs, few_queries):
 @pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 @pytest.mark.usefixtures("in_a_readers_folder")
 @pytest.mark.parametrize("page", RUN, ids=lambda page: page.name)
-def test_the_examples_run_in_order_and_the_signatures_are_the_codes(page):
+def test_the_examples_run_and_the_signatures_match(page):
     named = [name for name in (T5, GPT2, LLAMA, BERT, SST2) if name in page.read_text("utf-8")]
     if page.name in ON_REAL_MODELS:
         for name in named:
