@@ -3,10 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from regard.results import Ahead, Bucket, Data, Evaluation, Terms
+from regard.results import Ahead, Bucket, Data, Evaluation, Machine, Terms
 
 # These would break an SVG file or a UTF-8 encoder, or command a terminal.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_STRAY_BYTES = range(0xDC80, 0xDD00)  # As Python's "surrogateescape" keeps them.
+_SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
+_JOINTS = re.compile(r"(?<=[:+,])(?![ \d])|(?=\()")
 _METRICS = {  # The heading, and the decimals.
     "bleu": ("BLEU", 1),
     "chrf": ("chrF", 1),
@@ -23,6 +26,33 @@ _METRICS = {  # The heading, and the decimals.
 def printable(text: str) -> str:
     """One line, in which each control character is a space or a replacement mark."""
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def escaped(text: str) -> str:
+    """Control codes, invisible characters and bytes that are not text become escapes."""
+    return "".join(c if c.isprintable() else _escape(c) for c in text)
+
+
+def _escape(character: str) -> str:
+    if ord(character) in _STRAY_BYTES:
+        return f"\\x{ord(character) & 0xFF:02x}"
+    return character.encode("unicode_escape").decode()
+
+
+def visible(label: str) -> str:
+    """Escaped, and with a mark for each space."""
+    return escaped(label.translate(_SPACES))
+
+
+def clipped(text: str, most: int) -> str:
+    """Printable, and of at most so many characters."""
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def breakable(name: str) -> list[str]:
+    """The pieces between which a model's name may go on in the next line."""
+    return _JOINTS.split(name)
 
 
 def count(number: int, noun: str) -> str:
@@ -95,6 +125,10 @@ def budget(terms: Terms) -> str:
     if terms["steps"] is not None:
         return count(terms["steps"], "step")
     return f"{terms['minutes']:g} minute{'' if terms['minutes'] == 1 else 's'}"
+
+
+def machine(m: Machine) -> str:
+    return f"{m['processor']}, {count(m['threads'], 'thread')}"
 
 
 def overlap(evaluation: Evaluation) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import math
-import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,8 @@ from matplotlib.lines import Line2D
 from matplotlib.textpath import text_to_path
 from rich.cells import cell_len
 
-from regard.report.formats import printable
-from regard.report.palette import INK, MUTED, PAPER, RULE, look, themed
+from regard.report.formats import breakable, printable
+from regard.report.palette import INK, MUTED, PAPER, RULE, look
 
 WIDTH, MARGIN = 9.0, 0.3  # Inches, like every length here.
 
@@ -77,7 +76,9 @@ def wrap(text: str, columns: int) -> list[str]:
     """Lines of about `columns` Latin letters; an East Asian character counts for two."""
     text = printable(text)
     width = columns * len(text) // max(cell_len(text), 1)
-    return textwrap.wrap(text, max(width, 1)) or [""]
+    # textwrap breaks at any whitespace, so a vertical tab stands at each joint meanwhile.
+    lines = textwrap.wrap("\v".join(breakable(text)), max(width, 1), replace_whitespace=False)
+    return [line.replace("\v", "") for line in lines] or [""]
 
 
 def _measure(label: str) -> float:
@@ -163,13 +164,3 @@ class Sheet:
         title.text = self.title
         root.insert(0, title)
         return ElementTree.tostring(root, encoding="unicode") + "\n"
-
-
-def inline(svg: str) -> str:
-    """A standalone chart as an element of a page, in the colours of the page's theme."""
-
-    def recolour(tag: re.Match[str]) -> str:
-        return re.sub(r"(?<=: )#[0-9a-f]{6}\b", lambda colour: themed(colour[0]), tag[0])
-
-    # Only tags are touched: a name that looks like a colour lies between them, escaped.
-    return re.sub(r"<[^>]+>", recolour, svg)

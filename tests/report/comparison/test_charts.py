@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 
-from regard.report.comparison import charts
+from regard.report.comparison import cost, learning, length
 
-each_chart = pytest.mark.parametrize("chart", [charts.length, charts.learning, charts.cost])
+each_chart = pytest.mark.parametrize("chart", [length.chart, learning.chart, cost.chart])
 
 
 def texts(svg):
@@ -37,7 +37,7 @@ def test_the_users_settings_neither_matter_nor_change(chart, make_up):
 def test_the_title_names_the_corpus_and_says_if_it_is_generated(generated, make_up):
     results = make_up()
     results["data"] |= {"name": "pets", "generated": generated}
-    title = next(text for text in texts(charts.length(results)) if "pets" in text)
+    title = next(text for text in texts(length.chart(results)) if "pets" in text)
     assert ("generated" in title) == generated
 
 
@@ -53,6 +53,11 @@ def test_a_model_that_learned_nothing_still_draws(chart, make_up):
     assert "gru" in texts(chart(results))
 
 
+def test_a_long_name_is_broken_at_its_joints(make_up):
+    drawn = texts(cost.chart(make_up(["transformer(dim=32,layers=1):rope"])))
+    assert {"transformer(dim=32,", "layers=1):rope"} <= set(drawn)
+
+
 def test_reports_need_neither_torch_nor_pyplot():
     code = (
         "import sys; from regard.report.comparison import page, terminal;"
@@ -61,8 +66,8 @@ def test_reports_need_neither_torch_nor_pyplot():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
-def test_a_model_that_takes_no_steps_has_no_training_speed(make_up):
+def test_a_model_that_takes_no_steps_has_no_training_speed_or_memory(make_up):
     results = make_up(["learns", "repeats"])
     results["runs"][1] |= {"steps": 0, "curve": []}
-    assert texts(charts.cost(results)).count("–") == 1
-    assert "no steps has no line" in " ".join(texts(charts.learning(results)))
+    assert texts(cost.chart(results)).count("–") == 2
+    assert "no steps has no line" in " ".join(texts(learning.chart(results)))

@@ -2,11 +2,12 @@ from collections import defaultdict
 
 import pytest
 
-from regard.report.comparison import slices
+from regard.report.comparison import classes, horizon
+from regard.report.sheet import Sheet
 from tests.report.comparison.test_terminal import flat
 
 
-def classes(*accuracies, counts=None):
+def labels(*accuracies, counts=None):
     return [
         {"label": f"c{n}", "count": count, "accuracy": a, "low": a - 0.1, "high": a}
         for n, (a, count) in enumerate(zip(accuracies, counts or [9] * 99, strict=False))
@@ -32,22 +33,23 @@ def results(key, first, second):
 
 
 def test_of_many_classes_the_largest_are_shown_in_their_order_and_the_rest_counted():
-    every = classes(*[0.5] * 23, counts=[5, 1, 2, 3, *range(10, 29)])
-    assert [c["label"] for c in slices.largest(every)] == ["c0", *(f"c{n}" for n in range(4, 23))]
-    assert "and 3 more" in flat(*slices.one({"by_class": every}))
+    every = labels(*[0.5] * 23, counts=[5, 1, 2, 3, *range(10, 29)])
+    assert [c["label"] for c in classes.largest(every)] == ["c0", *(f"c{n}" for n in range(4, 23))]
+    assert "and 3 more" in flat(classes.own_table({"by_class": every}))
 
 
 def test_the_terminal_has_a_row_for_each_model():
-    (table,) = slices.models(results("by_class", classes(0.5, 1), classes(0.25, 0.75)))
+    (table,) = classes.tables(results("by_class", labels(0.5, 1), labels(0.25, 0.75)))
     assert "a 0.500 1.000 b 0.250 0.750" in flat(table)
-    (table,) = slices.models(results("by_horizon", stretches(0.5, 1), stretches(0.25, 2)))
+    (table,) = horizon.tables(results("by_horizon", stretches(0.5, 1), stretches(0.25, 2)))
     assert "a 0.500 1.000 b 0.250 2.000" in flat(table)
 
 
 @pytest.mark.parametrize(
-    ("chart", "make", "axis"), [("by_class", classes, 0), ("by_horizon", stretches, 1)]
+    ("chart", "key", "make", "axis"),
+    [(classes.chart, "by_class", labels, 0), (horizon.chart, "by_horizon", stretches, 1)],
 )
-def test_a_chart_draws_each_score(chart, make, axis, monkeypatch):
-    monkeypatch.setattr(slices.Sheet, "svg", lambda sheet: sheet.figure.axes[0].lines)
-    lines = getattr(slices, chart)(results(chart, make(0.5, 1), make(0.25, 0.75)))
+def test_a_chart_draws_each_score(chart, key, make, axis, monkeypatch):
+    monkeypatch.setattr(Sheet, "svg", lambda sheet: sheet.figure.axes[0].lines)
+    lines = chart(results(key, make(0.5, 1), make(0.25, 0.75)))
     assert {(0.5, 1), (0.25, 0.75)} <= {tuple(line.get_data()[axis]) for line in lines}

@@ -29,6 +29,13 @@ def test_a_sentences_columns_are_numbered_from_one_and_named_below(tokens, ruled
         assert f"{number}:␣word{number}" in " ".join(lines[ruled + tokens :]).split()
 
 
+def test_labels_as_short_as_the_numbers_head_their_columns():
+    letters = list("abcdefghijklmnopq")
+    text = shades(letters, letters, torch.eye(len(letters)), 80).plain
+    assert text.splitlines()[0].split() == letters
+    assert "Columns:" not in text
+
+
 def test_a_large_map_keeps_the_strongest_weight_of_each_block_and_says_so():
     weights = torch.zeros(128, 128)
     weights[3, 127], weights[127, :12] = 0.8, torch.tensor([-0.8, -0.4, -0.2]).repeat_interleave(4)

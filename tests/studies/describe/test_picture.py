@@ -8,7 +8,7 @@ import regard
 from regard.cache.rolling import RollingCache
 from regard.catalog.specs import as_spec
 from regard.core.heads import Storage
-from regard.report.describe.catalogue import drawing
+from regard.report.describe.picture import drawing
 from regard.studies.describe.picture import CELLS, draw
 
 BEHIND = torch.arange(CELLS)[:, None] - torch.arange(CELLS)

@@ -107,8 +107,7 @@ def skipped(reasons: Iterable[dict[str, str]]) -> list[str]:
 
 def machine(b: Benchmark) -> str:
     m = b["machine"]
-    threads = formats.count(m["threads"], "thread")
-    return f"{m['processor']}, {threads}, {b['instruction_set']}, torch {m['torch']}."
+    return f"{formats.machine(m)}, {b['instruction_set']}, torch {m['torch']}."
 
 
 def peaks(b: Benchmark) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator, PercentFormatter
 
+from regard.report import charted
 from regard.report.bench import fixed
 from regard.report.bench.measurements import Benchmark, Timed
-from regard.report.comparison import page
 from regard.report.palette import INK, look
 from regard.report.sheet import Sheet, house_style, line_style, wrap
 
@@ -23,7 +23,7 @@ def render(results: Benchmark) -> str:
         for number, (group, cases) in enumerate(groups.items(), 1)
         if (raced := [case for case in cases if case["gain"]])
     }
-    return page.fill("bench.html", svgs, results=results, groups=groups, bench=fixed)
+    return charted.fill("bench/fixed.html", svgs, results=results, groups=groups, fixed=fixed)
 
 
 def chart(results: Benchmark, group: str, cases: Sequence[Timed]) -> str:

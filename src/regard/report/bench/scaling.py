@@ -94,7 +94,7 @@ def sizes(results: Scaling) -> str:
 
 def machine(results: Scaling) -> str:
     m = results["machine"]
-    return f"{m['processor']}, {formats.count(m['threads'], 'thread')}, torch {m['torch']}"
+    return f"{formats.machine(m)}, torch {m['torch']}"
 
 
 def notes(results: Scaling) -> list[str]:

@@ -5,9 +5,9 @@ import math
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
+from regard.report import charted
 from regard.report.bench import scaling
 from regard.report.bench.measurements import Measure, Scaling, is_reading
-from regard.report.comparison import page
 from regard.report.palette import INK
 from regard.report.sheet import Sheet, house_style, line_style
 
@@ -17,7 +17,7 @@ _MOST_TICKS = 11
 def render(results: Scaling) -> str:
     svgs = {f"{measure}.svg": chart(results, measure) for measure in scaling.measures(results)}
     place = {series["name"]: index for index, series in enumerate(results["series"])}
-    return page.fill("scaling.html", svgs, results=results, place=place, scaling=scaling)
+    return charted.fill("bench/scaling.html", svgs, results=results, place=place, scaling=scaling)
 
 
 def chart(results: Scaling, measure: Measure) -> str:

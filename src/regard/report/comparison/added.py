@@ -2,23 +2,23 @@
 
 from matplotlib.ticker import MaxNLocator
 
-from regard.report import formats
+from regard.report.comparison.axes import keyed_sheet
 from regard.report.comparison.entrants import entrants, seed_note
 from regard.report.comparison.reach import marked, stretches
-from regard.report.sheet import Sheet, house_style
+from regard.report.sheet import house_style
 from regard.results import Results
 
 
 @house_style("position")
-def by_position(results: Results) -> str:
+def chart(results: Results) -> str:
     """Each position has other tokens, so only a difference between models shows a trend."""
     models = entrants(results)
     first = {stretch["to"]: stretch["loss"] for stretch in stretches(models[0])}
-    sheet = Sheet(
-        f"Added loss by position: {formats.corpus(results['data'])}",
+    sheet = keyed_sheet(
+        results,
+        "Added loss by position",
         f"Nats per token above {models[0].name}, on the same tokens; {seed_note(models)}.",
     )
-    sheet.key([model.name for model in models])
     (axes,) = sheet.panels(1, 1, 3.7, left=0.95, top=0.3, bottom=0.7)
     for model in models:
         curve = [stretch for stretch in stretches(model) if stretch["to"] in first]

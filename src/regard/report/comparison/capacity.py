@@ -5,15 +5,17 @@ from statistics import fmean
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
+from rich.console import RenderableType
 
 from regard.report import formats
+from regard.report.comparison.axes import error_bars, keyed_sheet
 from regard.report.comparison.entrants import Entrant, entrants, seed_note
-from regard.report.palette import MUTED, look
+from regard.report.palette import MUTED
 from regard.report.sheet import Sheet, house_style, line_style
-from regard.results import Results, Run
+from regard.report.table import Table
+from regard.results import Evaluation, Results
 
 HELD = 0.99  # The accuracy from which a number of pairs counts as held.
-_PERFECT = 0.999
 
 
 def states(model: Entrant) -> list[float]:
@@ -24,22 +26,6 @@ def states(model: Entrant) -> list[float]:
 def state(model: Entrant) -> str:
     least, most = formats.size(min(states(model))), formats.size(max(states(model)))
     return most if least == most else f"{least} to {most}"
-
-
-def trials(run: Run) -> list[str]:
-    """The validation loss at each rate of the sweep, with a star for the rate that was chosen."""
-    return [
-        ("diverged" if t["valid_loss"] is None else formats.score(t["valid_loss"], "loss"))
-        + "*" * (t["lr"] == run["lr"])
-        for t in run["sweep"]
-    ]
-
-
-def at_an_end(results: Results) -> list[str]:
-    """The models with room to improve whose sweep chose its lowest or its highest rate."""
-    swept = (r for r in results["runs"] if r["sweep"] and r["metrics"]["accuracy"] < _PERFECT)
-    ends = (r["model"] for r in swept if r["lr"] in (r["sweep"][0]["lr"], r["sweep"][-1]["lr"]))
-    return list(dict.fromkeys(ends))
 
 
 def findings(results: Results) -> list[str]:
@@ -84,17 +70,41 @@ def _growth(models: list[Entrant]) -> list[str]:
     return [f"From {first:,} tokens to {last:,}, the state {'; it '.join(clauses)}."]
 
 
+def tables(results: Results) -> list[RenderableType]:
+    models = entrants(results)
+    rows = []
+    for model in models:
+        scores = (formats.score(load["accuracy"], "accuracy") for load in model.summary["by_pairs"])
+        rows.append([model.name, *scores, state(model)])
+    pairs = (f"{load['pairs']:,}" for load in models[0].summary["by_pairs"])
+    return [Table(["Accuracy by pairs", *pairs, "State"], rows)]
+
+
+def own_table(e: Evaluation) -> RenderableType:
+    rows = [
+        [
+            *(f"{count:,}" for count in (load["pairs"], load["length"], load["queries"])),
+            formats.score(load["accuracy"], "accuracy"),
+            formats.interval(load["low"], load["high"], "accuracy"),
+            formats.size(size),
+        ]
+        for load, size in zip(e["by_pairs"], e["state_bytes"], strict=True)
+    ]
+    return Table(["Pairs", "Length", "Queries", "Accuracy", "95% interval", "State"], rows)
+
+
 @house_style("pairs")
 def by_pairs(results: Results) -> str:
     """Accuracy against the number of pairs in an example."""
     models = entrants(results)
     pairs = [load["pairs"] for load in models[0].summary["by_pairs"]]
-    sheet = Sheet(
-        f"Accuracy by pairs to remember: {formats.corpus(results['data'])}",
+    sheet = keyed_sheet(
+        results,
+        "Accuracy by pairs to remember",
         f"{formats.budget(results['terms'])} of training for each model, {seed_note(models)}. "
         "Bars are 95% bootstrap intervals. The thin grey line guesses one of the example's values.",
     )
-    axes = _accuracy_axes(sheet, models, "Key-value pairs in an example")
+    axes = _accuracy_axes(sheet, "Key-value pairs in an example")
     axes.plot(pairs, [1 / n for n in pairs], "_-", color=MUTED, linewidth=0.7)
     # Models stand side by side at a number of pairs, so that equal scores do not hide each other.
     width = max(pairs[-1] / pairs[0], 2)
@@ -102,11 +112,7 @@ def by_pairs(results: Results) -> str:
     for model in models:
         loads = model.summary["by_pairs"]
         xs = [n * width ** (stride * (model.index - (len(models) - 1) / 2)) for n in pairs]
-        low, high = [load["low"] for load in loads], [load["high"] for load in loads]
-        axes.vlines(xs, low, high, color=look(model.index).colour, linewidth=1.2, clip_on=False)
-        ys = [load["accuracy"] for load in loads]
-        axes.plot(xs, ys, clip_on=False, **line_style(model.index, marker=""))
-        axes.plot(xs, ys, clip_on=False, zorder=3, **line_style(model.index, linestyle=""))
+        error_bars(axes, model, xs, [load["accuracy"] for load in loads], loads)
     axes.set_xlim(pairs[0] / width**0.09, pairs[-1] * width**0.09)
     axes.set_xticks(pairs, [f"{n:,}" for n in pairs])
     return sheet.svg()
@@ -117,12 +123,13 @@ def by_state(results: Results) -> str:
     """Accuracy against the bytes that a model holds after an example."""
     models = entrants(results)
     most = formats.count(models[0].summary["by_pairs"][-1]["pairs"], "pair")
-    sheet = Sheet(
-        f"Accuracy by state size: {formats.corpus(results['data'])}",
+    sheet = keyed_sheet(
+        results,
+        "Accuracy by state size",
         f"The large marks are for {most} and the small ones for fewer; {seed_note(models)}. "
         "A fixed state draws an upright line, and a cache that grows moves to the right.",
     )
-    axes = _accuracy_axes(sheet, models, "State after one example, on a logarithmic scale")
+    axes = _accuracy_axes(sheet, "State after one example, on a logarithmic scale")
     for model in models:
         xs, ys = states(model), [load["accuracy"] for load in model.summary["by_pairs"]]
         axes.plot(xs, ys, clip_on=False, **line_style(model.index, linewidth=1, markersize=5.5))
@@ -135,8 +142,7 @@ def by_state(results: Results) -> str:
     return sheet.svg()
 
 
-def _accuracy_axes(sheet: Sheet, models: list[Entrant], label: str) -> Axes:
-    sheet.key([model.name for model in models])
+def _accuracy_axes(sheet: Sheet, label: str) -> Axes:
     (axes,) = sheet.panels(1, 1, 3.7, left=0.95, top=0.35, bottom=0.7)
     axes.set(xscale="log", xlabel=label, ylim=(0, 1), ylabel="Accuracy")
     axes.xaxis.set_minor_locator(NullLocator())

@@ -4,12 +4,8 @@ import math
 
 from regard.report.comparison.entrants import trained
 from regard.report.comparison.wording import WORDINGS
-from regard.report.formats import interval, listing, score, signed, span
-from regard.results import METRICS, Ahead, Bucket, Difference, Load, Results, Summary
-
-
-def findings(results: Results) -> list[str]:
-    return [_leader(results), *_lengths(results["models"]), *_guessing(results["models"])]
+from regard.report.formats import interval, listing, score, signed
+from regard.results import METRICS, Ahead, Bucket, Difference, Load, Results
 
 
 def cautions(results: Results) -> list[str]:
@@ -51,7 +47,7 @@ def ranked_differences(results: Results) -> list[Difference]:
     return sorted(pairs, key=lambda d: (-merit[d["ahead"]], d["ahead"], abs(metric.of(d))))
 
 
-def _leader(results: Results) -> str:
+def leader(results: Results) -> str:
     models, metric = results["models"], METRICS[results["task"]]
     best = max(models, key=lambda model: metric.sign * metric.of(model))
     value, key = score(metric.of(best), metric.key), metric.key
@@ -77,43 +73,3 @@ def _leader(results: Results) -> str:
     if disputed := [d["behind"] for d in leads if seeds_disagree(d, results)]:
         text += f" It is not ahead of {listing(disputed, 'or')} on every seed."
     return text
-
-
-def _guessing(models: list[Summary]) -> list[str]:
-    if not (classes := models[0].get("by_class")):
-        return []
-    commonest = max(classes, key=lambda each: each["count"])
-    share = commonest["count"] / sum(each["count"] for each in classes)
-    text = f"Always giving the commonest test label, {commonest['label']}, scores {share:.3f}."
-    if level := [model["model"] for model in models if model["low"] <= share]:
-        text += f" {listing(level)} {'is' if len(level) == 1 else 'are'} not clearly above that."
-    return [text]
-
-
-def _lengths(models: list[Summary]) -> list[str]:
-    buckets = models[0].get("by_length", [])
-    if len(buckets) < 2:
-        return []
-    ends = [(m["model"], m["by_length"][0], m["by_length"][-1]) for m in models]
-    ends.sort(key=lambda end: end[2]["bleu"] - end[1]["bleu"])
-    # Resampling a handful of sentences gives intervals too narrow to trust.
-    if min(buckets[0]["count"], buckets[-1]["count"]) < 10:
-        return ["The shortest or longest bucket has too few sentences to show an effect of length."]
-    falls, rises, level = [], [], []
-    for name, short, long in ends:
-        change = f"{name} ({short['bleu']:.1f} to {long['bleu']:.1f})"
-        if long["high"] < short["low"]:
-            falls.append(change)
-        elif long["low"] > short["high"]:
-            rises.append(change)
-        else:
-            level.append(name)
-    clauses = [
-        f"{verb} for {listing(names)}"
-        for verb, names in [("falls", falls), ("rises", rises), ("shows no clear change", level)]
-        if names
-    ]
-    return [
-        f"From the shortest sentences ({span(buckets[0])} words) to the longest "
-        f"({span(buckets[-1])}), BLEU {'; it '.join(clauses)}."
-    ]

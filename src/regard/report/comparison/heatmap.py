@@ -1,4 +1,4 @@
-"""A matrix with labelled rows and columns, as the element that `assets/scripts/report.js` draws."""
+"""A sample's alignments, as the labelled matrices that `assets/scripts/report.js` draws."""
 
 import json
 import math
@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from regard.errors import RegardError
+from regard.results import Sample
 
 DECIMALS = 3
 
@@ -26,6 +27,18 @@ def heat_map(
         '<heat-map role="group" aria-label="{}" data-rows="{}" data-columns="{}" '
         'data-decimals="{}" data-cells="{}"></heat-map>'
     ).format(title, _json(list(rows)), _json(list(columns)), DECIMALS, _json(cells))
+
+
+def has_negative_weights(samples: list[Sample]) -> bool:
+    outputs = (output for sample in samples for output in sample["outputs"])
+    return any(min(row, default=0) < 0 for output in outputs for row in output["alignment"] or [])
+
+
+def true_links(sample: Sample) -> list[list[float]]:
+    """[reference word][source word]: 1 where the corpus links the two, else 0."""
+    links = {(source, reference) for source, reference in sample["links"] or []}
+    columns, rows = len(sample["source"].split()), len(sample["reference"].split())
+    return [[float((column, row) in links) for column in range(columns)] for row in range(rows)]
 
 
 def _json(value: object) -> str:

@@ -6,11 +6,14 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from rich.console import RenderableType
 
 from regard.report import formats
+from regard.report.comparison.axes import keyed_sheet
 from regard.report.comparison.entrants import Entrant, entrants, seed_note
 from regard.report.palette import MUTED, PAPER, look
-from regard.report.sheet import Sheet, house_style, line_style
+from regard.report.sheet import house_style, line_style
+from regard.report.table import Table
 from regard.results import Results, Stretch
 
 _FEWEST = 30  # A stretch with fewer predictions is mostly noise.
@@ -71,6 +74,11 @@ def findings(results: Results) -> list[str]:
     return sentences
 
 
+def tables(results: Results) -> list[RenderableType]:
+    rows = [[m.name, f"{m.runs[0]['context']:,}", *cells(m)] for m in entrants(results)]
+    return [Table(["Loss by position", "Context", "In its later half", "Past it"], rows)]
+
+
 @house_style("position")
 def position(results: Results) -> str:
     """Loss against the number of tokens read, within the trained length and past it."""
@@ -81,12 +89,12 @@ def position(results: Results) -> str:
     stops = [f"{name} at {limit:,}" for name, limit in limits.items() if limit < furthest]
     if len(limits) == len(models):
         stops = [f"{name} at {limit:,}" for name, limit in limits.items()]
-    sheet = Sheet(
-        f"Loss by position: {formats.corpus(results['data'])}",
+    sheet = keyed_sheet(
+        results,
+        "Loss by position",
         f"Nats per token on one passage of the test text, {seed_note(models)}."
         + (f" A learned table of positions ends: {formats.listing(stops)}." if stops else ""),
     )
-    sheet.key([model.name for model in models])
     (axes,) = sheet.panels(1, 1, 3.7, left=0.85, top=0.45, bottom=0.7)
     for model, curve in zip(models, curves, strict=True):
         xs, ys = [s["to"] for s in curve], [s["loss"] for s in curve]
@@ -113,12 +121,12 @@ def influence(results: Results) -> str:
     curves = [influences(model) for model in models]
     values = [value for curve in curves for value in curve if value > 0] or [1.0]
     lowest = max(min(values), max(values) / 10**_DECADES)
-    sheet = Sheet(
-        f"A token's influence by distance: {formats.corpus(results['data'])}",
+    sheet = keyed_sheet(
+        results,
+        "A token's influence by distance",
         "The mean size of the gradient of a prediction's loss with respect to an earlier token, on "
         f"a logarithmic scale; {seed_note(models)}. A line stops where the gradient is exactly 0.",
     )
-    sheet.key([model.name for model in models])
     (axes,) = sheet.panels(1, 1, 3.7, left=0.95, top=0.3, bottom=0.7)
     for model, curve in zip(models, curves, strict=True):
         reach = max((n for n, value in enumerate(curve, 1) if value > 0), default=0)

@@ -54,7 +54,7 @@ WORDINGS = {
         use="Answering",
         speed="answer_queries_per_second",
         output="queries",
-        cache="after the longest example",
+        cache="at the longest length",
     ),
     "sentiment": _labelling("texts"),
     "image": _labelling("pictures"),

@@ -16,6 +16,7 @@ from regard.report.describe.facts import (
     Site,
     SpecFacts,
 )
+from regard.report.describe.picture import caption, drawing, legend
 from regard.report.layout import labelled, line, paragraphs
 
 _COUNTED = (
@@ -58,8 +59,8 @@ def _spec(facts: SpecFacts) -> RenderableType:
         ("Keys read", _keys(site)),
         ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, facts.length)),
     ]
-    rows = [Text(row, no_wrap=True, overflow="crop") for row in catalogue.drawing(facts.picture)]
-    pattern = line(f"Pattern: {catalogue.caption(facts.picture)}", "bold")
+    rows = [Text(row, no_wrap=True, overflow="crop") for row in drawing(facts.picture)]
+    pattern = line(f"Pattern: {caption(facts.picture)}", "bold")
     defaults = [(part.name, part.formula) for part in facts.defaults]
     return paragraphs(
         [
@@ -69,7 +70,7 @@ def _spec(facts: SpecFacts) -> RenderableType:
             *map(_part, facts.named),
             *([labelled("By default", defaults)] if defaults else []),
             labelled(f"Cost: {sizes}, {length}", cost),
-            Group(pattern, *rows, line(catalogue.legend(facts.picture), "dim")),
+            Group(pattern, *rows, line(legend(facts.picture), "dim")),
             *map(_backends, site.dispatch),
             line(_COUNTED, "dim"),
         ]

@@ -67,7 +67,7 @@ class Neighbourhood:
         return f"{node.predicted} ({node.probability:.3f})"
 
 
-def page(found: Neighbourhood) -> str:
+def render(found: Neighbourhood) -> str:
     nodes = {number: asdict(node) for number, node in found.nodes.items()}
     for number, whole in found.gazes.items():
         gaze = whole.heaviest()
@@ -89,7 +89,7 @@ def page(found: Neighbourhood) -> str:
         },
     }
     return templates.fill(
-        "neighbours.html", found=found, data=data, most=MOST_SOURCES, decimals=_DECIMALS
+        "inspect/neighbours.html", shown=found, data=data, most=MOST_SOURCES, decimals=_DECIMALS
     )
 
 
@@ -109,7 +109,9 @@ def summary(found: Neighbourhood) -> RenderableType:
     for index in order[:_PRINTED_ROWS].tolist():
         node = found.nodes[number := int(gaze.sources[index])]
         name = "itself" if number == found.centre else node.name
-        texts = map(_short, (name, node.label or "", node.predicted))
+        texts = (
+            formats.clipped(x, _PRINTED_NAME) for x in (name, node.label or "", node.predicted)
+        )
         rows.append([*texts, *(f"{weight:.3f}" for weight in weights[index])])
     if len(rest := order[_PRINTED_ROWS:]):
         totals = (f"{weight:.3f}" for weight in weights[rest].sum(0))
@@ -127,11 +129,6 @@ def _columns(found: Neighbourhood, weights: Tensor) -> tuple[dict[str, Tensor], 
     chosen = weights[:, found.head - 1] if found.head else weights.mean(1)
     what = f"head {found.head}" if found.head else "the mean of each layer's heads"
     return {f"Layer {layer}": row for layer, row in enumerate(chosen, 1)}, what
-
-
-def _short(text: str) -> str:
-    text = formats.printable(text)
-    return text if len(text) <= _PRINTED_NAME else f"{text[: _PRINTED_NAME - 1]}…"
 
 
 def _rounded(weights: Tensor) -> list[object]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from regard.models.vision.views import Units, View
 from regard.report import templates
-from regard.report.escapes import escaped
+from regard.report.formats import escaped
 from regard.report.inspect.findings import Map
 from regard.report.inspect.viewer import blocks
 from regard.report.inspect.viewer.rollout import obstacle, rollout
@@ -53,8 +53,8 @@ def render(overlay: Overlay) -> str:
     ]
     first = overlay.frames[0]
     return templates.fill(
-        "overlay.html",
-        overlay=overlay,
+        "inspect/overlay.html",
+        shown=overlay,
         sources=list(map(_address, overlay.frames)),
         aspect=first.width / first.height,
         blocky=max(first.size) <= _LONGEST_SIDE // 4,
@@ -132,7 +132,7 @@ def _first_row(view: View, head: int | None) -> list[str]:
     row = (brief.weights.mean(0) if head is None else brief.weights[head])[0]
     heads = f"head {head + 1}" if head is not None else f"mean of {len(view.weights)} heads"
     about = [view.name.capitalize(), *[heads] * (len(view.weights) > 1)]
-    lines = [", ".join(about + [f"from {brief.queries.named[0]}"] * (not view.gate)) + ":"]
+    lines = [", ".join(about + [f"from {_called(brief.queries.named[0])}"] * (not view.gate)) + ":"]
     named, cells = row[: len(view.keys.named)], row[len(view.keys.named) :]
     if view.keys.grid:
         peak = float(cells.abs().max())
@@ -141,8 +141,13 @@ def _first_row(view: View, head: int | None) -> list[str]:
         lines.append(f"{_SHADES[-1]} is {peak:.3g}, and each lighter shade a quarter less.{signs}")
     if len(named):
         order = named.argsort(descending=True)[:_MOST_NAMED].tolist()
-        lines.append("On " + ", ".join(f"{view.keys.named[i]} {named[i]:.3g}" for i in order) + ".")
+        shares = (f"{named[i]:.3g} on {_called(view.keys.named[i])}" for i in order)
+        lines.append(f"{', '.join(shares)}.")
     return lines
+
+
+def _called(unit: str) -> str:
+    return "the class token" if unit == "class" else unit
 
 
 def _shaded(shares: Tensor) -> list[str]:

@@ -8,8 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 from torch import Tensor
 
-from regard.report.escapes import escaped
-from regard.report.formats import count
+from regard.report.formats import count, escaped
 
 _LABEL = 16  # The most columns that a label takes.
 _NUMBER = 4  # The width of -100.
@@ -31,6 +30,8 @@ def shades(rows: Sequence[str], columns: Sequence[str], weights: Tensor, width: 
     if (cell + 1) * len(columns) > room:
         return _blocks(rows, numbered, weights, room - 1, width)
     cell = min(max(cell, _NUMBER), room // len(columns) - 1)
+    if max(map(cell_len, columns)) <= cell:  # As a model of characters has them.
+        return _numbers(rows, columns, weights, [cell] * len(columns))
     table = _numbers(rows, list(map(str, numbered)), weights, [cell] * len(columns))
     return table.append(f"\n{_key(numbered, width)}")
 

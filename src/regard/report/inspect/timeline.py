@@ -13,8 +13,7 @@ from rich.text import Text
 from torch import Tensor
 
 from regard.report import templates
-from regard.report.escapes import escaped
-from regard.report.formats import count
+from regard.report.formats import count, escaped
 from regard.report.table import Table
 
 _DIGITS = 4  # Significant ones, of a weight.
@@ -55,14 +54,14 @@ class Timeline:
         return {**names, "dates": self.dates, **series, "patches": self.patches, "layers": layers}
 
 
-def page(shown: Timeline) -> str:
+def render(shown: Timeline) -> str:
     start = {
         "channel": shown.channel,
         "layer": shown.layer - 1,
         "head": shown.head and shown.head - 1,
     }
     data = shown.facts() | {"start": start}
-    return templates.fill("timeline.html", shown=shown, data=data, digits=_DIGITS)
+    return templates.fill("inspect/timeline.html", shown=shown, data=data, digits=_DIGITS)
 
 
 def summary(shown: Timeline) -> RenderableType:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from regard.data.text import read_lines
 from regard.errors import RegardError
-from regard.report.escapes import escaped
+from regard.report.formats import escaped
 from regard.report.inspect.shaded_words import shaded_text
 from regard.studies.inspect import Inspection, inspect, reads_text
 from regard.studies.outcome import folder_name

@@ -49,7 +49,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
         layer=request.layer or len(maps),
         head=request.head,
     )
-    page, summary = timeline.page(shown), timeline.summary(shown)
+    page, summary = timeline.render(shown), timeline.summary(shown)
     return Exhibit(shown.title, maps, shown.facts(), page, summary)
 
 

@@ -9,11 +9,10 @@ from typing import Protocol
 from torch import Tensor
 
 from regard.data.vocabulary import Vocabulary
-from regard.report.escapes import escaped
+from regard.report.formats import escaped, visible
 from regard.report.inspect.findings import Tokens
 from regard.tasks.fed import Fed
 
-_SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 _APOSTROPHES = "'’"
 _CONTINUES = "##"  # Begins a WordPiece token that is not the first of its word.
 _LISTED, _QUOTED = 5, 20  # The most unknown texts in a notice, and characters of each.
@@ -156,4 +155,4 @@ def _decoded(spelling: bytes) -> str:
 def _shown(text: str) -> str:
     """An accent with no letter gets a dotted circle to sit on."""
     base = "◌" if unicodedata.category(text[0]).startswith("M") else ""
-    return escaped(base + text.translate(_SPACES))
+    return visible(base + text)

@@ -82,7 +82,7 @@ def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
         "second_hop": {graph.ids[number]: listed(_gaze(weights, number)) for number in linked},
     }
     by_layer = dict(zip(layers, own.weights, strict=True))
-    page, summary = neighbourhood.page(found), neighbourhood.summary(found)
+    page, summary = neighbourhood.render(found), neighbourhood.summary(found)
     return Exhibit(nodes[centre].predicted, by_layer, facts, page, summary)
 
 

@@ -18,6 +18,10 @@ export function rowOf(matrix, row) {
   return matrix.data.subarray(row * matrix.columns, (row + 1) * matrix.columns);
 }
 
+export function sum(numbers) {
+  return numbers.reduce((a, b) => a + b, 0);
+}
+
 export function dot(a, b) {
   let sum = 0;
   for (let i = 0; i < a.length; i++) sum += a[i] * b[i];

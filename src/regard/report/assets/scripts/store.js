@@ -1,6 +1,6 @@
 // The findings, and the matrices that viewer/blocks.py encoded, decoded when first asked for.
 
-import { dot, matrixOf, meanOf, range, rowOf } from "./matrix.js";
+import { dot, matrixOf, meanOf, range, rowOf, sum } from "./matrix.js";
 
 export const findings = JSON.parse(document.getElementById("outline").textContent);
 
@@ -71,8 +71,8 @@ export function weightRow(layer, head, query) {
   const scores = scoreRow(layer, head, query);
   const most = scores.reduce((a, b) => Math.max(a, b));
   const powers = scores.map((score) => Math.exp(score - most));
-  const sum = powers.reduce((a, b) => a + b);
-  return powers.map((power) => power / sum);
+  const total = sum(powers);
+  return powers.map((power) => power / total);
 }
 
 /** [query, key] for a head counted from 0, or for "mean". */

@@ -10,7 +10,6 @@ from torch.nn.functional import max_pool2d
 
 from regard.errors import RegardError
 from regard.report import formats
-from regard.report.escapes import escaped
 from regard.report.inspect.findings import Embedded, Findings, Map, Neighbour, Reading, Tokens
 from regard.report.inspect.viewer.rollout import obstacle, rollout
 
@@ -19,7 +18,6 @@ Outline = dict[str, Any]
 # Past this many tokens, drawing every head in full would keep the first view waiting.
 _PREVIEWS_PAST, _PREVIEW_SIDE = 128, 64
 _QUOTED = 200  # Characters of an input, under a saved figure.
-_MARKS = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ def _reading(reading: Reading) -> Outline:
     names = dict.fromkeys(layer.site for layer in reading.maps)
     sites = {name: [layer for layer in reading.maps if layer.site == name] for name in names}
     return {
-        "quote": formats.printable(reading.text[:_QUOTED]) + "…" * (len(reading.text) > _QUOTED),
+        "quote": formats.clipped(reading.text, _QUOTED),
         "tokens": {name: _tokens(tokens) for name, tokens in reading.tokens.items()},
         "maps": [_map(layer, sites[layer.site], reading) for layer in reading.maps],
         "rollouts": {name: _rollout(layers) for name, layers in sites.items()},
@@ -126,4 +124,4 @@ def _point(token: Embedded | Neighbour) -> Outline:
 
 
 def _visible(label: str) -> str:
-    return escaped(label.translate(_MARKS)) or "∅"
+    return formats.visible(label) or "∅"

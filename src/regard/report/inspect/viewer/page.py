@@ -35,7 +35,7 @@ def render(findings: Findings, view: str = "") -> str:
     kinds = {stack.kind for stack in stacks(data)}
     maps = sum(len(reading.maps) for reading in findings.readings)
     return templates.fill(
-        "viewer.html",
+        "inspect/viewer.html",
         findings=findings,
         shaded=shaded,
         outline=Markup(text),
