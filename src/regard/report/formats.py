@@ -9,7 +9,7 @@ from regard.results import Ahead, Bucket, Data, Evaluation, Machine, Terms
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _STRAY_BYTES = range(0xDC80, 0xDD00)  # As Python's "surrogateescape" keeps them.
 _SPACES = str.maketrans({" ": "␣", "\t": "⇥", "\n": "↵"})
-_JOINTS = re.compile(r"(?<=[:+,])(?![ \d])|(?=\()")
+_JOINTS = re.compile(r"(?<=[:+,])(?![ \d])|(?=\([a-z])")
 _METRICS = {  # The heading, and the decimals.
     "bleu": ("BLEU", 1),
     "chrf": ("chrF", 1),

@@ -66,6 +66,11 @@ def test_the_page_draws_fully_with_no_request(show, make_up):
     assert page.get_by_text("has no attention").count() == 10
 
 
+def test_a_name_may_break_at_its_joints_and_stays_text(make_up):
+    page = render(make_up(["gru(dim=8,<b>):rope"], buckets=1))["report.html"]
+    assert "<bdi>gru<wbr>(dim=8,<wbr>&lt;b&gt;):<wbr>rope</bdi>" in page
+
+
 @pytest.mark.pitfall("V2")
 def test_the_users_text_stays_text(show, make_up):
 
