@@ -1,5 +1,6 @@
 """Which parts cannot combine, and why. Rules that concern one part stand in that part."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from regard.core.arrangement import Arrangement
@@ -8,6 +9,7 @@ from regard.core.positions import Position
 from regard.errors import RegardError
 from regard.position.none import NoPosition
 
+_MOST_ALIKE = 4  # Patterns may repeat, but their ranges of keys multiply.
 _BECAUSE = {
     "self": "{} relates the tokens of one sequence, and two sequences share no axis",
     "decoder": "{} is defined by order in one sequence, and only looks back",
@@ -18,6 +20,9 @@ _BECAUSE = {
 
 
 def check(parts: Sequence[Part]) -> None:
+    for name, count in Counter(part.name for part in parts).items():
+        if count > _MOST_ALIKE:
+            raise RegardError(f"The spec names {name} {count} times. Keep one.")
     for index, first in enumerate(parts):
         for second in parts[index + 1 :]:
             if reason := conflict(first, second):

@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     r"(?P<number>-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?![\w-]))|(?P<word>\w[\w.-]*)|(?P<sign>\S)",
     re.ASCII,
 )
-_LONGEST, _DEEPEST = 4000, 16
+_LONGEST, _DEEPEST, _LONGEST_NUMBER = 4000, 16, 40
 T = TypeVar("T")
 
 
@@ -78,6 +78,11 @@ class _Parser:
 
     def value(self) -> Value:
         if number := self.take_kind("number"):
+            if len(number) > _LONGEST_NUMBER:
+                raise RegardError(
+                    f"A number in a spec may have {_LONGEST_NUMBER} characters, and "
+                    f"{number[:10]}... has {len(number):,}."
+                )
             return int(number) if number.lstrip("-").isdigit() else float(number)
         return self.sequence(self.value, "]") if self.take("[") else self.spec()
 

@@ -13,6 +13,8 @@ from regard.core.dropout import scramble
 from regard.core.place import Place
 from regard.core.stages import Attend, Mixed, Scene, Site, Stage
 
+_MOST_RANDOM = 64  # Drawing them takes work that grows as the square of their number.
+
 
 @final
 @dataclass(frozen=True)
@@ -34,7 +36,8 @@ class BigBird(Choosing, Stage):
 
     def __post_init__(self) -> None:
         check_count(self.name, size=self.size)
-        check_count(self.name, least=0, random=self.random, seed=self.seed)
+        check_count(self.name, least=0, random=self.random, most=_MOST_RANDOM)
+        check_count(self.name, least=0, seed=self.seed)
 
     def covers(self) -> int:
         return self.size * (4 + self.random)

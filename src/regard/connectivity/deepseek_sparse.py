@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from regard.backends import reference, tiled
 from regard.connectivity.choosing import Choosing, best, in_rows, only_keys
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.losses import report_loss
 from regard.core.parts import Part, Widths
@@ -45,8 +45,9 @@ class DeepSeekSparse(Choosing, Weighted):
     width: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, k=self.k, heads=self.heads)
-        check_count(self.name, least=4, width=self.width)
+        check_count(self.name, k=self.k)
+        check_count(self.name, heads=self.heads, most=MOST_REPEATS)
+        check_count(self.name, least=4, width=self.width, most=MOST_CHANNELS)
 
     def implies(self) -> tuple[Part, ...]:
         return (Latent(),)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from regard.connectivity.sliding_window import SlidingWindow
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.call import Call, Edit
 from regard.core.parts import Part, Uses
 from regard.core.place import Place
@@ -57,7 +57,7 @@ class LocalM(_Local, Stage):
     paper = "Luong et al. 2015"
 
     def __post_init__(self) -> None:
-        check_count(self.name, least=0, radius=self.radius)
+        check_count(self.name, least=0, radius=self.radius, most=MOST_ROWS)
 
     def needs_layer(self) -> str:
         return "counts a decoder's steps"
@@ -96,7 +96,7 @@ class LocalP(_Local, Weighted):
     whole_rows = "its Gaussian scales the finished weights"
 
     def __post_init__(self) -> None:
-        check_count(self.name, radius=self.radius)
+        check_count(self.name, radius=self.radius, most=MOST_ROWS)
 
     def build(self, site: Site) -> Stage:
         return _Predicted(self.radius, site.widths.dim)

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from regard.connectivity.choosing import Choosing, count_keys, only_keys, own_keys, take
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.heads import Heads, Lending
 from regard.core.merge import attend_together
@@ -54,8 +54,9 @@ class LSH(Choosing, Weighted, Lending):
     lookback: int = 1
 
     def __post_init__(self) -> None:
-        check_count(self.name, size=self.size, rounds=self.rounds)
-        check_count(self.name, least=2, buckets=self.buckets)
+        check_count(self.name, size=self.size)
+        check_count(self.name, rounds=self.rounds, most=MOST_REPEATS)
+        check_count(self.name, least=2, buckets=self.buckets, most=MOST_CHANNELS)
         check_count(self.name, least=0, lookback=self.lookback)
         if self.buckets % 2:
             raise RegardError(

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from regard.core.arguments import check_choice, check_positive
+from regard.core.arguments import MOST_FACTOR, check_at_most, check_choice, check_positive
 from regard.core.call import Call
 from regard.core.dropout import hash_pairs
 from regard.core.stages import Normalizing, Order, Scene, Site, Stage
@@ -38,6 +38,7 @@ class Monotonic(Stepping, Normalizing):
     def __post_init__(self) -> None:
         if self.noise != 0:
             check_positive(self.name, noise=self.noise)
+        check_at_most(self.name, MOST_FACTOR, noise=self.noise)
         check_choice(self.name, (True, False), hard=self.hard)
 
     def build(self, site: Site) -> Stage:

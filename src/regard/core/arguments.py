@@ -7,14 +7,29 @@ from typing import Any
 
 from regard.errors import RegardError
 
+# Far above any published model's. A window or a budget costs nothing, and so has no limit.
+MOST_REPEATS = 2**10  # Of what is built or done one by one: layers, heads, rounds.
+MOST_CHANNELS = 2**16  # Of a head or a latent, and rows of a small table.
+MOST_ROWS = 2**24  # Of a table, and cells of a grid's side.
+MOST_FACTOR = 10**6
 
-def check_count(owner: str, least: int = 1, **values: object) -> None:
-    """Each value is None or a whole number, `least` or more."""
+
+def check_count(owner: str, least: int = 1, *, most: int | None = None, **values: object) -> None:
+    """Each value is None or a whole number, `least` or more, and `most` or less."""
     for name, value in values.items():
         if value is not None and not (isinstance(value, Integral) and _number(value) >= least):
             raise RegardError(
                 f"{owner}: {name} must be a whole number, {least} or more, but is {value!r}."
             )
+    if most is not None:
+        check_at_most(owner, most, **values)
+
+
+def check_at_most(owner: str, most: float, **values: object) -> None:
+    """Each value that is a number is `most` or less."""
+    for name, value in values.items():
+        if _number(value) > most:
+            raise RegardError(f"{owner}: {name} must be {most:,} or less, but is {value!r}.")
 
 
 def check_positive(owner: str, **values: object) -> None:

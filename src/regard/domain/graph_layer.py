@@ -8,7 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends.linear import Linear
-from regard.core.arguments import check_choice, check_count, check_finite, check_fraction
+from regard.core.arguments import (
+    MOST_CHANNELS,
+    MOST_FACTOR,
+    check_at_most,
+    check_choice,
+    check_count,
+    check_finite,
+    check_fraction,
+)
 from regard.core.call import Call
 from regard.core.heads import Heads, Lending, Projections
 from regard.core.parts import Part, Uses, Widths
@@ -64,7 +72,7 @@ class GraphLayer(WholeLayer, ABC):
     average: bool = False
 
     def __post_init__(self) -> None:
-        check_count(self.name, head_dim=self.head_dim)
+        check_count(self.name, head_dim=self.head_dim, most=MOST_CHANNELS)
         check_choice(self.name, (True, False), average=self.average)
 
     def conflict(self, other: Part) -> str | None:
@@ -112,6 +120,7 @@ class Looped(GraphLayer, Stage, ABC):
         super().__post_init__()
         check_choice(self.name, (True, False), self_loops=self.self_loops)
         check_finite(self.name, slope=self.slope)
+        check_at_most(self.name, MOST_FACTOR, **{"the size of slope": abs(self.slope)})
         check_fraction(self.name, value_dropout=self.value_dropout)
 
     def stage(self, site: Site) -> Stage:

@@ -43,11 +43,8 @@ class Graphormer(Weighted):
     degree: int = 64
 
     def __post_init__(self) -> None:
-        check_count(self.name, distance=self.distance, degree=self.degree)
-        if self.distance > _LONGEST:
-            raise RegardError(
-                f"graphormer: distance must be {_LONGEST} or less, but is {self.distance}."
-            )
+        check_count(self.name, distance=self.distance, most=_LONGEST)
+        check_count(self.name, degree=self.degree, most=MOST_NODES)
 
     def build(self, site: Site) -> Stage:
         return _Encodings(self, site)

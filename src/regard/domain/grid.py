@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
 from regard.connectivity.choosing import Choosing
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_REPEATS, MOST_ROWS, check_count
 from regard.core.parts import Part, Spec, Uses
 from regard.errors import RegardError
 from regard.position.rope_nd import RoPEND
@@ -130,12 +130,12 @@ def as_grid(owner: str, sides: object, name: str = "grid") -> Grid:
             f"{owner}: {name} must be [rows, columns] or [frames, rows, columns], but is {sides!r}."
         )
     for side in sides:
-        check_count(owner, 1, **{f"each side of {name}": side})
+        check_count(owner, 1, most=MOST_ROWS, **{f"each side of {name}": side})
     return tuple(map(int, sides))
 
 
 def check_odd(owner: str, kernel: int | None) -> None:
-    check_count(owner, kernel=kernel)
+    check_count(owner, kernel=kernel, most=MOST_REPEATS)
     if kernel and kernel % 2 == 0:
         raise RegardError(f"{owner}: kernel must be odd, so that it has a middle, but is {kernel}.")
 

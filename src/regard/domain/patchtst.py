@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.arrangement import Arrangement
 
 
@@ -28,4 +28,4 @@ class PatchTST(Arrangement):
     stride: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, patch=self.patch, stride=self.stride)
+        check_count(self.name, patch=self.patch, stride=self.stride, most=MOST_ROWS)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.arrangement import Arrangement
 
 
@@ -26,4 +26,4 @@ class Perceiver(Arrangement):
     latents: int = 32
 
     def __post_init__(self) -> None:
-        check_count(self.name, latents=self.latents)
+        check_count(self.name, latents=self.latents, most=MOST_CHANNELS)

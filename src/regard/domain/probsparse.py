@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from regard.connectivity.choosing import Choosing, count_keys, in_rows, real_keys, take
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.call import Call
 from regard.core.dropout import scramble
 from regard.core.forms import Dot
@@ -39,7 +39,7 @@ class ProbSparse(Choosing, Stage):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_count(self.name, factor=self.factor)
+        check_count(self.name, factor=self.factor, most=MOST_ROWS)
         check_count(self.name, least=0, seed=self.seed)
 
     def covers(self) -> int:

@@ -17,6 +17,7 @@ from regard.domain.boxes import Boxes, Cut
 from regard.domain.grid import Grid, OnGrid
 
 _WINDOW = 7
+_WIDEST = 128  # The table has (2 * window - 1) ** axes rows.
 
 
 @final
@@ -39,7 +40,7 @@ class Swin(OnGrid, Weighted):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count(self.name, window=self.window)
+        check_count(self.name, window=self.window, most=_WIDEST)
 
     @property
     def size(self) -> int:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_REPEATS, check_count
 from regard.core.heads import Lending
 from regard.core.parts import Part
 
@@ -23,7 +23,7 @@ class CrossLayer(Lending):
     layers: int = 2
 
     def __post_init__(self) -> None:
-        check_count(self.name, layers=self.layers)
+        check_count(self.name, layers=self.layers, most=MOST_REPEATS)
 
     def needs_layer(self) -> str:
         return "joins the layers of a stack"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self, final
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.heads import Heads, Projections
 from regard.core.parts import Widths
 from regard.heads.linear import LinearProjections
@@ -25,7 +25,7 @@ class GroupedQuery(Heads):
     head_dim: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, kv_heads=self.kv_heads, head_dim=self.head_dim)
+        check_count(self.name, kv_heads=self.kv_heads, head_dim=self.head_dim, most=MOST_CHANNELS)
 
     def named_kv_heads(self) -> int | None:
         return self.kv_heads

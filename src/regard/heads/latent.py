@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends.linear import Linear
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.call import Call
 from regard.core.heads import Heads, Projections
 from regard.core.parts import Part, Spec, Widths
@@ -43,8 +43,8 @@ class Latent(Heads):
     position: Spec | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, rank=self.rank, query_rank=self.query_rank)
-        check_count(self.name, least=2, rotary=self.rotary)
+        check_count(self.name, rank=self.rank, query_rank=self.query_rank, most=MOST_CHANNELS)
+        check_count(self.name, least=2, rotary=self.rotary, most=MOST_CHANNELS)
         if isinstance(self.position, Part):
             object.__setattr__(self, "position", Spec((self.position,)))
         named = (self.position.parts if self.position else ()) or (NoPosition(),)

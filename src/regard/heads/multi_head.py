@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import final
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.heads import Heads, Projections
 from regard.core.parts import Widths
 from regard.heads.linear import LinearProjections
@@ -23,7 +23,7 @@ class MultiHead(Heads):
     head_dim: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, head_dim=self.head_dim)
+        check_count(self.name, head_dim=self.head_dim, most=MOST_CHANNELS)
 
     def named_head_dim(self) -> int | None:
         return self.head_dim

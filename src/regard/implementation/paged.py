@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import final
 
 from regard.cache.paged import PagedCache
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.heads import Storage
 from regard.core.memory import SelfCache
 from regard.core.packed import PAGE
@@ -26,7 +26,7 @@ class PagedKV(Storage):
     page: int = PAGE
 
     def __post_init__(self) -> None:
-        check_count(self.name, page=self.page)
+        check_count(self.name, page=self.page, most=MOST_CHANNELS)
 
     def new_cache(self, horizon: int | None, pinned: int) -> SelfCache:
         return PagedCache(self.page, horizon, pinned)

@@ -5,7 +5,7 @@ from typing import final
 
 import torch
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.merge import attend_together
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
@@ -28,7 +28,7 @@ class SplitKV(Staged, Stage):
     splits: int = 2
 
     def __post_init__(self) -> None:
-        check_count(self.name, splits=self.splits)
+        check_count(self.name, splits=self.splits, most=MOST_REPEATS)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         keys = call.shape[3]

@@ -14,7 +14,7 @@ from regard.cache.source import SourceCache
 from regard.catalog.assembly import assemble_for
 from regard.catalog.specs import SpecLike, as_spec
 from regard.connectivity.roles import Cross
-from regard.core.arguments import check_count, check_fraction
+from regard.core.arguments import MOST_CHANNELS, MOST_ROWS, check_count, check_fraction
 from regard.core.call import Call
 from regard.core.dropout import Dropout
 from regard.core.edges import Edges
@@ -57,7 +57,8 @@ class Attention(nn.Module):
         super().__init__()
         if dim is None:
             raise RegardError("Attention needs a width, as in Attention('rope', dim=512, heads=8).")
-        check_count("Attention", dim=dim, heads=heads, context_dim=context_dim)
+        check_count("Attention", dim=dim, context_dim=context_dim, most=MOST_ROWS)
+        check_count("Attention", heads=heads, most=MOST_CHANNELS)
         check_count("Attention", least=0, depth=depth)
         check_fraction("Attention", dropout=dropout)
         self.dim, self.context_dim = dim, context_dim or dim

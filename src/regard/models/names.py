@@ -1,6 +1,7 @@
 """From `architecture[(settings)][:spec]` to resolved settings."""
 
 import bisect
+from typing import Any
 
 import torch
 
@@ -8,6 +9,7 @@ from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import bind, build_spec
 from regard.catalog.synonyms import misnamed
 from regard.catalog.syntax import Sum, Term, Value, first_name, parse_model
+from regard.core.arguments import MOST_REPEATS, MOST_ROWS, check_at_most
 from regard.errors import RegardError
 from regard.models import graphs, language, series, text, translation, vision
 from regard.models.architecture import Architecture, Scale
@@ -55,7 +57,7 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
     model, family = _in_full(model, task)
     (term, _), kinds = parse_model(model), ARCHITECTURES[family]
     if term.name in kinds:
-        return kinds[term.name](**bind(term, kinds[term.name]))
+        return kinds[term.name](**_within_limits(term.name, bind(term, kinds[term.name])))
     if (others := tasks_of(model)) and term.name not in CATALOGUE:
         raise RegardError(
             f"{term.name} is a model for the {others[0]} task, not for {task}. Name that task, "
@@ -68,6 +70,15 @@ def settings_of(model: str, task: str = "translation") -> Architecture:
             f"try {next(iter(kinds))}:{term.name}{also}."
         )
     raise misnamed("architecture", term.name, kinds)
+
+
+def _within_limits(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    """Refuses a size at which even counting the model's weights would hang or overflow."""
+    for key, value in settings.items():
+        most = MOST_REPEATS if key in ("layers", "decoder_layers", "heads") else MOST_ROWS
+        for number in value if isinstance(value, tuple) else (value,):
+            check_at_most(name, most, **{key: number})
+    return settings
 
 
 def check_name(model: str, task: str) -> None:

@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.positions import Position
@@ -32,7 +32,7 @@ class DeBERTa(Weighted, Position):
     radius: int = 64
 
     def __post_init__(self) -> None:
-        check_count(self.name, radius=self.radius)
+        check_count(self.name, radius=self.radius, most=MOST_CHANNELS)
 
     def build(self, site: Site) -> Stage:
         return _Disentangled(self.radius, site)

@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.counted import highest
 from regard.core.positions import Embedded
 from regard.errors import RegardError
@@ -26,7 +26,7 @@ class Learned(Embedded):
     positions: int = 1024
 
     def __post_init__(self) -> None:
-        check_count(self.name, positions=self.positions)
+        check_count(self.name, positions=self.positions, most=MOST_ROWS)
 
     @property
     def limit(self) -> int:

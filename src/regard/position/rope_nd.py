@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor
 
-from regard.core.arguments import check_choice, check_count, check_positive
+from regard.core.arguments import MOST_ROWS, check_choice, check_count, check_positive
 from regard.core.place import Place
 from regard.core.positions import Transform
 from regard.errors import RegardError
@@ -45,7 +45,7 @@ class RoPEND(Transform):
                 )
             object.__setattr__(self, "grid", tuple(self.grid))
             for size in self.grid:
-                check_count(self.name, grid=size)
+                check_count(self.name, grid=size, most=MOST_ROWS)
 
     def __call__(self, x: Tensor, place: Place) -> Tensor:
         pairs, coordinates = x.shape[-1] // 2, self._coordinates(place).unbind(-1)

@@ -7,7 +7,14 @@ from typing import Literal, final, get_args
 import torch
 from torch import Tensor
 
-from regard.core.arguments import check_choice, check_count, check_positive
+from regard.core.arguments import (
+    MOST_FACTOR,
+    MOST_ROWS,
+    check_at_most,
+    check_choice,
+    check_count,
+    check_positive,
+)
 from regard.core.place import Place
 from regard.core.positions import Transform
 from regard.errors import RegardError
@@ -48,7 +55,8 @@ class RoPEScaling(Transform):
     def __post_init__(self) -> None:
         check_choice(self.name, get_args(Method), method=self.method)
         check_positive(self.name, factor=self.factor)
-        check_count(self.name, trained=self.trained)
+        check_count(self.name, trained=self.trained, most=MOST_ROWS)
+        check_at_most(self.name, MOST_FACTOR, factor=self.factor)
         check_rotation(self.name, self.base, self.layout, self.channels)
         if self.factor < 1 or self.base <= 1:
             raise RegardError(

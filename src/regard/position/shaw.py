@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_choice, check_count
+from regard.core.arguments import MOST_CHANNELS, check_choice, check_count
 from regard.core.call import Call, Edit
 from regard.core.parts import Part
 from regard.core.positions import Position
@@ -34,7 +34,7 @@ class Shaw(Weighted, Position):
     values: bool = False
 
     def __post_init__(self) -> None:
-        check_count(self.name, radius=self.radius)
+        check_count(self.name, radius=self.radius, most=MOST_CHANNELS)
         check_choice(self.name, (True, False), values=self.values)
 
     def conflict(self, other: Part) -> str | None:

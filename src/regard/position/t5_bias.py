@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends.native.tensors import is_concrete
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.call import Call
 from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
@@ -35,7 +35,9 @@ class T5Bias(Weighted, Position):
     distance: int = 128
 
     def __post_init__(self) -> None:
-        check_count(self.name, least=4, buckets=self.buckets, distance=self.distance)
+        check_count(
+            self.name, least=4, buckets=self.buckets, distance=self.distance, most=MOST_ROWS
+        )
         if self.distance <= self.buckets // 2:
             raise RegardError(
                 f"t5-bias: the first {self.buckets // 2} offsets have a bucket each, so distance "

@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.forms import Additive
 from regard.core.parts import Part
 from regard.core.scores import Scorer, Scoring
@@ -20,7 +20,7 @@ class _HiddenLayerScore(Scoring):
     hidden: int | None = None  # By default, as wide as a query head.
 
     def __post_init__(self) -> None:
-        check_count(self.name, hidden=self.hidden)
+        check_count(self.name, hidden=self.hidden, most=MOST_CHANNELS)
 
     def implies(self) -> tuple[Part, ...]:
         return (Unprojected(),)

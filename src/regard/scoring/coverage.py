@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_positive
+from regard.core.arguments import MOST_FACTOR, check_at_most, check_positive
 from regard.core.call import Call
 from regard.core.stages import Scene, Site, Stage
 from regard.scoring.stepping import Ask, Informing, Steps
@@ -28,6 +28,7 @@ class Coverage(Informing):
     def __post_init__(self) -> None:
         if self.weight != 0:
             check_positive(self.name, weight=self.weight)
+        check_at_most(self.name, MOST_FACTOR, weight=self.weight)
 
     def build(self, site: Site) -> Stage:
         return _Covered(self, site)

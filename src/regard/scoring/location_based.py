@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.counted import known
 from regard.core.forms import Dot
 from regard.core.heads import Heads
@@ -36,7 +36,7 @@ class LocationBased(Scoring):
     positions: int = 1024
 
     def __post_init__(self) -> None:
-        check_count(self.name, positions=self.positions)
+        check_count(self.name, positions=self.positions, most=MOST_ROWS)
 
     def implies(self) -> tuple[Part, ...]:
         return (Unprojected(),)

@@ -6,7 +6,7 @@ from typing import final
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.call import Call
 from regard.core.stages import Scene, Site, Stage
 from regard.errors import RegardError
@@ -31,7 +31,7 @@ class LocationSensitive(Informing):
     width: int = 31
 
     def __post_init__(self) -> None:
-        check_count(self.name, filters=self.filters, width=self.width)
+        check_count(self.name, filters=self.filters, width=self.width, most=MOST_CHANNELS)
         if self.width % 2 == 0:
             raise RegardError(
                 f"{self.name}: width must be odd, so that a filter has a centre, but is "

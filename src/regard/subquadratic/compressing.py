@@ -28,7 +28,7 @@ class Compressing(Staged, ABC):
 
     def conflict(self, other: Part) -> str | None:
         mixes = f"each key of {self.name} mixes many tokens"
-        if isinstance(other, Staged) and isinstance(other, Position):
+        if isinstance(other, Staged) and (isinstance(other, Position) or other.order is Order.BIAS):
             return f"{other.name} needs each key's position, and {mixes}"
         chooses = isinstance(other, Staged) and Order.SELECT <= other.order < Order.PIECES
         if chooses or isinstance(other, Pattern):

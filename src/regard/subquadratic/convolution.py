@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.backends.convolution import convolve
-from regard.core.arguments import check_count, check_positive
+from regard.core.arguments import MOST_REPEATS, check_count, check_positive
 from regard.core.heads import Projections
 from regard.core.parts import Part
 from regard.core.place import Place
@@ -40,7 +40,7 @@ class Convolving(Decoder, ABC):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count(self.name, least=0, convolution=self.convolution)
+        check_count(self.name, least=0, convolution=self.convolution, most=MOST_REPEATS)
         check_positive(self.name, eps=self.eps)
 
     def conflict(self, other: Part) -> str | None:

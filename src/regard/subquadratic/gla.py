@@ -5,7 +5,7 @@ from typing import final
 
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count, check_positive
+from regard.core.arguments import MOST_CHANNELS, check_count, check_positive
 from regard.core.heads import Projections
 from regard.core.parts import Widths
 from regard.core.precision import widened
@@ -35,7 +35,7 @@ class GLA(Decoder):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count(self.name, rank=self.rank)
+        check_count(self.name, rank=self.rank, most=MOST_CHANNELS)
         check_positive(self.name, eps=self.eps)
 
     def design(self, widths: Widths, projections: Projections) -> Design:

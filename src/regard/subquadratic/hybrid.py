@@ -11,6 +11,7 @@ from regard.position.none import NoPosition
 from regard.subquadratic.kimi_delta import KimiDelta
 
 _RATIO, _MOST = 3, 127
+_DEEPEST = 3  # Each level of hybrids within hybrids multiplies the work of assembling them.
 # Neither its own rotation, nor a position scheme of the model's.
 _UNPLACED_LATENT = Latent(position=Spec((NoPosition(),))) + NoPosition()
 
@@ -35,9 +36,7 @@ class Hybrid(Part):
     ratio: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, ratio=self.ratio)
-        if self.ratio and self.ratio > _MOST:
-            raise RegardError(f"hybrid: ratio must be {_MOST} or less, but is {self.ratio}.")
+        check_count(self.name, ratio=self.ratio, most=_MOST)
         for name, default in (("first", KimiDelta()), ("second", _UNPLACED_LATENT)):
             given = getattr(self, name)
             if not isinstance(given, Part | Spec | None):
@@ -46,6 +45,8 @@ class Hybrid(Part):
                     f"{given!r}. As text, write the whole spec: 'hybrid(kimi-delta, latent)'."
                 )
             object.__setattr__(self, name, Spec() + (default if given is None else given))
+        if _levels(self) > _DEEPEST:
+            raise RegardError(f"Hybrids may nest {_DEEPEST} deep at most. Name fewer mechanisms.")
 
     @property
     def specs(self) -> tuple[Spec, Spec]:
@@ -90,3 +91,9 @@ class Hybrid(Part):
 def in_stack(spec: Spec, layers: int) -> Spec:
     """The spec, with any hybrid fitted to a stack of so many layers."""
     return Spec(tuple(p.among(layers) if isinstance(p, Hybrid) else p for p in spec.parts))
+
+
+def _levels(part: Part) -> int:
+    if not isinstance(part, Hybrid):
+        return 0
+    return 1 + max([0, *(_levels(inner) for spec in part.specs for inner in spec.parts)])

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.sight import Sight
@@ -18,6 +18,7 @@ from regard.scoring.pointer import Pointer
 from regard.subquadratic.compressing import Compressing, RealFirst, implied
 
 _KEYS, _VALUES = "projected keys", "projected values"
+_MOST_WEIGHTS = 2**30  # In E, and in F.
 
 
 @final
@@ -39,7 +40,8 @@ class Linformer(Compressing, Weighted):
     positions: int = 1024
 
     def __post_init__(self) -> None:
-        check_count(self.name, rank=self.rank, positions=self.positions)
+        check_count(self.name, rank=self.rank, most=MOST_CHANNELS)
+        check_count(self.name, positions=self.positions, most=_MOST_WEIGHTS // self.rank)
 
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Pointer):

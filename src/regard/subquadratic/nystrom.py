@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import conv2d
 
 from regard.backends import reference
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.precision import widened, without_autocast
@@ -44,8 +44,10 @@ class Nystrom(Compressing, Stage):
     iterations: int = 6
 
     def __post_init__(self) -> None:
-        check_count(self.name, landmarks=self.landmarks, iterations=self.iterations)
-        check_count(self.name, convolution=self.convolution)
+        check_count(self.name, landmarks=self.landmarks)
+        check_count(
+            self.name, convolution=self.convolution, iterations=self.iterations, most=MOST_REPEATS
+        )
         if self.convolution is not None and self.convolution % 2 == 0:
             raise RegardError(
                 "nystrom centres its convolution on each token, so convolution must be odd, "

@@ -6,7 +6,7 @@ from typing import final
 import torch
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.heads import Projections
 from regard.core.parts import Part, Widths
 from regard.core.recurrence import Design, Features, Recurrence
@@ -29,7 +29,7 @@ class Performer(Recurrence):
     features: int = 256
 
     def __post_init__(self) -> None:
-        check_count(self.name, features=self.features)
+        check_count(self.name, features=self.features, most=MOST_CHANNELS)
 
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Features):

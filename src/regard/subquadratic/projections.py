@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 from torch import Tensor, nn
 
-from regard.core.arguments import check_count
+from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.heads import Heads, Projections
 from regard.core.parts import Part, Uses, Widths
 from regard.core.place import Place
@@ -52,7 +52,7 @@ class Decoder(Recurrence, ABC):
     value_dim: int | None = None
 
     def __post_init__(self) -> None:
-        check_count(self.name, key_dim=self.key_dim, value_dim=self.value_dim)
+        check_count(self.name, key_dim=self.key_dim, value_dim=self.value_dim, most=MOST_CHANNELS)
 
     def conflict(self, other: Part) -> str | None:
         if isinstance(other, Unprojected):
