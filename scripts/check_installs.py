@@ -26,8 +26,8 @@ WAYS = ("wheel", "sdist", "git", "no-compiler")
 KERNELS = "regard/libregard_kernels.so"
 MODELS = ("-m", "gru(dim=32):bahdanau", "-m", "transformer(layers=1, dim=32):rope")
 SLOWER = "will run on slower PyTorch code"
-# A PYTHONPATH or a build of the kernels from the checkout must not stand in for what is installed.
-ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHONPATH", "REGARD_"))}
+# No PYTHONPATH and no other build of the kernels may stand in for what is installed.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "REGARD_"))}
 
 
 def expect(holds: object, claim: str) -> None:

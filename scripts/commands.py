@@ -10,7 +10,7 @@ from typing import Any
 from typer.main import get_command
 
 from regard.catalog.entries import CATALOGUE
-from regard.cli import app
+from regard.cli.commands import app
 from regard.cli.program import by_heading
 from regard.models.names import ARCHITECTURES
 from regard.studies.bench.suites import SUITES

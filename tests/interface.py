@@ -15,7 +15,7 @@ from pathlib import Path
 from typer.main import get_command
 
 import regard
-from regard.cli import app
+from regard.cli.commands import app
 from regard.core.parts import Part
 from regard.models.names import ARCHITECTURES
 from regard.studies.bench.suites import SUITES

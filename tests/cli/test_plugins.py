@@ -8,7 +8,7 @@ import typer
 
 from regard.catalog import plugins
 from regard.catalog.entries import CATALOGUE
-from regard.cli.program import app
+from regard.cli.commands import app
 from tests.workbench import GPT, refusal, succeeds
 
 PLUGIN = """

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 import regard
 from regard.catalog.specs import as_spec
-from regard.cli.program import app
+from regard.cli.commands import app
 from regard.models.names import check_name
 from tests.workbench import python, succeeds
 

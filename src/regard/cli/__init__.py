@@ -6,10 +6,6 @@ import sys
 import warnings
 from typing import Any, NoReturn
 
-# Each module adds its commands.
-from regard.cli import bench, catalogue, doctor, inspect, train, use  # noqa: F401
-from regard.cli.completion import mend_bash_words
-from regard.cli.program import app
 from regard.cli.stopping import stoppable
 from regard.cli.voice import Voice
 from regard.errors import RegardError, RegardWarning, describe, is_exhaustion
@@ -25,7 +21,6 @@ def main(arguments: list[str] | None = None) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # The locale must not change what is written.
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    mend_bash_words()
     voice = Voice()
     with warnings.catch_warnings():
         warnings.simplefilter("default", RegardWarning)
@@ -49,6 +44,11 @@ def main(arguments: list[str] | None = None) -> NoReturn:
 
 
 def _run(arguments: list[str] | None) -> None:
+    # These are imported only now that Ctrl-C is answered in one line.
+    from regard.cli.commands import app
+    from regard.cli.completion import mend_bash_words
+
+    mend_bash_words()
     try:
         app(arguments, prog_name="regard")
     finally:

@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import forkserver, resource_tracker
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,8 +41,8 @@ class Apart:
     def run(self, work: Callable[[], T]) -> T:
         """What `work` returns, or else `Unmeasured`. Both it and its result are pickled."""
         context: Any = multiprocessing.get_context("forkserver" if LINUX else "spawn")
-        if LINUX:  # The server has imported these and computed nothing, so its forks start clean.
-            context.set_forkserver_preload(_PRELOADED)
+        if LINUX:
+            _start_server()
         ours, theirs = context.Pipe(duplex=False)
         child = context.Process(
             target=self._serve, args=(work, torch.get_num_threads(), theirs), daemon=True
@@ -68,6 +69,8 @@ class Apart:
 
     def _serve(self, work: Callable[[], object], threads: int, pipe: Connection) -> None:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears it, and ends this process.
+        if LINUX:  # If the parent has ended first, this process does so at its next message.
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         os.dup2(2, 1)  # What a plugin prints must stay out of the results.
         torch.set_num_threads(threads)
         torch.manual_seed(0)
@@ -82,6 +85,17 @@ class Apart:
             except Exception as error:
                 gap = _explain(error)
         pipe.send((result, gap, [str(w.message) for w in caught if w.category is RegardWarning]))
+
+
+def _start_server() -> None:
+    """It imports but computes nothing, so its forks start clean. Only we are to hear Ctrl-C."""
+    forkserver.set_forkserver_preload(_PRELOADED)
+    resource_tracker.ensure_running()  # The server would start it, and so unblock the signal.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _limit_memory(room: int | None) -> None:
