@@ -1,7 +1,5 @@
 import contextlib
 import gzip
-import io
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -9,16 +7,9 @@ import pytest
 from regard.data.archives import packed_files, read_file
 from regard.data.text import read_lines
 from regard.errors import RegardError
+from tests.samples import zipped
 
 DATA = b"one\ntwo\nthree\n" * 5
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-    return buffer.getvalue()
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ CLUTTER = re.compile(
 )
 PARQUET = b"PAR1\x15"  # Its mark, and the first byte of what follows.
 _STANDARD = "standard input"
-_GZIP = b"\x1f\x8b"
+GZIP = b"\x1f\x8b"
 _ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _BLOCK = 1 << 18  # Bytes.
 
@@ -203,7 +203,7 @@ class _Unpacker:
                 f"{file.place} is packed over {limits.MOST_LAYERS} times. Unpack it first."
             )
         with _unpacking(file.place):
-            if file.head(2) == _GZIP:
+            if file.head(2) == GZIP:
                 inner = File(file.place, _copy(self._gunzipped(file), self._whole))
                 yield from self._within(inner, most, layer + 1)
             elif file.head(4) in _ZIP and not file.is_office:

@@ -9,7 +9,8 @@ from pathlib import Path
 from regard.data.archives import File, Source, listing, read_file
 from regard.data.corpus import Pair
 from regard.data.formats import format_of
-from regard.data.shards import PARTS, all_files, in_tables, part_of
+from regard.data.part_names import PARTS, part_of
+from regard.data.shards import all_files, in_tables
 from regard.data.tables.delimited import find_separator
 from regard.data.tables.loading import read_sheet, table_at
 from regard.data.tables.numerals import is_missing, is_number
@@ -48,14 +49,14 @@ def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict
     tables = in_tables(all_files(path))
     if len(tables) == 1:
         return {"train": _labelled(tables[0], columns, sheet)}
-    named = {part: [table for table in tables if part_of(table[0]) == part] for part in PARTS}
+    named = {part: [t for t in tables if part_of(t[0].name) == part] for part in PARTS}
     if not named["train"] or any(len(found) > 1 for found in named.values()):
         listed = listing([table[0].name for table in tables])
         raise RegardError(
             f"{path} holds {len(tables)} files ({listed}), and their names do not show one each to "
             "train, validate and test on. Give the files to --data, --valid and --test."
         )
-    if others := [table[0].name for table in tables if part_of(table[0]) is None]:
+    if others := [table[0].name for table in tables if part_of(table[0].name) is None]:
         warn(f"Only files named train, dev or test are read from {path}: not {listing(others)}.")
     parts = {"train": _labelled(named.pop("train")[0], columns, sheet)}
     for part, found in named.items():

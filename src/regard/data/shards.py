@@ -14,15 +14,9 @@ from regard.data.archives import (
     packed_files,
     read_file,
 )
+from regard.data.part_names import part_of
 from regard.errors import RegardError, warn
 
-PARTS = ("train", "valid", "test")
-# What people call the parts, in the names of folders, files, arrays and columns.
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("valid", "val", "validation", "validate", "dev"), "valid"),
-    **dict.fromkeys(("test", "testing", "t10k"), "test"),
-}
 _RECORDS = re.compile(r".*\.(parquet|jsonl?|ndjson)")
 # As in train-00001-of-00002-9f2c.parquet, part-00001-9f2c.snappy.parquet and 0001.parquet.
 _NUMBER = re.compile(r"(\d{1,9})-of-(\d{1,9})(-[0-9a-f]+)?|^part[-.]\d[\w-]*|(?<![^-_.])0\d{2,}")
@@ -39,7 +33,7 @@ def files_of(path: Source, part: str = "train") -> Iterator[File]:
     files = _packed(path)
     if not files[1:]:
         return each_file(files[0], sys.maxsize)
-    parts = {part_of(file) for file in files}
+    parts = {part_of(file.name) for file in files}
     if all(_RECORDS.fullmatch(file.name) for file in files) and len(parts - {None}) > 1:
         if part not in parts:
             listed = listing([file.name for file in files])
@@ -49,7 +43,7 @@ def files_of(path: Source, part: str = "train") -> Iterator[File]:
                 f"Only the training files of {path} are read as --data. For its other parts, give "
                 "the same folder to --valid or --test."
             )
-        files = [file for file in files if part_of(file) == part]
+        files = [file for file in files if part_of(file.name) == part]
     return (read_file(file, whole=False) for file in files)
 
 
@@ -60,11 +54,6 @@ def in_tables(files: Iterable[File]) -> list[list[File]]:
         name, numbered = _NUMBER.subn("", file.name)
         tables[name if numbered and _RECORDS.fullmatch(file.name) else index].append(file)
     return list(tables.values())
-
-
-def part_of(file: File) -> str | None:
-    found = {PART_NAMES[word] for word in re.split(r"[\W\d_]+", file.name) if word in PART_NAMES}
-    return found.pop() if len(found) == 1 else None
 
 
 def place_of(shards: Sequence[File]) -> str:

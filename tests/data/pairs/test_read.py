@@ -1,6 +1,5 @@
 import contextlib
 import csv
-import io
 import random
 import zipfile
 
@@ -8,30 +7,17 @@ import pytest
 
 from regard.data.pairs import read_pairs
 from regard.errors import RegardError, RegardWarning
+from tests.samples import PAIRS, delimited, sides
 
 pytestmark = pytest.mark.filterwarnings("error")
 
-PAIRS = [
-    ("The cat sleeps.", "Le chat dort."),
-    ('"Hello," she said.', "« Bonjour », dit-elle."),
-    ("Yes, it is late; go.", "Oui, il est tard ; va."),
-    ('"Stop!"', '"Arrête !"'),
-    ("It costs 3.50 euros.", "Ça coûte 3,50 euros."),
-]
-
 
 def table(rows, separator=",", **options):
-    text = io.StringIO()
-    csv.writer(text, delimiter=separator, **options).writerows(rows)
-    return text.getvalue()
+    return delimited(rows, separator, lineterminator="\r\n", **options)
 
 
 def tsv(rows):
     return "".join("\t".join(row) + "\n" for row in rows)
-
-
-def sides(corpus):
-    return [(pair.source, pair.target) for pair in corpus.pairs]
 
 
 @pytest.fixture

@@ -1,15 +1,14 @@
 import gzip
-import io
 import json
 import math
 from datetime import datetime
 
-import openpyxl
 import pytest
 
 from regard import RegardError, RegardWarning
 from regard.data.archives import File
 from regard.data.tables.loading import read_sheet
+from tests.samples import workbook
 
 HEADER = ["day", "note", "amount"]
 ROWS = [["2024-01-01", "a, b", "1.5"], ["2024-01-02", 'say "hi"', "20"]]
@@ -23,17 +22,6 @@ def sheet_of(content, name="data.csv", **settings):
 
 def cells(sheet):
     return [row.cells for row in sheet.rows]
-
-
-def workbook(**sheets):
-    book, data = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        page = book.create_sheet(title)
-        for row in rows:
-            page.append(row)
-    book.save(data)
-    return data.getvalue()
 
 
 TYPED = [[datetime(2024, 1, 1), "a, b", 1.5], [datetime(2024, 1, 2), 'say "hi"', 20.0]]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from regard.data.archives import File
-from regard.data.graphs.graph import PARTS, Column, Graph, Nodes, link
+from regard.data.graphs.graph import Column, Graph, Nodes, link
+from regard.data.part_names import PARTS
 from regard.data.text import decode, split_lines
 from regard.errors import RegardError
 

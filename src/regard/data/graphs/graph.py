@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from regard.errors import RegardError, warn
 
-PARTS = ("train", "valid", "test")
 # A value for each node: numbers, with NaN where one is missing; or categories, with "".
 Column = NDArray[np.floating] | list[str]
 
@@ -21,7 +20,7 @@ class Nodes:
     ids: list[str]
     features: dict[str, Column]
     labels: list[str]
-    parts: list[str] | None = None  # Each one of PARTS, if the files give a split.
+    parts: list[str] | None = None  # Of each node, if the files give a split.
     titles: list[str] | None = None  # What to call the nodes, besides their ids.
     columns: dict[str, str] = field(default_factory=dict)  # The name of each role's column.
     lists_zeros: bool = True  # False if a feature that the files never mention is 0 everywhere.

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from regard.data.graphs.graph import PARTS, Column, Nodes
+from regard.data.graphs.graph import Column, Nodes
 from regard.data.graphs.roles import GROUPS, IDS, LABELS, SPLITS, TITLES, Roles, column_called
 from regard.data.labelled import label_key, without_marks
+from regard.data.part_names import PART_NAMES, PARTS
 from regard.data.tables.headers import name_key
 from regard.data.tables.numerals import is_missing
 from regard.data.tables.rows import Row
@@ -19,11 +20,6 @@ from regard.errors import RegardError, warn
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _ID_LIKE = re.compile(r"(.*[\W_])?(?i:id|index|idx|row|uuid)|.*[a-z]I[dD]")
 _LABEL_LIKE = re.compile(r"label|class|target|^y(id|true|code)?$")
-_PART_CALLED = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("valid", "val", "validation", "validate", "dev"), "valid"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
 _NO_PART = ("unlabelled", "unlabeled", "unused", "other")
 _TOTALS = ("total", "totals", "sum", "grand total")
 _TRUE = ("1", "1.0", "true", "yes")
@@ -140,7 +136,7 @@ def _parts(sheet: Sheet, roles: Roles) -> tuple[list[str] | None, list[int]]:
         )
     if words:
         return [_part(sheet, row, words[0]) for row in sheet.rows], words
-    found = ((sheet.find([f"{word} mask", f"is {word}"]), p) for word, p in _PART_CALLED.items())
+    found = ((sheet.find([f"{word} mask", f"is {word}"]), p) for word, p in PART_NAMES.items())
     masks = {i: part for i, part in found if i is not None and i not in ignored}
     parts = []
     for row in sheet.rows if masks else ():
@@ -153,15 +149,15 @@ def _parts(sheet: Sheet, roles: Roles) -> tuple[list[str] | None, list[int]]:
 
 def _names_parts(sheet: Sheet, column: int) -> bool:
     values = {cell.lower() for cell in set(sheet.cells(column))}
-    parts = {_PART_CALLED[value] for value in values if value in _PART_CALLED}
+    parts = {PART_NAMES[value] for value in values if value in PART_NAMES}
     is_called_so = name_key(sheet.name(column)) in SPLITS
     return bool(parts) if is_called_so else {"train", "test"} <= parts and len(values) <= 5
 
 
 def _part(sheet: Sheet, row: Row, column: int) -> str:
     cell = row.cells[column].lower()
-    if cell in _PART_CALLED or cell in _NO_PART or is_missing(cell):
-        return _PART_CALLED.get(cell, "")
+    if cell in PART_NAMES or cell in _NO_PART or is_missing(cell):
+        return PART_NAMES.get(cell, "")
     raise RegardError(
         f"{sheet.place}, line {row.line}: {row.cells[column][:40]!r} in {sheet.name(column)} is "
         f"not a part of a split. Write {', '.join(PARTS)}, or leave it blank."

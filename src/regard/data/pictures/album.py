@@ -11,14 +11,6 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
-PARTS = ("train", "valid", "test")
-# What people call the parts, in the names of folders, files and arrays.
-PART_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("valid", "val", "validation", "dev"), "valid"),
-    **dict.fromkeys(("test", "testing", "t10k"), "test"),
-}
-
 
 @dataclass(frozen=True)
 class Album:

@@ -12,9 +12,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from regard.data.archives import File, unreadable
+from regard.data.archives import GZIP, File, check_zip, gunzipped, unreadable
+from regard.data.part_names import PART_NAMES, PARTS
 from regard.data.pictures import idx
-from regard.data.pictures.album import PART_NAMES, PARTS, Collection
+from regard.data.pictures.album import Collection
 from regard.data.pictures.arrays import Array, album_of, arranged, labels_of, settle
 from regard.data.pictures.canvas import Wish
 from regard.data.pictures.tree import Entry
@@ -88,6 +89,7 @@ def arrays_in(entry: Entry) -> Iterator[Named]:
         elif start == b"\x93NUMPY":
             yield from _loaded(entry.place, file, name.removesuffix(".npy"), name)
         elif start.startswith(b"PK"):
+            check_zip(file, entry.place, "Save it with np.savez, which does not compress")
             with zipfile.ZipFile(file) as archive:
                 for member in archive.namelist():
                     if (key := member.removesuffix(".npy")) != member:
@@ -123,9 +125,9 @@ def _loaded(place: str, file: IO[bytes], key: str, file_name: str) -> Iterator[N
 def _reading(entry: Entry) -> Iterator[Any]:
     try:
         with entry.open() as file:
-            packed = file.read(2) == b"\x1f\x8b"
+            packed = file.read(2) == GZIP
             file.seek(0)
-            yield io.BytesIO(gzip.decompress(file.read())) if packed else file
+            yield io.BytesIO(b"".join(gunzipped(file, entry.place))) if packed else file
     except RegardError:
         raise
     except MemoryError as error:

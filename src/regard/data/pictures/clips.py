@@ -7,7 +7,14 @@ from typing import Any
 from PIL import Image
 
 from regard.data.pictures.canvas import evenly
-from regard.data.pictures.stills import Unreadable, decoding, opened, plain, read_picture
+from regard.data.pictures.stills import (
+    Unreadable,
+    check_pixels,
+    decoding,
+    opened,
+    plain,
+    read_picture,
+)
 from regard.data.pictures.tree import Entry
 
 ANIMATIONS = frozenset({".apng", ".gif"})
@@ -69,4 +76,6 @@ def _stream(entry: Entry) -> Iterator[Any]:
         entry.open() as file,
         av.open(file, "r", container_options=options, metadata_errors="ignore") as container,
     ):
-        yield container.streams.video[0]
+        stream = container.streams.video[0]
+        check_pixels(stream.width, stream.height)
+        yield stream

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from regard.data.pictures.album import PART_NAMES, PARTS, Album, Collection
+from regard.data.part_names import PART_NAMES, PARTS
+from regard.data.pictures.album import Album, Collection
 from regard.data.pictures.canvas import MOST_FRAMES, Canvas, Wish, evenly
 from regard.data.pictures.items import Item, items_of
 from regard.data.pictures.stills import Unreadable

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from regard.data.pictures.album import PARTS, Album, Collection, Pixels
+from regard.data.part_names import PARTS
+from regard.data.pictures.album import Album, Collection, Pixels
 
 _SHAPES = {
     name: np.array([[mark == "#" for mark in row] for row in rows.split()])

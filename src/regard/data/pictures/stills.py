@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 from PIL import Image, ImageOps
 
+from regard.data import limits
 from regard.data.pictures.levels import as_bytes
 from regard.data.pictures.tree import Entry
 from regard.errors import RegardError
@@ -17,6 +18,7 @@ PICTURES = frozenset(
 )
 # Pillow knows more, and runs other programs for some of them.
 _FORMATS = ("AVIF", "BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
+_TOO_LARGE = "too many pixels"
 
 
 class Unreadable(Exception):
@@ -49,7 +51,15 @@ def opened(entry: Entry) -> Iterator[Image.Image]:
     Image.init()
     formats = [name for name in _FORMATS if name in Image.OPEN]
     with decoding(entry, PICTURES, "picture"), entry.open() as file:
-        yield Image.open(file, formats=formats)
+        picture = Image.open(file, formats=formats)
+        check_pixels(*picture.size)
+        yield picture
+
+
+def check_pixels(columns: int, rows: int) -> None:
+    """Of the sizes that a file declares, before it is decoded."""
+    if columns * rows > limits.MOST_PIXELS:
+        raise Unreadable(_TOO_LARGE)
 
 
 @contextmanager
@@ -58,12 +68,14 @@ def decoding(entry: Entry, suffixes: frozenset[str], noun: str) -> Iterator[None
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"PIL\.")  # Of odd EXIF tags and the like.
             yield
+    except Unreadable:
+        raise
     except FileNotFoundError as error:
         raise Unreadable("not found") from error
     except PermissionError as error:
         raise Unreadable("no permission to read") from error
     except Image.DecompressionBombError as error:
-        raise Unreadable("too many pixels") from error
+        raise Unreadable(_TOO_LARGE) from error
     except RegardError as error:
         raise Unreadable("levels on no known scale") from error
     except Exception as error:  # Decoders meet damage with errors of every class.

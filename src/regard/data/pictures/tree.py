@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from regard.data.archives import CLUTTER, unreadable
+from regard.data.archives import CLUTTER, check_zip, unreadable
 from regard.data.pictures.album import natural
 from regard.errors import RegardError
 
@@ -48,7 +48,11 @@ def listed(root: Path) -> Iterator[list[Entry]]:
         yield _in_order(_walk(root, (), frozenset()))
         return
     try:
+        with root.open("rb") as stream:
+            check_zip(stream, str(root))
         archive = zipfile.ZipFile(root)
+    except RegardError:
+        raise
     except OSError as error:
         raise unreadable(root, error) from error
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:

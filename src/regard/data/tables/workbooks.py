@@ -21,20 +21,23 @@ def workbook_rows(file: File, sheet: str | None) -> list[Row]:
         if (title := (numbers | titles).get(sheet.strip().casefold())) is None:
             raise unknown(f"sheet of {file.place}:", sheet, sheets)
         return sheets[title]
-    filled = [title for title, rows in sheets.items() if rows]
-    tables = [title for title in filled if sum(row.filled > 1 for row in sheets[title]) > 1]
-    if not filled:
-        return []
-    title = (tables or filled)[0]
-    if len(filled) > 1:
-        others = ", ".join(repr(other) for other in filled if other != title)
-        warn(f"Reading the sheet {title!r} of {file.place}. --sheet chooses another: {others}.")
-    return sheets[title]
+    title = next(iter(_with_tables(sheets)), None)
+    if others := [repr(other) for other, rows in sheets.items() if rows and other != title]:
+        warn(
+            f"Reading the sheet {title!r} of {file.place}. --sheet chooses another: "
+            f"{', '.join(others)}."
+        )
+    return [] if title is None else sheets[title]
 
 
 def sheet_names(file: File) -> list[str]:
-    """Of the sheets that are not empty."""
-    return [title for title, rows in _sheets(file).items() if rows]
+    return _with_tables(_sheets(file))
+
+
+def _with_tables(sheets: dict[str, list[Row]]) -> list[str]:
+    """Sheets of notes count only if there are no others."""
+    filled = [title for title, rows in sheets.items() if rows]
+    return [title for title in filled if sum(row.filled > 1 for row in sheets[title]) > 1] or filled
 
 
 def _sheets(file: File) -> dict[str, list[Row]]:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from regard.data.graphs.encoding import Encoding
-from regard.data.graphs.graph import PARTS, Graph
+from regard.data.graphs.graph import Graph
+from regard.data.part_names import PARTS
 from regard.tasks.supervised.task import Readout
 
 _LISTED, _SAMPLES = 12, 3

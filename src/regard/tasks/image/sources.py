@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from regard.data.pictures.album import PARTS, Album, Collection, natural
+from regard.data.part_names import PARTS
+from regard.data.pictures.album import Album, Collection, natural
 from regard.data.pictures.canvas import Canvas, Wish
 from regard.data.pictures.read import read_collection
 from regard.errors import RegardError, warn
