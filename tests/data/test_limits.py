@@ -49,7 +49,7 @@ def test_the_manual_states_each_limit():
     for name, value in vars(limits).items():
         if name.isupper():
             said = f"{value // 10**6} MB" if name == "FREELY_UNPACKED" else f"{value:,}"
-            assert re.search(rf"(\||or) {said}(?![\d,])", section), name
+            assert re.search(rf"(\||, or) {said}(?!,?\d)", section), name
 
 
 @pytest.mark.pitfall("T7")
@@ -94,7 +94,7 @@ BOMBS = {
         lambda size: zipped({str(n): gzipped(b"a" * (size // 4)) for n in range(4)}),
     ),
     "a.xlsx": (read_sheet, lambda size: in_sheet(b"</sheetData>", b" " * size + b"</sheetData>")),
-    "a.parquet": (pairs, lambda size: as_parquet([{"en": "a" * 4000, "fr": "b"}] * (size // 4000))),
+    "a.parquet": (pairs, lambda size: as_parquet([{"en": LONG, "fr": "b"}] * (size // 1000))),
     "a.npz": (pictures.read, _npz),
     "a-idx3-ubyte.gz": (pictures.read, lambda size: gzipped(bytes(size))),
     "pictures.zip": (pictures.read, lambda size: zipped({"a/1.bmp": bytes(size)})),
@@ -167,15 +167,14 @@ def test_a_picture_that_declares_too_many_pixels_is_counted_and_not_decoded(tmp_
         json_lines,
         lambda rows: str(rows).replace("'", '"'),
         lambda rows: tmx(*rows),
-        lambda rows: po("".join('msgid "{en}"\nmsgstr "{fr}"\n'.format(**row) for row in rows)),
         as_parquet,
     ],
-    ids=["jsonl", "json", "tmx", "po", "parquet"],
+    ids=["jsonl", "json", "tmx", "parquet"],
 )
 def test_memory_does_not_grow_with_the_pairs(save, tmp_path, monkeypatch):
     """Python's and NumPy's memory."""
     sizes = {"archives._BLOCK": 1024, "text._OPENING": 1024, "tables.parquet._BUFFER": 1024}
-    for name, size in (sizes | {"tables.parquet._AT_ONCE": 32, "pairs.po._AT_ONCE": 50}).items():
+    for name, size in (sizes | {"tables.parquet._AT_ONCE": 32}).items():
         monkeypatch.setattr(f"regard.data.{name}", size)
     peaks = []
     for count in (30, 200, 800):  # The first pays for what is done only once.

@@ -110,7 +110,7 @@ def opening(file: File) -> str:
 def _refuse_other_formats(file: File) -> None:
     if file.is_office:
         raise RegardError(
-            f"{file.place} is a spreadsheet or an office document. Save it as CSV in UTF-8."
+            f"{file.place} is a spreadsheet or an office document. Save it as text or CSV."
         )
     head = file.head(300)
     for mark, verdict in _OTHER_FORMATS.items():

@@ -74,6 +74,12 @@ def test_only_a_line_feed_in_a_value_becomes_a_space(save):
     assert sides(read_pairs([file(save(records))])) == [("a\u2028b\x85c\rd", "e f")]
 
 
+def test_a_first_record_that_lacks_a_key_does_not_turn_the_pairs_round():
+    rows = [{"fr": "Non."}, {"en": "Go.", "fr": "Va.", "comment": "Checked"}]
+    corpus = read_pairs([file(json_lines({"translation": row} for row in rows))])
+    assert (sides(corpus), corpus.dropped) == ([("Go.", "Va.")], {"blank source": 1})
+
+
 def test_pairs_may_be_on_any_sheet_of_a_workbook():
     book = file(workbook(Old=[("a", "b"), ("c", "d")], New=[("Terms",), ("EN", "FR"), *PAIRS]))
     assert sides(read_pairs([book], sheet="new")) == PAIRS

@@ -16,6 +16,7 @@ _SAMPLE_ROWS = 1000
 _NESTED = "translation."  # Before each language in Hugging Face's column of that name.
 # Codes that are also everyday words: "it, es" and "ja, da" are translations too.
 _WORDS = {"it", "es", "ja", "da", "no", "he", "hi", "is", "et"}
+_CODE = re.compile(r"[a-z]{2,3}([-_]\w+)*")
 _NUMBERED = re.compile(r"(col|column|field|lang|sentence|text)[ _]?\d", re.IGNORECASE)
 # A number, date, score or identifier.
 _NOT_TEXT = re.compile(r"[\W\d_]*|(?=\S*\d)[\w.:/#+-]+", re.ASCII)
@@ -116,12 +117,9 @@ def _called(name: str, header: Row) -> list[int]:
 
 def _nested(header: Row) -> dict[int, str]:
     """These are languages, whether or not their codes are known."""
-    inner = ((i, cell[len(_NESTED) :]) for i, cell in enumerate(header.cells) if _is_nested(cell))
-    return {i: side_of(code) or code for i, code in inner}
-
-
-def _is_nested(name: str) -> bool:
-    return name.casefold().startswith(_NESTED)
+    cells = enumerate(header.cells)
+    names = {i: cell.removeprefix(_NESTED) for i, cell in cells if cell.startswith(_NESTED)}
+    return {i: side_of(n) or n for i, n in names.items() if side_of(n) or _CODE.fullmatch(n)}
 
 
 def _side(name: str) -> str | None:

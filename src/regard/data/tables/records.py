@@ -32,10 +32,13 @@ class Records:
             yield from (_flat(record, file.place) for record in found)
 
     def table(self) -> Table:
-        """With a column for every key that occurs."""
+        """With a column for every key that occurs, in the order of the first fullest record."""
         keys: Record = {}
+        most = 0
         for count, record in enumerate(self, 1):
             keys |= record
+            if len(record) > most:
+                keys, most = record | keys, len(record)
             if len(keys) > 2 * len(record) + 100:  # Each row will be as wide as all the keys.
                 limits.check_cells(count * len(keys), self.place)
 
