@@ -13,6 +13,7 @@ from regard.data.graphs.encoding import Encoding
 from regard.data.graphs.files import read_graph
 from regard.data.graphs.generated import generate
 from regard.data.graphs.split import split_nodes
+from regard.data.part_names import PARTS
 from regard.errors import RegardError, warn
 from regard.models.architecture import Scale
 from regard.models.graphs.settings import NodeSettings
@@ -61,7 +62,7 @@ class Graph(Supervised):
         parts, how = split_nodes(graph.nodes, options.split, *map(bool, apart.values()))
         self.graph = Encoded.of(graph, encoding, parts)
 
-        held = {part: (self.graph, self.graph.part(part)) for part in graphs.PARTS}
+        held = {part: (self.graph, self.graph.part(part)) for part in PARTS}
         for part, given in ((part, given) for part, given in apart.items() if given):
             read = read_graph(given, None, graph.directed, encoding.wanted, graph.columns)
             held[part] = (other := Encoded.of(read, encoding)), _labelled(other)
