@@ -20,7 +20,7 @@ def align_files(
     placement: Placement,
 ) -> None:
     for name, flag in ((source, "--input"), (target, "--target")):
-        check_places(name, {"--output": output}, flag)
+        check_places([name], {"--output": output}, flag)
     sources, targets = read_lines(source), read_lines(target)
     if len(sources) != len(targets):
         raise RegardError(

@@ -1,49 +1,87 @@
-"""The files of a command that answers line for line.
+"""A command's input and output files.
 
 A name of "-" is standard input or output. Whatever is written is UTF-8 with LF.
 """
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
+from typing import IO
 
-from regard.data.text import read_lines
 from regard.errors import RegardError
 from regard.training import files
 
+Name = str | Path
+Write = Callable[[str], None]
 
-def check_places(source: str, outputs: Mapping[str, str | None], of: str = "--input") -> None:
+
+def check_places(
+    inputs: Iterable[Name], outputs: Mapping[str, Name | None], of: str = "--input"
+) -> None:
     """Before the work, so that none is wasted and no input is overwritten."""
-    taken = {} if source == "-" else {Path(source).resolve(): of}
+    taken = {_resolved(name): of for name in inputs if str(name) != "-"}
     for flag, name in outputs.items():
         if name is None:
             continue
-        path = Path(name) if name == "-" else Path(name).resolve()
+        path = _resolved(name)
         if (other := taken.setdefault(path, flag)) != flag:
             raise RegardError(f"{other} and {flag} are both {name}. Give {flag} another file.")
-        if path.is_dir() or not path.parent.is_dir():
+        if str(name) != "-" and (path.is_dir() or not path.parent.is_dir()):
             raise RegardError(f"Cannot write {name}: give {flag} a file in a folder that exists.")
 
 
-def read_input(source: str, item: str) -> list[str]:
-    if source == "-" and sys.stdin.isatty():
-        print(f"Type one {item} on each line, then Ctrl-D.", file=sys.stderr)
-    return read_lines(source)
+def _resolved(name: Name) -> Path:
+    return Path(name if str(name) == "-" else os.path.realpath(name))
 
 
-def write_lines(name: str, lines: list[str]) -> None:
-    content, path = "".join(f"{line}\n" for line in lines).encode(), Path(name)
-    if name == "-" or _is_open_as(path, 1):
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
-    elif _is_open_as(path, 2):
-        sys.stderr.buffer.write(content)
-        sys.stderr.flush()
-    elif path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        path.write_bytes(content)
-    else:
-        files.write(path.resolve(), content)
+@contextmanager
+def writing(*names: Name) -> Iterator[list[Write]]:
+    """A pipe or a device gets each text at once. Files are replaced once all are complete."""
+    with ExitStack() as stack:
+        streams = {name: _stream(name, stack) for name in names}
+        paths = {name: _resolved(name) for name in names if streams[name] is None}
+        drafts = dict(
+            zip(paths, stack.enter_context(files.replacing(*paths.values())), strict=True)
+        )
+        yield [partial(_write, streams[name] or drafts[name], name) for name in names]
+
+
+def joined(lines: Iterable[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
+
+
+def write_lines(name: Name, lines: Iterable[str]) -> None:
+    with writing(name) as (write,):
+        write(joined(lines))
+
+
+def _stream(name: Name, stack: ExitStack) -> IO[bytes] | None:
+    """None for a file that can be replaced."""
+    path = Path(name)
+    if str(name) == "-" or _is_open_as(path, 1):
+        return sys.stdout.buffer
+    if _is_open_as(path, 2):
+        return sys.stderr.buffer
+    if path.exists() and not path.is_file():
+        return stack.enter_context(path.open("wb", buffering=0))
+    return None
+
+
+def _write(output: IO[bytes] | files.Draft, name: Name, text: str) -> None:
+    content = memoryview(files.encoded(text))
+    if isinstance(output, files.Draft):
+        output.write(content)
+        return
+    try:
+        while content:  # Without a buffer, a stream may take only a part.
+            content = content[output.write(content) :]
+        output.flush()
+    except OSError as error:
+        error.filename = "standard output" if str(name) == "-" else name
+        raise
 
 
 def _is_open_as(path: Path, descriptor: int) -> bool:

@@ -28,9 +28,8 @@ def predict_file(
     **given: Any,
 ) -> None:
     """By the name of `output`: JSON Lines, CSV under a header, or else cells between tabs."""
-    check_places(source, {"--output": output})
-    for path in paths(given.get("data")):
-        check_places(path, {"--output": output}, of="--data")
+    check_places([source], {"--output": output})
+    check_places(paths(given.get("data")), {"--output": output}, of="--data")
     kind = Path(output).suffix.lower()
     if kind in (".xlsx", ".xls", ".json", ".parquet"):
         raise RegardError(f"predict writes no {kind} file. End --output in .csv, .tsv or .jsonl.")

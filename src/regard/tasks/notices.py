@@ -1,11 +1,13 @@
 """What is worth telling about a model or its input, whatever the task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from torch import nn
 
 from regard.core.heads import Storage
 from regard.layers.attention import Attention
+
+_NAMED = 5
 
 
 def idle_parts(network: nn.Module, length: int) -> list[str]:
@@ -27,7 +29,20 @@ def idle_in_use(name: str, network: nn.Module, length: int, what: str) -> list[s
     ]
 
 
-def numbers(unit: str, indices: Sequence[int]) -> str:
-    """Such as "lines 2, 7", counted from 1."""
-    more = f" and {len(indices) - 5:,} more" if len(indices) > 5 else ""
-    return f"{unit}{'s' * (len(indices) > 1)} {', '.join(str(n + 1) for n in indices[:5])}{more}"
+class Numbers:
+    """Some items of an input of any length: the first few by number, and the rest as a count."""
+
+    def __init__(self, indices: Iterable[int] = ()) -> None:
+        self.count = 0
+        self._first: list[int] = []
+        self.extend(indices)
+
+    def extend(self, indices: Iterable[int]) -> None:
+        for index in indices:
+            self.count += 1
+            self._first += [index + 1] * (self.count <= _NAMED)
+
+    def of(self, unit: str) -> str:
+        """Such as "lines 2, 7", counted from 1."""
+        more = f" and {self.count - _NAMED:,} more" if self.count > _NAMED else ""
+        return f"{unit}{'s' * (self.count > 1)} {', '.join(map(str, self._first))}{more}"

@@ -13,9 +13,9 @@ from regard.errors import RegardError
 from regard.report.formats import escaped
 from regard.report.inspect.shaded_words import shaded_text
 from regard.studies.inspect import Inspection, inspect, reads_text
+from regard.studies.lines import check_places, writing
 from regard.studies.outcome import folder_name
 from regard.tasks.names import load
-from regard.training.files import write
 from regard.training.placement import Placement
 
 _STANDARD = "-"
@@ -34,8 +34,10 @@ def inspect_to_files(
 ) -> None:
     """`settings` are those of `inspect`, and those of `Inspection.heat_map`."""
     to_script, inputs = json == Path(_STANDARD), [*(texts or []), *(files or [])]
-    outputs = {"--out": out, "--json": None if to_script else json}
-    _check_places([*(files or []), *(settings["data"] or [])], outputs)
+    outputs = {"--out": out, "--json": json}
+    if out == Path(_STANDARD):
+        raise RegardError(f"Cannot write {out}: give --out a file in a folder that exists.")
+    check_places([*(files or []), *(settings["data"] or [])], outputs)
     if not 1 <= len(inputs) <= 2:
         raise RegardError(
             f"inspect takes one input, or two texts, and got {len(inputs)}. Each is a text, a "
@@ -53,7 +55,7 @@ def inspect_to_files(
         shown = _for_terminal(found, chosen, width=console.width, **choice)
         page = found.html(_view(found, **choice) if chosen else "")
     else:
-        _check_places(inputs, outputs)
+        check_places(inputs, outputs)
         found = inspect(model, *inputs, target=targets or None, precision=precision, **settings)
         shown, page = [found.summary, Text()], found.html()
 
@@ -61,11 +63,10 @@ def inspect_to_files(
         name = folder_name(f"inspect {Path(run).name}", [run, inputs, targets, loading, settings])
         out = Path("runs", f"{name}.html")
         out.parent.mkdir(exist_ok=True)
-    write(out, page)
-    if to_script:
-        sys.stdout.write(found.json())
-    elif json is not None:
-        write(json, found.json())
+    with writing(out, *filter(None, [json])) as (write_page, *more):
+        write_page(page)
+        for write_json in more:
+            write_json(found.json())
     for paragraph in (*shown, Text(f"Page: {escaped(str(out))}")):
         console.print(paragraph, soft_wrap=isinstance(paragraph, Text))
 
@@ -80,19 +81,6 @@ def _texts(texts: list[str], files: list[str]) -> list[str]:
 
 def _read(name: str) -> str:
     return "\n".join(read_lines(name))
-
-
-def _check_places(inputs: list[str], outputs: dict[str, Path | None]) -> None:
-    """Before the work, so that none is wasted and no input is overwritten."""
-    taken = {Path(name).resolve(): "--input" for name in inputs}
-    for flag, path in outputs.items():
-        if path is None:
-            continue
-        if (other := taken.setdefault(path.resolve(), flag)) != flag:
-            raise RegardError(f"{other} and {flag} are both {path}. Give {flag} another file.")
-        is_no_file = path == Path(_STANDARD) or (path.exists() and not path.is_file())
-        if is_no_file or path.is_symlink() or not path.parent.is_dir():
-            raise RegardError(f"Cannot write {path}: give {flag} a file in a folder that exists.")
 
 
 def _for_terminal(found: Inspection, chosen: bool, **choice: Any) -> list[Text]:

@@ -14,7 +14,7 @@ from regard.errors import RegardError, warn
 from regard.models.text.classifier import Classifier, ClassifierSettings
 from regard.models.text.encoder import Encoder
 from regard.tasks.fed import Fed, are_texts, check_text, is_blank
-from regard.tasks.notices import numbers
+from regard.tasks.notices import Numbers
 from regard.tasks.sentiment.texts import tokens_of
 from regard.tasks.stored import Stored, StoredPublished
 from regard.tasks.supervised.predictor import Prediction, Predictor, Request, Table
@@ -110,7 +110,7 @@ class TextClassifier(Predictor):
         tokens, long = tokens_of(texts, self.vocabulary, self.longest)
         rows = {n: row for n, row in enumerate(tokens) if not is_blank(texts[n])}
         if long := [n for n in long if n in rows]:
-            cut = numbers("text", long)
+            cut = Numbers(long).of("text")
             warn(f"The model reads up to {self.longest} tokens, so it cut {cut} short.")
         if self.labels:
             return rows
@@ -122,7 +122,8 @@ class TextClassifier(Predictor):
                     f"This model fills in hidden words, and it read no {name}. Write one, as in "
                     f"'The cat sat on the {name}.', or choose a model that was trained to classify."
                 )
-            warn(f"The model read no {name} in {numbers('text', bare)}, and so filled in nothing.")
+            which = Numbers(bare).of("text")
+            warn(f"The model read no {name} in {which}, and so filled in nothing.")
         return {n: row for n, row in rows.items() if mask in row}
 
     def _check(self, texts: object, batch_size: int, top_k: int | None) -> None:

@@ -8,6 +8,7 @@ from regard.data.corpus import Pair
 from regard.models.translation.translator import Translator
 from regard.results import Evaluation
 from regard.tasks.stored import Stored
+from regard.tasks.translation.cuts import Cuts
 from regard.tasks.translation.dataset import source_hashes
 from regard.tasks.translation.scores import Scores
 from regard.tasks.translation.trained import TranslationModel
@@ -30,7 +31,7 @@ def score_model(
         found = model.searcher.run([pair.source for pair in pairs], beam, batch_size)
     seconds = time.perf_counter() - began
     name = f"{stored.label}, seed {stored.seed}," if stored.terms else stored.label
-    model.searcher.warn_of_cuts(found, "test pair", name)
+    Cuts(found).warn(model.searcher.longest, "test pair", name)
     outputs = [translation.text for translation in found]
     scores = Scores(outputs, pairs)
     evaluation = stored.describe(model, backends, scores.metrics)

@@ -16,10 +16,9 @@ from regard.data.published import PublishedVocabulary
 from regard.data.sentences import clear_sentences, count_ends, cut_to_fit
 from regard.data.vocabulary import Vocabulary
 from regard.decoding.beam import Hypothesis, beam_search
-from regard.errors import RegardError, warn
+from regard.errors import RegardError
 from regard.models.translation.translator import Translator
 from regard.tasks.fed import Fed, are_texts, check_text, is_blank
-from regard.tasks.notices import numbers
 from regard.tasks.translation.alignment import Piece, subword_weights, word_weights
 
 # Control characters, and whatever else some reader takes for the end of a line.
@@ -118,23 +117,6 @@ class Searcher:
         """What the decoder reads as it writes this. Each token predicts the next, or the end."""
         text = _tidy(text)
         return Fed.of(text, self.vocabulary.located(text)).between([self.vocabulary.start], [])
-
-    def warn_of_cuts(self, found: Sequence[Translation], unit: str = "line", by: str = "") -> None:
-        """Names what was not translated whole. `by` names the model, where there are several."""
-        model = by or "The model"
-        if lacking := [n for n, translation in enumerate(found) if translation.lacking]:
-            warn(
-                f"{model} has no subword for some characters of "
-                f"{numbers(unit, lacking)}, in the source or the translation, and so loses them."
-            )
-        if broken := [n for n, translation in enumerate(found) if translation.broken]:
-            warn(
-                f"{model} reads up to {self.longest} tokens, so it translated a longer sentence "
-                f"of {numbers(unit, broken)} in pieces."
-            )
-        if capped := [n for n, translation in enumerate(found) if translation.capped]:
-            which = numbers(unit, capped)
-            warn(f"{model} did not end its translation of {which}, which stops at the length cap.")
 
     def _pieces(
         self, lines: list[str], by_sentence: bool

@@ -9,6 +9,7 @@ from regard.data.vocabulary import Vocabulary
 from regard.models.translation.translator import Translator
 from regard.tasks.fed import Fed, check_text
 from regard.tasks.stored import Stored
+from regard.tasks.translation.cuts import Cuts
 from regard.tasks.translation.prefixes import choose_prefix
 from regard.tasks.translation.search import Searcher
 
@@ -32,7 +33,7 @@ class TranslationModel(nn.Module):
     ) -> list[str]:
         """One line of text for each line, in order. `batch_size` counts sentences."""
         found = self.searcher.run(lines, beam, batch_size, length_penalty)
-        self.searcher.warn_of_cuts(found)
+        Cuts(found).warn(self.searcher.longest)
         return [translation.text for translation in found]
 
     def tokenize(self, text: str, target: bool = False) -> Fed:
