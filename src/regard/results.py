@@ -3,31 +3,10 @@
 Stored results must open in every later release, so keys may be added here but not changed.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 FORMAT = 1
 
-
-class Metric(NamedTuple):
-    """The score by which a task ranks its models."""
-
-    key: str
-    name: str
-    sign: int  # 1 if higher is better, and -1 if lower is.
-
-    def of(self, scored: Mapping[str, Any]) -> float:
-        """Its value in a summary or a difference."""
-        return float(scored[self.key])
-
-
-METRICS = {
-    "translation": Metric("bleu", "BLEU", 1),
-    "language": Metric("loss", "loss", -1),
-    "recall": Metric("accuracy", "accuracy", 1),
-    **dict.fromkeys(("sentiment", "image", "video", "graph"), Metric("accuracy", "accuracy", 1)),
-    "forecast": Metric("mse", "MSE", -1),
-}
 
 # The test sentences whose source has `from` to `to` words, both included. `low` and `high`
 # bound the 95% bootstrap interval of `bleu`. Buckets with no sentence are left out.

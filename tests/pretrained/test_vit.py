@@ -15,7 +15,7 @@ from regard.backends.dispatch import watch_backends
 from regard.models.names import resolve
 from regard.models.vision.views import views
 from regard.pretrained.published import read_published
-from regard.tasks.stored import open_model
+from regard.tasks.opening import open_model
 from tests.published import VIT, real, theirs, tiny
 
 CLASSIFIER = "ViTForImageClassification"

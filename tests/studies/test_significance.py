@@ -2,7 +2,7 @@ from statistics import fmean, stdev
 
 import pytest
 
-from regard.results import METRICS
+from regard.metrics import METRICS
 from regard.studies.significance import differences, summarise
 from regard.tasks.translation.scores import Scores
 

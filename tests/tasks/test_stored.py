@@ -3,7 +3,7 @@ import torch
 
 import regard
 from regard import RegardError
-from regard.tasks.stored import names_run, open_model, open_models
+from regard.tasks.opening import names_run, open_model, open_models
 from tests.harness import equal
 from tests.published import BERT, GPT2, LLAMA, T5
 

@@ -75,7 +75,7 @@ def odd_shapes(spread):
 
     for step in range(2):
         model.zero_grad()
-        passes.backpropagate(loss_of, Rows(3, lambda rows: [0, 1, 2][rows]), step, RECIPE)
+        passes.in_pieces(loss_of, Rows(3, lambda rows: [0, 1, 2][rows]), step, RECIPE)
         optimizer.step()
     return [gathered(layer.weight.detach()) for layer in model]
 

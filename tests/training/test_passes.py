@@ -10,9 +10,8 @@ from regard.models.names import resolve
 from regard.tasks.translation.objective import TranslationObjective, collate
 from regard.training import folder
 from regard.training.memory import PeakMemory
-from regard.training.passes import PLAIN, Passes, Spread
+from regard.training.passes import PLAIN, Passes, Spread, backpropagate
 from regard.training.rows import Rows
-from regard.training.trainer import backpropagate
 from tests.harness import equal
 from tests.tasks.small import small
 from tests.training.pieces import CASES, Case, first_step, job_of, same_step
@@ -50,7 +49,7 @@ def test_passes_of_2_and_50_targets_give_the_gradient_of_one_batch_of_52():
     divided.load_state_dict(whole.state_dict())
     expected = backpropagate(whole, objective, collate(examples, BYTES), RECIPE)
     rows = Rows(2, lambda piece: collate(examples[piece], BYTES))
-    found = Passes(divided, Spread(accumulate=2)).backpropagate(objective.loss, rows, 0, RECIPE)
+    found = Passes(divided, Spread(accumulate=2)).in_pieces(objective.loss, rows, 0, RECIPE)
     assert found.count == expected.count == 52
     equal(found.plain / 52, expected.plain / 52, 1e-5)
     equal(gradients(divided), gradients(whole), 1e-5)
@@ -97,7 +96,7 @@ def test_each_takes_less_memory(spread, data):
     for each in (PLAIN, spread):
         trainer = replace(job, spread=each)._trainer(0.01, data)
         with PeakMemory() as memory:
-            trainer._backpropagate()
+            trainer.passes.step(trainer.objective, 0, trainer.recipe)
         peaks.append(memory.peak)
     assert peaks[1] < 0.4 * peaks[0]
 

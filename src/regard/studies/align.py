@@ -3,7 +3,7 @@
 from regard.data.text import read_lines
 from regard.errors import RegardError
 from regard.studies.lines import check_places, write_lines
-from regard.tasks.stored import open_model
+from regard.tasks.opening import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.trained import load
 from regard.training.placement import Placement

@@ -5,8 +5,8 @@ from regard.errors import RegardError
 from regard.results import Evaluation
 from regard.tasks.downloads import downloaded
 from regard.tasks.names import check_settings, task_of
+from regard.tasks.opening import RunName, open_model
 from regard.tasks.options import Counts, Files, gather
-from regard.tasks.stored import RunName, open_model
 from regard.training.placement import DeviceName, Placement
 from regard.training.precision import Precision
 

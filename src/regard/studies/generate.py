@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from regard.tasks.language.trained import load
-from regard.tasks.stored import open_model
+from regard.tasks.opening import open_model
 from regard.training.placement import Placement
 
 # A model can emit any byte, and a terminal would obey these.

@@ -10,8 +10,8 @@ from typing import Any
 from regard.errors import RegardError
 from regard.studies.lines import check_places, write_lines
 from regard.tasks.names import load
+from regard.tasks.opening import open_model
 from regard.tasks.options import paths
-from regard.tasks.stored import open_model
 from regard.tasks.supervised.predictor import Cell, Predictor, Table
 from regard.training.placement import Placement
 

@@ -5,7 +5,8 @@ from itertools import combinations
 from statistics import fmean, stdev
 from typing import cast
 
-from regard.results import Difference, Metric, Summary
+from regard.metrics import Metric
+from regard.results import Difference, Summary
 from regard.tasks.estimate import Estimate
 from regard.tasks.task import Scores
 

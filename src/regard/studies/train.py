@@ -14,10 +14,11 @@ from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings, task_named, task_of
+from regard.tasks.opening import RunName, names_run, open_model
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
 from regard.tasks.room import check_depth
-from regard.tasks.stored import RunName, Stored, names_run, open_model
+from regard.tasks.stored import Stored
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
 from regard.training.passes import Spread

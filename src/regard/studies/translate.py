@@ -4,7 +4,7 @@ import sys
 
 from regard.data.pipes import line_groups
 from regard.studies.lines import check_places, joined, writing
-from regard.tasks.stored import open_model
+from regard.tasks.opening import open_model
 from regard.tasks.translation.alignment import pharaoh
 from regard.tasks.translation.cuts import Cuts
 from regard.tasks.translation.trained import load

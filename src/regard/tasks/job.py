@@ -15,22 +15,20 @@ from regard.machine import describe_machine
 from regard.models.architecture import Architecture
 from regard.results import FORMAT, Cost, Results, Run
 from regard.tasks import scored
+from regard.tasks.peak import peak_of_step
 from regard.tasks.room import check_room, naming_exhaustion
 from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Scores, Task
 from regard.training import files, folder
 from regard.training.board import Board
 from regard.training.checkpoint import read_record, weights_file
-from regard.training.memory import PeakMemory
-from regard.training.optimizers import optimizers
 from regard.training.parallel import spread_out
-from regard.training.passes import PLAIN, Passes, Spread, repeated_blocks
+from regard.training.passes import PLAIN, Spread, repeated_blocks
 from regard.training.placement import Placement
-from regard.training.ranks import ALONE
 from regard.training.recipe import Recipe
 from regard.training.seal import breach, seal_of
 from regard.training.sweep import best_rate, read_trials
-from regard.training.trainer import Display, Trainer, backpropagate
+from regard.training.trainer import Display, Trainer
 
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d)
 
@@ -211,32 +209,11 @@ class Job:
                 return Cost()
             cost = Cost(train_tokens_per_second=tally.tokens / tally.seconds)
             if self.spread.shards == 1:  # Or else one rank may have no room for a step.
-                cost["peak_memory_bytes"] = self._peak_memory(network, tally.step - 1)
+                work = self.task.objective(network), self._recipe, self.spread, tally.step - 1
+                cost["peak_memory_bytes"] = peak_of_step(network, *work)
             return cost
 
         evaluation, cost, scores = self.task.score(stored, out, training_cost)
         lr = best_rate(trials) if trials else self._recipe.lr
         run = Run(**evaluation, folder=".", curve=tally.curve, cost=cost, lr=lr, sweep=trials)
         return run, scores
-
-    def _peak_memory(self, network: nn.Module, last_step: int) -> int:
-        """Bytes of live tensors in a step on a batch of median size, with the optimiser's state.
-
-        A batch that came in pieces may not fit whole. It is then the last step's, in such pieces.
-        """
-        network, objective = copy.deepcopy(network).train(), self.task.objective(network)
-        network.to(self.device).zero_grad()  # Which also lays out a copied RNN as cuDNN needs it.
-        gpus = [] if self.device == CPU else [self.device]
-        recipe = self._recipe.suited_to(network)
-        passes = Passes(network, replace(self.spread, ranks=ALONE))
-        with torch.random.fork_rng(devices=gpus), PeakMemory() as memory:
-            if not self.spread.divides:
-                backpropagate(network, objective, objective.median_batch(), recipe)
-            else:
-                rows = objective.rows(last_step, self.seed)
-                own = replace(rows, count=-(-rows.count // self.spread.ranks.size))
-                passes.backpropagate(objective.loss, own, last_step, recipe)
-        for optimizer in (stepped := optimizers(network, self._recipe)):
-            optimizer.step()  # Which allocates its state.
-        kept = (x for o in stepped for state in o.state.values() for x in state.values())
-        return memory.peak + sum(x.nbytes for x in (*network.parameters(), *kept))

@@ -6,8 +6,9 @@ from typing import Any
 
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, unknown
+from regard.tasks.opening import RunName, open_model
 from regard.tasks.options import Options
-from regard.tasks.stored import RunName, Stored, open_model
+from regard.tasks.stored import Stored
 from regard.tasks.task import Task
 from regard.tasks.translation import trained as translation
 from regard.training.placement import DeviceName, choose_device

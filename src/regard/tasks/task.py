@@ -7,35 +7,15 @@ from typing import Any, ClassVar, Protocol
 
 from torch import nn
 
-from regard.models.architecture import Architecture, Scale
+from regard.models.architecture import Architecture
 from regard.results import Cost, Data, Evaluation, Run
 from regard.tasks.estimate import Estimate
 from regard.tasks.options import Options
 from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
-from regard.training.recipe import Recipe
+from regard.tasks.terms import BaseTerms
+from regard.training.passes import Objective
 from regard.training.sweep import Sweep
-from regard.training.trainer import Objective
-
-
-class Terms(Protocol):
-    """What every model of a comparison is given: a dataclass, which each run saves."""
-
-    __dataclass_fields__: ClassVar[dict[str, Any]]
-
-    @property
-    def steps(self) -> int | None: ...
-
-    @property
-    def minutes(self) -> float | None: ...
-
-    @property
-    def batch_size(self) -> int: ...
-
-    @property
-    def scale(self) -> Scale: ...
-
-    def recipe(self, architecture: Architecture, seed: int) -> Recipe: ...
 
 
 class Scores(Protocol):
@@ -72,7 +52,7 @@ class Task(ABC):
 
     summary: Data
     fingerprint: str  # Of the vocabulary and each part's content.
-    terms: Terms
+    terms: BaseTerms
     sweep: Sweep | None = None  # If there is one, it replaces the rate of the recipe.
 
     @abstractmethod

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -20,6 +20,20 @@ from regard.training.rows import Rows
 from regard.training.shards import local
 
 LossOf = Callable[[Any, Any], Loss]  # From a model and a batch.
+
+
+class Objective(Protocol):
+    """What a task gives the trainer."""
+
+    def batch(self, step: int, seed: int) -> Any:
+        """The training batch for a step. It depends on nothing else."""
+
+    def rows(self, step: int, seed: int) -> Rows:
+        """The same batch, to be taken in pieces."""
+
+    def validation(self) -> Iterable[Any]: ...
+
+    def loss(self, model: Any, batch: Any) -> Loss: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +66,17 @@ def seed_dropout(device: torch.device, *numbers: int) -> None:
         torch.cuda.default_generators[device.index].manual_seed(seed)
 
 
+@torch.enable_grad()
+def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
+    """Adds the gradient of the mean loss of a batch that is taken whole."""
+    with products_in(recipe.precision, device_of(model)):
+        loss = objective.loss(model, batch)
+    # A batch of documents that all fit in a prefix has nothing to predict.
+    loss = replace(loss, count=max(loss.count, 1))
+    (loss.objective / loss.count).backward()
+    return loss
+
+
 class Passes:
     """As they are in a single process. `parallel.py` adds what joins the ranks' gradients."""
 
@@ -61,7 +86,13 @@ class Passes:
             for block in repeated_blocks(model):
                 block.recomputes = True
 
-    def backpropagate(self, loss_of: LossOf, rows: Rows, step: int, recipe: Recipe) -> Loss:
+    def step(self, objective: Objective, step: int, recipe: Recipe) -> Loss:
+        """Leaves the gradient of the mean loss of the step's batch."""
+        if self.spread.divides:
+            return self.in_pieces(objective.loss, objective.rows(step, recipe.seed), step, recipe)
+        return backpropagate(self.model, objective, objective.batch(step, recipe.seed), recipe)
+
+    def in_pieces(self, loss_of: LossOf, rows: Rows, step: int, recipe: Recipe) -> Loss:
         """Leaves the gradient of the whole batch's mean loss, and gives that batch's loss.
 
         Only at the end is it known how many targets there were, so until then these are sums.

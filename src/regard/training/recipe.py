@@ -1,6 +1,6 @@
 """How a model is trained."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from torch import nn
@@ -24,12 +24,6 @@ class Recipe:
     patience: int | None  # Stop after this many validations without a better loss.
     precision: Precision
     optimizer: OptimizerName = "muon"
-
-    @classmethod
-    def under(cls, terms: object, lr: float, seed: int) -> Self:
-        """Every other field comes from the attribute of that name in a task's terms."""
-        shared = (field.name for field in fields(cls) if field.name not in ("lr", "seed"))
-        return cls(**{name: getattr(terms, name) for name in shared}, lr=lr, seed=seed)
 
     def suited_to(self, model: nn.Module) -> Self:
         return replace(self, precision=suited_to(model, self.precision))

@@ -4,11 +4,10 @@ import json
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
 
 import torch
 from torch import nn
@@ -21,32 +20,15 @@ from regard.training import files, folder
 from regard.training.board import Board
 from regard.training.checkpoint import Checkpoint, Tally
 from regard.training.launch import SharedMistake
-from regard.training.loss import Loss
 from regard.training.optimizers import optimizers
-from regard.training.passes import Passes, seed_dropout
+from regard.training.passes import Objective, Passes, seed_dropout
 from regard.training.placement import Placement
-from regard.training.precision import products_in
 from regard.training.recipe import Recipe
-from regard.training.rows import Rows
 from regard.training.seal import Seal
 from regard.training.shards import gathered
 from regard.training.signals import HeldSignals
 
 _SAVE_SECONDS = 120  # The most work that a kill or a full disk loses.
-
-
-class Objective(Protocol):
-    """What a task gives the trainer."""
-
-    def batch(self, step: int, seed: int) -> Any:
-        """The training batch for a step. It depends on nothing else."""
-
-    def rows(self, step: int, seed: int) -> Rows:
-        """The same batch, to be taken in pieces."""
-
-    def validation(self) -> Iterable[Any]: ...
-
-    def loss(self, model: Any, batch: Any) -> Loss: ...
 
 
 @dataclass(frozen=True)
@@ -65,17 +47,6 @@ Display = Callable[[str], AbstractContextManager[Callable[[Status], None]]]
 
 class Diverged(SharedMistake):
     """The loss or its gradient is no longer finite."""
-
-
-@torch.enable_grad()
-def backpropagate(model: nn.Module, objective: Objective, batch: Any, recipe: Recipe) -> Loss:
-    """Adds the gradient of the batch's mean loss."""
-    with products_in(recipe.precision, device_of(model)):
-        loss = objective.loss(model, batch)
-    # A batch of documents that all fit in a prefix has nothing to predict.
-    loss = replace(loss, count=max(loss.count, 1))
-    (loss.objective / loss.count).backward()
-    return loss
 
 
 @torch.no_grad()
@@ -167,7 +138,7 @@ class Trainer:
             self.model.train()
         for weight in self.weights:
             weight.grad = None
-        loss = self._backpropagate()
+        loss = self.passes.step(self.objective, tally.step, recipe)
         norm = gathered(nn.utils.clip_grad_norm_(self.weights, recipe.clip, foreach=True))
         self._unread.append((tally.step + 1, loss.count, Arriving(torch.stack([loss.plain, norm]))))
         latest = self._read_losses(wait=False)
@@ -181,13 +152,6 @@ class Trainer:
         tally.step += 1
         tally.tokens += loss.count
         return latest
-
-    def _backpropagate(self) -> Loss:
-        objective, recipe, step = self.objective, self.recipe, self.tally.step
-        if not self.passes.spread.divides:
-            return backpropagate(self.model, objective, objective.batch(step, recipe.seed), recipe)
-        rows = objective.rows(step, recipe.seed)
-        return self.passes.backpropagate(objective.loss, rows, step, recipe)
 
     def _is_due(self) -> bool:
         """Whether to read the oldest step. GPUs finish at their own times, and ranks must agree."""

@@ -9,7 +9,7 @@ from regard.data.vocabulary import END, SMALLEST, Vocabulary
 from regard.models.architecture import Scale
 from regard.models.names import count_parameters, resolve
 from regard.tasks.language.objective import LanguageObjective, token_losses
-from regard.training.trainer import backpropagate
+from regard.training.passes import backpropagate
 from tests.catalogue import small
 from tests.harness import ARRANGEMENTS, equal
 from tests.training.test_trainer import RECIPE

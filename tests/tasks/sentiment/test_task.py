@@ -7,7 +7,7 @@ import torch
 
 import regard
 from regard import RegardError, RegardWarning
-from regard.tasks.stored import open_model
+from regard.tasks.opening import open_model
 from tests.published import BERT, SST2
 from tests.workbench import refusal, succeeds, write_lines
 

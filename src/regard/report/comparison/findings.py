@@ -2,10 +2,11 @@
 
 import math
 
+from regard.metrics import METRICS
 from regard.report.comparison.entrants import trained
 from regard.report.comparison.wording import WORDINGS
 from regard.report.formats import interval, listing, score, signed
-from regard.results import METRICS, Ahead, Bucket, Difference, Load, Results
+from regard.results import Ahead, Bucket, Difference, Load, Results
 
 
 def cautions(results: Results) -> list[str]:

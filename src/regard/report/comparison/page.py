@@ -1,5 +1,6 @@
 """A comparison as one HTML file that needs no network, and its charts as files of their own."""
 
+from regard.metrics import METRICS
 from regard.report import charted
 from regard.report.comparison import (
     added,
@@ -16,7 +17,7 @@ from regard.report.comparison import (
 )
 from regard.report.comparison.entrants import entrants, trained
 from regard.report.comparison.wording import WORDINGS
-from regard.results import METRICS, Results
+from regard.results import Results
 
 # By the name of a page's template: its own charts, and what it says of them.
 _CHARTS = {

@@ -6,13 +6,14 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from regard.metrics import METRICS
 from regard.report import formats
 from regard.report.comparison import capacity, classes, findings, horizon, length, reach, sweep
 from regard.report.comparison.entrants import entrants, trained
 from regard.report.comparison.wording import WORDINGS
 from regard.report.layout import line, paragraphs
 from regard.report.table import Table
-from regard.results import METRICS, Evaluation, Results
+from regard.results import Evaluation, Results
 
 # The key under which a run has its slices, and the module that shows those.
 _SLICED = {"by_length": length, "by_pairs": capacity, "by_class": classes, "by_horizon": horizon}

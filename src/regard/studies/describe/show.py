@@ -12,7 +12,7 @@ from regard.studies.describe.arrangement import describe_arrangement
 from regard.studies.describe.model import describe_architecture, describe_model
 from regard.studies.describe.spec import describe_spec
 from regard.studies.specimens.arrangements import divided
-from regard.tasks.stored import names_run, open_model
+from regard.tasks.opening import names_run, open_model
 
 
 def is_model(text: str) -> bool:

@@ -6,33 +6,22 @@ from typing import Self
 
 from regard.data.documents import Unit
 from regard.errors import RegardError
-from regard.models.architecture import Architecture, Scale
+from regard.models.architecture import Scale
 from regard.models.language.model import LanguageSettings
 from regard.models.names import settings_of
 from regard.tasks.language.dataset import Dataset
 from regard.tasks.options import Options
-from regard.training.precision import Precision
-from regard.training.recipe import OptimizerName, Recipe
+from regard.tasks.terms import BaseTerms
 
+_WARMUP = 400  # Steps, at most.
 _TOKENS_PER_MINUTE = 1_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
 
 @dataclass(frozen=True)
-class Terms:
-    steps: int | None
-    minutes: float | None
-    lr: float | None  # If None, each architecture has its own.
-    batch_size: int  # Sequences.
-    warmup: int
-    weight_decay: float
-    clip: float
-    validations: int
-    average: int
-    patience: int | None
-    precision: Precision
-    optimizer: OptimizerName
+class Terms(BaseTerms):
+    """`batch_size` counts sequences."""
+
     documents: Unit
-    scale: Scale
 
     @classmethod
     def settle(cls, options: Options, dataset: Dataset, models: Sequence[str]) -> Self:
@@ -45,25 +34,8 @@ class Terms:
             steps = options.steps or (800 if small else 2000)
         passes = steps * batch_size * context / max(len(dataset.train), 1)
         dropout = 0.0 if passes < 4 else 0.1 if passes < 20 else 0.3
-        return cls(
-            steps=None if options.minutes else steps,
-            minutes=options.minutes,
-            lr=options.lr,
-            batch_size=batch_size,
-            warmup=min(steps // 10, 400) if options.warmup is None else options.warmup,
-            weight_decay=options.weight_decay,
-            clip=options.clip,
-            validations=options.validations,
-            average=options.average,
-            patience=options.patience,
-            precision=options.precision,
-            optimizer=options.optimizer,
-            documents=options.documents,
-            scale=Scale(96, 2, dropout, context) if small else Scale(128, 4, dropout, context),
-        )
-
-    def recipe(self, architecture: Architecture, seed: int) -> Recipe:
-        return Recipe.under(self, self.lr or architecture.learning_rate, seed)
+        scale = Scale(96, 2, dropout, context) if small else Scale(128, 4, dropout, context)
+        return cls._of(options, steps, _WARMUP, batch_size=batch_size, scale=scale)
 
 
 def _shared_context(given: int | None, models: Sequence[str]) -> int | None:

@@ -5,10 +5,9 @@ from typing import Self
 
 from regard.data.recall import RecallCorpus
 from regard.errors import RegardError
-from regard.models.architecture import Architecture, Scale
+from regard.models.architecture import Scale
 from regard.tasks.options import Options, counts
-from regard.training.precision import Precision
-from regard.training.recipe import OptimizerName, Recipe
+from regard.tasks.terms import BaseTerms
 from regard.training.sweep import Sweep
 
 _PAIRS = (4, 8, 16, 32, 64)
@@ -17,6 +16,7 @@ _STEPS, _BATCH_TOKENS, _DIM = 1800, 768, 64
 _EASY_STEPS = 720  # At most. In their first half, softmax attention has time to find the rule.
 # A trial runs well past the easy steps: at their end, too high a rate can still be ahead.
 _SWEEP = Sweep(rates=(0.002, 0.006, 0.018), trial=0.6)
+_WARMUP = 20  # Steps, at most.
 _TOKENS_PER_MINUTE = 2_000_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
 
@@ -26,23 +26,12 @@ def corpus_of(options: Options) -> RecallCorpus:
 
 
 @dataclass(frozen=True)
-class Terms:
+class Terms(BaseTerms):
+    """`batch_size` counts tokens."""
+
     corpus: RecallCorpus
-    steps: int | None
-    minutes: float | None
-    lr: float | None  # One of lr and sweep is set.
-    sweep: Sweep | None
-    batch_size: int  # Tokens.
-    warmup: int
+    sweep: Sweep | None  # One of lr and sweep is set.
     easy_steps: int
-    weight_decay: float
-    clip: float
-    validations: int
-    average: int
-    patience: int | None
-    precision: Precision
-    optimizer: OptimizerName
-    scale: Scale
 
     @classmethod
     def settle(cls, options: Options) -> Self:
@@ -57,26 +46,14 @@ class Terms:
                 "all the pairs. Lower easy_steps, or raise --steps."
             )
         rates = tuple(sorted(set(map(float, options.rates or _SWEEP.rates))))
-        return cls(
+        easy = min(steps * 2 // 5, _EASY_STEPS)
+        return cls._of(
+            options,
+            steps,
+            _WARMUP,
             corpus=corpus,
-            steps=None if options.minutes else steps,
-            minutes=options.minutes,
-            lr=options.lr,
             sweep=None if options.lr else Sweep(rates, options.trial or _SWEEP.trial),
             batch_size=batch_size,
-            warmup=min(steps // 10, 20) if options.warmup is None else options.warmup,
-            easy_steps=min(steps * 2 // 5, _EASY_STEPS)
-            if options.easy_steps is None
-            else options.easy_steps,
-            weight_decay=options.weight_decay,
-            clip=options.clip,
-            validations=options.validations,
-            average=options.average,
-            patience=options.patience,
-            precision=options.precision,
-            optimizer=options.optimizer,
+            easy_steps=easy if options.easy_steps is None else options.easy_steps,
             scale=Scale(_DIM, 2, 0.0, corpus.longest, deviation=_DIM**-0.5),
         )
-
-    def recipe(self, architecture: Architecture, seed: int) -> Recipe:
-        return Recipe.under(self, self.lr or architecture.learning_rate, seed)

@@ -4,36 +4,25 @@ from dataclasses import dataclass
 from typing import Self
 
 from regard.errors import warn
-from regard.models.architecture import Architecture, Scale
+from regard.models.architecture import Scale
 from regard.tasks.options import Options
+from regard.tasks.terms import BaseTerms
 from regard.tasks.translation.dataset import Dataset
-from regard.training.precision import Precision
-from regard.training.recipe import OptimizerName, Recipe
 
 # A corpus whose subwords run out below this has few words, or few sentences, to learn.
 _SMALL_VOCABULARY = 2000
 _LARGE_CORPUS = 2_000_000  # Target tokens.
+_WARMUP = 400  # Steps, at most.
 _TOKENS_PER_MINUTE = 600_000  # Roughly, on a laptop. It serves only to choose other defaults.
 
 
 @dataclass(frozen=True)
-class Terms:
-    steps: int | None
-    minutes: float | None
-    lr: float | None  # If None, each architecture has its own.
-    batch_size: int
-    warmup: int
+class Terms(BaseTerms):
+    """`batch_size` counts tokens."""
+
     easy_steps: int
     label_smoothing: float
-    weight_decay: float
-    clip: float
-    validations: int
-    average: int
-    patience: int | None
     max_length: int
-    precision: Precision
-    optimizer: OptimizerName
-    scale: Scale
 
     @classmethod
     def settle(cls, options: Options, dataset: Dataset) -> Self:
@@ -52,24 +41,6 @@ class Terms:
         passes = steps * min(batch_size / max(tokens, 1), 1)
         dropout = 0.0 if passes < 2 else 0.1 if passes < 20 else 0.3
         width = 128 if tokens < _LARGE_CORPUS else 192
-        return cls(
-            steps=None if options.minutes else steps,
-            minutes=options.minutes,
-            lr=options.lr,
-            batch_size=batch_size,
-            warmup=min(steps // 10, 400) if options.warmup is None else options.warmup,
-            easy_steps=min(steps // 2, 300) if options.easy_steps is None else options.easy_steps,
-            label_smoothing=options.label_smoothing,
-            weight_decay=options.weight_decay,
-            clip=options.clip,
-            validations=options.validations,
-            average=options.average,
-            patience=options.patience,
-            max_length=options.max_length,
-            precision=options.precision,
-            optimizer=options.optimizer,
-            scale=Scale(96, 2, dropout) if small else Scale(width, 3, dropout),
-        )
-
-    def recipe(self, architecture: Architecture, seed: int) -> Recipe:
-        return Recipe.under(self, self.lr or architecture.learning_rate, seed)
+        scale = Scale(96, 2, dropout) if small else Scale(width, 3, dropout)
+        easy = min(steps // 2, 300) if options.easy_steps is None else options.easy_steps
+        return cls._of(options, steps, _WARMUP, batch_size=batch_size, easy_steps=easy, scale=scale)

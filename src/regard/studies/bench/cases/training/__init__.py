@@ -31,8 +31,9 @@ from regard.tasks.options import Options
 from regard.tasks.translation.objective import Batch
 from regard.tasks.translation.task import Translation
 from regard.training.optimizers import optimizers
+from regard.training.passes import backpropagate
 from regard.training.recipe import OptimizerName
-from regard.training.trainer import Trainer, backpropagate
+from regard.training.trainer import Trainer
 
 # An input of ReLU within rounding of zero may fall on either side. That moves the gradient of one
 # weight by some thousandths of its norm; a wrong formula moves it by tenths.
