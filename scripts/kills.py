@@ -92,7 +92,7 @@ def plan(
     chosen = []
     for model in range(models):
         own = [phase for m, phase in places if m == model and phase in (TRAINING, SAVING)]
-        shares = pairwise([0.0, *sorted(draw.uniform(0, 0.7) for _ in own)])
+        shares = pairwise([0.0, *sorted(draw.uniform(0, 1.2) for _ in own)])
         draw.shuffle(own)
         for phase, (first, last) in zip(own, shares, strict=True):
             chosen.append(((model, phase), (last - first) * spent[model, TRAINING]))

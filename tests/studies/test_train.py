@@ -1,6 +1,4 @@
-import json
 import os
-import signal
 
 import numpy as np
 import pytest
@@ -10,40 +8,9 @@ from regard import RegardError, RegardWarning
 from regard.data.corpus import Pair
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
-from tests.harness import equal
-from tests.workbench import GRU, QUICK, TRANSFORMER, contents, python, train, write_pairs
+from tests.workbench import GRU, TRANSFORMER, contents, train, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
-
-KILLED_WHILE_SAVING = """
-import json, os, pathlib, signal, sys
-import regard
-
-settings, sync = json.loads(sys.argv[1]), os.fsync
-checkpoint = pathlib.Path(settings["out"], "checkpoint.safetensors")
-
-def die_half_way(descriptor):
-    if checkpoint.exists() and any(checkpoint.parent.glob("checkpoint.*.partial")):
-        os.ftruncate(descriptor, 1000)
-        os.kill(os.getpid(), signal.SIGKILL)
-    sync(descriptor)
-
-os.fsync = die_half_way
-regard.train(**settings)
-"""
-
-
-@pytest.mark.pitfall("K1", "K2")
-def test_a_run_killed_while_saving_resumes_to_the_same_weights(corpus, tmp_path):
-    model, out = "gru(dim=16, dropout=0.2):bahdanau", tmp_path / "killed"
-    settings = QUICK | {"model": model, "data": str(corpus), "out": str(out), "steps": 6}
-    done = python("-c", KILLED_WHILE_SAVING, json.dumps(settings))
-    assert done.returncode == -signal.SIGKILL, done.stderr
-    assert read_weights(out).tally.step == 3
-    for place in (out, tmp_path / "whole"):
-        train(corpus, place, model, steps=6)
-    equal(read_weights(out).weights, read_weights(tmp_path / "whole").weights, 0)
-    assert not list(out.glob("*.partial"))
 
 
 @pytest.mark.pitfall("K3")

@@ -34,6 +34,7 @@ def read_results(run: Path) -> Results | None:
         if error := breach(run, seal, folder.SCORED):
             raise error
     except files.Damaged as error:
+        seal_of(run, [folder.WEIGHTS])  # Which raises if it is they that are damaged.
         warn(f"{error.fact} The run is scored again.")
         return None
     return cast(Results, files.read_json(run / folder.RESULTS))
