@@ -12,7 +12,8 @@ import sys
 import time
 from functools import lru_cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 import numpy as np
 
@@ -44,18 +45,22 @@ def write_corpus(path: Path, pairs: int) -> None:
             file.write(f"{' '.join(words[:half])}.\t{' '.join(words[half:])}.\n")
 
 
-def peak_bytes(arguments: list[str], cache: Path) -> int:
-    command, peak = [sys.executable, "-m", "regard", "train", *arguments], 0
-    env = os.environ | {"REGARD_CACHE": str(cache)}
-    log = cache.with_suffix(".log")
-    with log.open("w") as out, subprocess.Popen(command, env=env, stdout=out, stderr=out) as child:
-        while child.poll() is None:
-            status = Path(f"/proc/{child.pid}/status").read_text()
-            peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
-            time.sleep(0.005)
-    if child.returncode:
-        sys.exit(log.read_text())
-    return peak * 1024
+def measure(
+    arguments: list[object], cache: Path, stdin: IO[bytes] | None = None
+) -> tuple[int, float]:
+    """The peak bytes and the CPU seconds of a command."""
+    command, peak = [sys.executable, "-m", "regard", *map(str, arguments), "--device", "cpu"], 0
+    env, before = os.environ | {"REGARD_CACHE": str(cache)}, sum(os.times()[2:4])
+    with TemporaryFile() as log:
+        with subprocess.Popen(command, env=env, stdin=stdin, stdout=log, stderr=log) as child:
+            while child.poll() is None:
+                status = Path(f"/proc/{child.pid}/status").read_text()
+                peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+                time.sleep(0.005)
+        if child.returncode:
+            log.seek(0)
+            sys.exit(log.read().decode())
+    return peak * 1024, sum(os.times()[2:4]) - before
 
 
 def main(pairs: int) -> bool:
@@ -71,7 +76,7 @@ def main(pairs: int) -> bool:
             for count, path in corpora.items():
                 cache, began = Path(folder, f"cache-{number}-{count}"), time.perf_counter()
                 flags = ["--data", path, "--config", config, "--out", f"{cache}-run", "--steps", 30]
-                peaks.append(peak_bytes([*task, *map(str, flags), "--device", "cpu"], cache))
+                peaks.append(measure(["train", *task, *flags], cache)[0])
                 kept = sum(file.stat().st_size for file in cache.rglob("*.npy"))
                 print(
                     f"{name}: {count:,} lines, {path.stat().st_size / 1e6:.0f} MB: peak "

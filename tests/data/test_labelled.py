@@ -99,7 +99,7 @@ def test_a_folder_or_a_zip_gives_its_parts_by_name(saved, tmp_path):
     ],
 )
 def test_each_row_to_predict_gives_one_text(saved, name, content):
-    assert read_texts(saved(content, name), None, None) == ["Good, very", "", "Bad, sadly"]
+    assert [*read_texts(saved(content, name), None, None)] == ["Good, very", "", "Bad, sadly"]
 
 
 def test_the_column_to_predict_is_that_of_training_unless_another_is_named(saved):

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 
 from regard.data.archives import File, Source, listing, read_file
@@ -15,7 +16,7 @@ from regard.data.tables.delimited import find_separator
 from regard.data.tables.loading import read_sheet, table_at
 from regard.data.tables.numerals import is_missing, is_number
 from regard.data.tables.sheet import Sheet
-from regard.data.text import decode, split_lines
+from regard.data.text import decoded, lines_of
 from regard.data.text_columns import (
     HEADER_WORDS,
     label_column,
@@ -28,6 +29,8 @@ from regard.errors import RegardError, warn
 # Other marks for a missing value, such as "none" and "NA", can be labels among words.
 _NO_LABEL = {"", "nan", "n/a", "#n/a", "<na>", "null"}
 _FEW_ROWS = 20
+
+_TELLING = 10_000  # Lines, by which a table is told from plain text.
 
 
 @dataclass(frozen=True)
@@ -106,13 +109,18 @@ def _labelled(shards: list[File], columns: str | None, sheet: str | None) -> Lab
 
 def read_texts(
     source: str | Path, columns: str | None, sheet: str | None, known: str | None = None
-) -> list[str]:
-    """A text for each line or row, blank ones included. `known` names the column of training."""
-    file, wanted = read_file(source), wanted_columns(columns, least=1)
+) -> Iterable[str]:
+    """A text for each line or row, blank ones included. `known` names the column of training.
+
+    A table is read whole, and plain lines as they are asked for.
+    """
+    file, wanted = read_file(source, whole=False), wanted_columns(columns, least=1)
     if format_of(file) == "text":
-        content = decode(file)
+        lines = lines_of(decoded(file))
+        first = list(islice(lines, _TELLING))
+        content = "\n".join(first)
         if not content.strip() or not (wanted or _is_table(file, content)):
-            return split_lines(content)
+            return chain(first, lines)
     usual = [known] if known else []
     table = read_sheet(file, sheet=sheet, names=_header_words([*wanted, *usual]), keep_blank=True)
     if wanted:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain, islice
@@ -19,14 +19,14 @@ _BLOCK = 1 << 18  # Bytes.
 def line_groups(source: str, most: int) -> Iterator[list[str]]:
     """The lines of `read_lines`, up to `most` at a time, and never waiting for a pipe's next."""
     if source != "-" and (os.path.isfile(source) or os.path.isdir(source)):  # noqa: PTH112, PTH113
-        yield from _grouped(_lines(source), most)
+        yield from grouped(_lines(source), most)
         return
     place = "standard input" if source == "-" else source
     try:
         with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as pipe:
             blocks = iter(partial(getattr(pipe, "read1", pipe.read), _BLOCK), b"")
             for lines in _arriving(blocks, place):
-                yield from _grouped(lines, most)
+                yield from grouped(lines, most)
     except OSError as error:
         raise unreadable(place, error) from error
 
@@ -65,5 +65,6 @@ def _lines(source: str | File) -> Iterator[str]:
     return lines_of(decoded(read_file(source, whole=False)))
 
 
-def _grouped(lines: Iterator[str], most: int) -> Iterator[list[str]]:
-    return iter(lambda: list(islice(lines, most)), [])
+def grouped(lines: Iterable[str], most: int) -> Iterator[list[str]]:
+    left = iter(lines)
+    return iter(lambda: list(islice(left, most)), [])

@@ -11,11 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from regard.data.pipes import grouped
 from regard.errors import RegardError
 from regard.training import files
 
 Name = str | Path
 Write = Callable[[str], None]
+_AT_ONCE = 1024  # Lines.
 
 
 def check_places(
@@ -55,7 +57,8 @@ def joined(lines: Iterable[str]) -> str:
 
 def write_lines(name: Name, lines: Iterable[str]) -> None:
     with writing(name) as (write,):
-        write(joined(lines))
+        for group in grouped(lines, _AT_ONCE):
+            write(joined(group))
 
 
 def _stream(name: Name, stack: ExitStack) -> IO[bytes] | None:

@@ -3,7 +3,8 @@
 import csv
 import io
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,12 @@ def predict_file(
         write_lines(output, _lines(model.table(source, model.request(**given)), kind))
 
 
-def _lines(table: Table, kind: str) -> list[str]:
+def _lines(table: Table, kind: str) -> Iterable[str]:
     if kind == ".jsonl":
         records = table.records or (dict(zip(table.header, row, strict=True)) for row in table.rows)
-        return [json.dumps(record) for record in records]
-    rows = [table.header, *table.rows] if kind == ".csv" or table.headed else table.rows
-    return [_line(row, "," if kind == ".csv" else "\t", table.spec) for row in rows]
+        return map(json.dumps, records)
+    rows = chain([table.header], table.rows) if kind == ".csv" or table.headed else table.rows
+    return (_line(row, "," if kind == ".csv" else "\t", table.spec) for row in rows)
 
 
 def _line(row: Sequence[Cell], delimiter: str, spec: str) -> str:

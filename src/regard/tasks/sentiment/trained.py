@@ -1,6 +1,6 @@
 """A model of texts with its vocabulary: texts in, labels or hidden words out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 from regard.core.arguments import check_count
 from regard.data.batches import padded
 from regard.data.labelled import read_texts
+from regard.data.pipes import grouped
 from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError, warn
 from regard.models.text.classifier import Classifier, ClassifierSettings
@@ -20,6 +21,7 @@ from regard.tasks.stored import Stored, StoredPublished
 from regard.tasks.supervised.predictor import Prediction, Predictor, Request, Table
 
 _WORDS, _BATCH = 5, 32
+_BATCHES = 64  # Of a file's texts are read at once, and sorted by length.
 
 
 class TextClassifier(Predictor):
@@ -45,7 +47,6 @@ class TextClassifier(Predictor):
         self._named = next(n for n in range(len(vocabulary), 0, -1) if vocabulary.name_of(n - 1))
         self.eval()
 
-    @torch.no_grad()
     def predict(
         self, texts: Sequence[str], batch_size: int = _BATCH, *, top_k: int | None = None
     ) -> list[Prediction]:
@@ -54,7 +55,37 @@ class TextClassifier(Predictor):
         `top_k` is how many labels or words to keep.
         """
         self._check(texts, batch_size, top_k)
-        rows, found = self._rows(texts), [Prediction() for _ in texts]
+        return [prediction for _, prediction in self._each([texts], batch_size, top_k)]
+
+    def _each(
+        self, groups: Iterable[Sequence[str]], batch_size: int, top_k: int | None
+    ) -> Iterator[tuple[str, Prediction]]:
+        """The notices come at the end."""
+        long, bare, seen, filled = Numbers(), Numbers(), 0, 0
+        name = "[MASK]" if self.mask is None else self.vocabulary.name_of(self.mask)
+        for texts in groups:
+            rows, cut = self._rows(texts)
+            wanted = {n: row for n, row in rows.items() if self.labels or self.mask in row}
+            long.extend(seen + n for n in cut)
+            bare.extend(seen + n for n in rows if n not in wanted)
+            seen, filled = seen + len(texts), filled + len(wanted)
+            if bare.count and not filled:
+                raise RegardError(
+                    f"This model fills in hidden words, and it read no {name}. Write one, as in "
+                    f"'The cat sat on the {name}.', or choose a model that was trained to classify."
+                )
+            found = self._predict(wanted, batch_size, top_k)
+            yield from ((text, found.get(n) or Prediction()) for n, text in enumerate(texts))
+        if long.count:
+            warn(f"The model reads up to {self.longest} tokens, so it cut {long.of('text')} short.")
+        if bare.count:
+            warn(f"The model read no {name} in {bare.of('text')}, and so filled in nothing.")
+
+    @torch.no_grad()
+    def _predict(
+        self, rows: dict[int, list[int]], batch_size: int, top_k: int | None
+    ) -> dict[int, Prediction]:
+        found: dict[int, Prediction] = {}
         order = sorted(rows, key=lambda index: len(rows[index]))
         for first in range(0, len(order), batch_size):
             batch = order[first : first + batch_size]
@@ -64,19 +95,18 @@ class TextClassifier(Predictor):
                 own = [Prediction.of(row, self.labels, top_k) for row in self.network(tokens, mask)]
             else:
                 own = self._fill(tokens, mask, top_k or _WORDS)
-            for index, prediction in zip(batch, own, strict=True):
-                found[index] = prediction
+            found.update(zip(batch, own, strict=True))
         return found
 
     def table(self, source: str, request: Request) -> Table:
         options, size = request.options, request.options.batch_size or _BATCH
         self._check([], size, request.top_k)  # A mistake is found before any line is typed.
         texts = read_texts(source, options.columns, options.sheet, self._column)
-        found = list(zip(texts, self.predict(texts, size, top_k=request.top_k), strict=True))
+        found = self._each(grouped(texts, _BATCHES * size), size, request.top_k)
         if self.labels:
             return Table.of_labels("text", found, self.labels, request.top_k)
-        rows = [[text, *_cells(prediction.words)] for text, prediction in found]
-        records = [{"text": text, "words": prediction.words} for text, prediction in found]
+        rows = ([text, *_cells(prediction.words)] for text, prediction in found)
+        records = ({"text": text, "words": prediction.words} for text, prediction in found)
         return Table(["text", "words", "likeliest"], rows, records)
 
     def tokenize(self, text: str) -> Fed:
@@ -103,28 +133,13 @@ class TextClassifier(Predictor):
         each = (dict(zip(*pair, strict=True)) for pair in zip(names, shares, strict=True))
         return [Prediction(words=list(islice(each, count))) for count in hidden.sum(1).tolist()]
 
-    def _rows(self, texts: Sequence[str]) -> dict[int, list[int]]:
-        """The tokens of each text that has something to predict, cut to fit, by its index."""
+    def _rows(self, texts: Sequence[str]) -> tuple[dict[int, list[int]], list[int]]:
+        """The tokens of each text that is not blank, by its index; and which were cut to fit."""
         for text in texts:
             check_text(text, "the text")
         tokens, long = tokens_of(texts, self.vocabulary, self.longest)
         rows = {n: row for n, row in enumerate(tokens) if not is_blank(texts[n])}
-        if long := [n for n in long if n in rows]:
-            cut = Numbers(long).of("text")
-            warn(f"The model reads up to {self.longest} tokens, so it cut {cut} short.")
-        if self.labels:
-            return rows
-        mask = self.mask
-        name = "[MASK]" if mask is None else self.vocabulary.name_of(mask)
-        if bare := [n for n, row in rows.items() if mask not in row]:
-            if len(bare) == len(rows):
-                raise RegardError(
-                    f"This model fills in hidden words, and it read no {name}. Write one, as in "
-                    f"'The cat sat on the {name}.', or choose a model that was trained to classify."
-                )
-            which = Numbers(bare).of("text")
-            warn(f"The model read no {name} in {which}, and so filled in nothing.")
-        return {n: row for n, row in rows.items() if mask in row}
+        return rows, [n for n in long if n in rows]
 
     def _check(self, texts: object, batch_size: int, top_k: int | None) -> None:
         if not are_texts(texts):

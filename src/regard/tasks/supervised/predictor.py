@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import starmap
 from typing import Any, ClassVar, Self
 
 from torch import Tensor, nn
@@ -35,11 +36,11 @@ class Prediction:
 
 @dataclass(frozen=True)
 class Table:
-    """What `regard predict` writes."""
+    """What `regard predict` writes. Its rows may be made as they are read, and then only once."""
 
     header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-    records: Sequence[Mapping[str, Any]] | None = None  # For JSON Lines, if not header to cell.
+    rows: Iterable[Sequence[Cell]]
+    records: Iterable[Mapping[str, Any]] | None = None  # For JSON Lines, in place of the rows.
     headed: bool = False  # Whether cells between tabs have the header too. CSV always has it.
     spec: str = ".4f"  # The format of a float.
 
@@ -56,13 +57,14 @@ class Table:
         if top_k:
             ranks = ["", *(f" {n}" for n in range(2, min(top_k, len(labels)) + 1))]
             header = [what, *(f"{word}{n}" for n in ranks for word in ("label", "probability"))]
-        rows, records = [], []
-        for name, p in found:
+
+        def row(name: str, p: Prediction) -> list[Cell]:
             ranked: list[Cell] = [cell for pair in p.probabilities.items() for cell in pair]
             cells = [name, *(ranked if top_k else [p.label, *p.probabilities.values()])]
-            rows.append(cells + [None] * (len(header) - len(cells)))
-            records.append({what: name, "label": p.label, "probabilities": p.probabilities})
-        return cls(header, rows, records)
+            return cells + [None] * (len(header) - len(cells))
+
+        records = ({what: n, "label": p.label, "probabilities": p.probabilities} for n, p in found)
+        return cls(header, starmap(row, found), records)
 
 
 @dataclass(frozen=True)
