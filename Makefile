@@ -7,17 +7,23 @@ BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
-.PHONY: compare test installs neon sanitize bench catalogue figures guide
+.PHONY: compare test lint pytest installs neon sanitize bench catalogue figures guide
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
 
+# The linters need one core, so they run beside the tests.
 test: .venv/installed-test $(BIOME)
+	$(MAKE) --no-print-directory --jobs 2 lint pytest
+
+lint: .venv/installed-test $(BIOME)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIOME) check --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+pytest: .venv/installed-test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # The last commit as a wheel, an sdist, a git URL, and with no compiler, each in a fresh venv.

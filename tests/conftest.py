@@ -1,3 +1,4 @@
+import gc
 import os
 import re
 from pathlib import Path
@@ -28,6 +29,17 @@ def pytest_ignore_collect(collection_path, config):
         marked = re.search(r"each_kernel|each_\w*backend", collection_path.read_text("utf-8"))
         return None if marked or collection_path.is_relative_to(BACKENDS) else True
     return None
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The modules and the tests last for the whole run, so Python's collector is spared them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(config, items):
