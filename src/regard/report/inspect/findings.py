@@ -40,6 +40,8 @@ class Map:
 
 @dataclass(frozen=True)
 class Neighbour:
+    """A token of the vocabulary that lies near one of the inputs'."""
+
     label: str
     similarity: float  # The cosine.
     at: tuple[float, float]
@@ -78,6 +80,8 @@ class Reading:
 
 @dataclass(frozen=True)
 class Findings:
+    """All that was found of one model."""
+
     model: str
     readings: list[Reading]  # One, or two to be compared.
     embeddings: list[Embedded]

@@ -16,7 +16,8 @@ from regard.studies.inspect.embeddings import embedding_map
 from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection
 from regard.studies.inspect.passes import check_memory
-from regard.studies.inspect.subjects import Input, Subject, subject_of
+from regard.studies.inspect.subjects import subject_of
+from regard.studies.inspect.subjects.subject import Input, Subject
 from regard.tasks.fed import check_text
 from regard.tasks.names import load
 from regard.tasks.supervised.predictor import Predictor

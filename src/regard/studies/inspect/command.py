@@ -57,7 +57,7 @@ def inspect_to_files(
     else:
         check_places(inputs, outputs)
         found = inspect(model, *inputs, target=targets or None, precision=precision, **settings)
-        shown, page = [found.summary, Text()], found.html()
+        shown, page = [found, Text()], found.html()
 
     if out is None:
         name = folder_name(f"inspect {Path(run).name}", [run, inputs, targets, loading, settings])

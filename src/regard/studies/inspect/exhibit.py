@@ -1,45 +1,55 @@
 """What `inspect` returns for a picture, a clip, a node or a series."""
 
-import html
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from rich.console import RenderableType
 from torch import Tensor
 
-from regard.training import files
+from regard.report.inspect.findings_json import FORMAT
+from regard.studies.inspect.page import framed, save_page
 
-_FRAME_HEIGHT = 760
 
-
-@dataclass(frozen=True)
 class Exhibit:
-    """A page of a model's attention on one input, with the numbers behind it."""
+    """A model's attention on one picture, clip, node or series.
 
-    result: str  # What the model made of the input.
-    weights: Mapping[str, Tensor] = field(repr=False)  # As applied, by the layer's name.
-    facts: Mapping[str, Any] = field(repr=False)  # What `json` holds, besides its format.
-    page: str = field(repr=False)
-    summary: RenderableType = field(repr=False)  # For a terminal.
+    `result` is what the model made of the input, in a line. `weights` holds each layer's weights
+    as they were applied, by the layer's name. A notebook shows the page, and `rich.print` the
+    summary that `regard inspect` prints.
+    """
+
+    def __init__(
+        self,
+        result: str,
+        weights: Mapping[str, Tensor],
+        facts: Mapping[str, Any],
+        page: str,
+        summary: RenderableType,
+    ) -> None:
+        self.result, self.weights = result, weights
+        self._facts, self._page, self._summary = facts, page, summary
 
     def html(self) -> str:
-        """One file that needs no network."""
-        return self.page
+        """The page, as one file that needs no network."""
+        return self._page
 
     def json(self) -> str:
-        content = {"format": 1, "result": self.result, **self.facts}
+        """What `regard inspect --json` writes."""
+        content = {"format": FORMAT, "result": self.result, **self._facts}
         return json.dumps(content, allow_nan=False, default=Tensor.tolist) + "\n"
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Writes the page."""
-        files.write(Path(path), self.page)
-        return Path(path)
+        """Writes the page to this file, and returns its path."""
+        return save_page(path, self._page)
 
     def _repr_html_(self) -> str:
-        style = f"width: 100%; height: {_FRAME_HEIGHT}px; border: 0"
-        page = html.escape(self.page)
-        return f'<iframe title="Attention" style="{style}" srcdoc="{page}"></iframe>'
+        return framed(self._page, self._facts["model"])
+
+    def __rich__(self) -> RenderableType:
+        return self._summary
+
+    def __repr__(self) -> str:
+        return f"<Exhibit of {self._facts['model']}: {self.result}>"

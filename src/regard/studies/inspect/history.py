@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from regard.data.series.dates import STEPS, DateColumn, Style
 from regard.data.series.series import Series
@@ -10,6 +9,7 @@ from regard.errors import RegardError, unknown, warn
 from regard.layers.record import record
 from regard.models.series.patched import PatchedForecaster
 from regard.report.inspect import timeline
+from regard.studies.inspect.choices import check_no_choice, index_of
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.forecast.dataset import reading_of
 from regard.tasks.forecast.trained import ForecastModel
@@ -26,9 +26,13 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
     with record(model.network) as maps:
         forecast = model.forecast(series.filled[:stop], f"{series.place} up to that date")
     maps = {name: weights.float().cpu() for name, weights in maps.items()}
-    if not maps:
+    layers = list(maps.values())
+    if not layers:
+        check_no_choice(model.name, request)
         warn(f"{model.name} has no attention, so there is only its forecast to see.")
-    _check_choice(model.name, list(maps.values()), request)
+    else:
+        layer = layers[index_of("layer", request.layer or len(layers), len(layers))]
+        index_of("head", request.head or 1, layer.shape[1])
 
     known = series.values[stop : stop + model.horizon]
     truth = np.pad(known, ((0, model.horizon - len(known)), (0, 0)), constant_values=np.nan)
@@ -43,7 +47,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
         forecast=forecast,
         truth=truth,
         patches=_patches(model, stop - start) if maps else [],
-        weights=list(maps.values()),
+        weights=layers,
         causal=model.network.causal,
         channel=_channel(series, request.channel),
         layer=request.layer or len(maps),
@@ -98,12 +102,3 @@ def _channel(series: Series, name: str | None) -> int:
     if (found := names.get(str(name), names.get(str(name).casefold()))) is None:
         raise unknown("channel", str(name), series.channels)
     return found
-
-
-def _check_choice(name: str, layers: list[Tensor], request: Request) -> None:
-    if not layers and (request.layer or request.head):
-        raise RegardError(f"{name} has no attention. Leave out --layer and --head.")
-    if (request.layer or 0) > len(layers):
-        raise RegardError(f"{name} has no layer {request.layer}. Give 1 to {len(layers)}.")
-    if request.head and request.head > (heads := layers[(request.layer or 0) - 1].shape[1]):
-        raise RegardError(f"{name} has no head {request.head}. Give 1 to {heads}.")

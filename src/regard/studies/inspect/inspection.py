@@ -1,6 +1,5 @@
 """What `inspect` returns: a page, JSON, a heat map for a terminal, and tensors with labels."""
 
-import html
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -14,28 +13,33 @@ from regard.report.inspect import viewer
 from regard.report.inspect.findings import Findings, Map, Reading, Tokens
 from regard.report.inspect.findings_json import as_json
 from regard.report.inspect.shades import shades
+from regard.studies.inspect.choices import index_of
+from regard.studies.inspect.page import framed, save_page
 from regard.studies.inspect.words import Word, merged, positions
-from regard.training import files
-
-_FRAME_HEIGHT = 760  # Until the page sets its own.
 
 
 class Weights(NamedTuple):
-    values: Tensor  # [query, key] for one head; else [head, query, key].
+    """`values` is [query, key] for one head, or else [head, query, key]. The rest label them."""
+
+    values: Tensor
     queries: list[str]
     keys: list[str]
 
 
 class Link(NamedTuple):
+    """The weight that one word gives another in one head."""
+
     layer: int
     head: int
     weight: float
 
 
 class Inspection:
-    """Layers, heads and inputs are numbered from 1, as on the page. `findings` holds everything.
+    """A model's attention on one text, or on two. A notebook shows its page.
 
-    A word is given by its text, or by its index in the list of words.
+    Layers, heads and inputs are numbered from 1, as on the page. A word is given by its text, or
+    by its index in the list of words. `site` names a kind of attention, such as a translator's
+    "encoder", "decoder" or "cross". `findings` holds everything, as dataclasses.
     """
 
     def __init__(self, findings: Findings) -> None:
@@ -51,7 +55,7 @@ class Inspection:
         layers = self._site(self._reading(input), site)
         if layer is None:
             return next((m for m in layers if m.name == self.findings.aligner), layers[-1])
-        return layers[_index("layer", layer, len(layers))]
+        return layers[index_of("layer", layer, len(layers))]
 
     def weights(
         self,
@@ -62,11 +66,11 @@ class Inspection:
         words: bool = False,
         input: int = 1,
     ) -> Weights:
-        """Of the layer that `map` gives. `words` merges each word's tokens."""
+        """The weights of the layer that `map` gives. `words` merges each word's tokens."""
         reading, chosen = self._reading(input), self.map(layer, site=site, input=input)
         values = chosen.weights
         if head is not None:
-            values = values[_index("head", head, len(values))]
+            values = values[index_of("head", head, len(values))]
         queries, keys = reading.tokens[chosen.queries], reading.tokens[chosen.keys]
         if words:
             return Weights(merged(values, queries, keys), queries.words, keys.words)
@@ -112,7 +116,7 @@ class Inspection:
         input: int = 1,
         width: int = 100,
     ) -> Text:
-        """For a terminal: print it, with rich for colour. Without `head`, the heads' mean."""
+        """A map for a terminal, in colour under `rich.print`. Without `head`, the heads' mean."""
         chosen = self.map(layer, site=site, input=input)
         values, queries, keys = self.weights(layer, head, site=site, words=words, input=input)
         which = f"head {head or 1}"
@@ -128,20 +132,15 @@ class Inspection:
         return viewer.render(self.findings, view)
 
     def json(self) -> str:
+        """What `regard inspect --json` writes."""
         return as_json(self.findings)
 
     def save(self, path: str | os.PathLike[str], view: str = "") -> Path:
-        """Writes the page."""
-        files.write(Path(path), self.html(view))
-        return Path(path)
+        """Writes the page, which opens at `view`, to this file, and returns its path."""
+        return save_page(path, self.html(view))
 
     def _repr_html_(self) -> str:
-        """A frame keeps the page's style and keys apart from the notebook's."""
-        return (
-            f'<iframe title="Attention in {html.escape(self.findings.model)}" '
-            f'style="width: 100%; height: {_FRAME_HEIGHT}px; border: 0" '
-            f'srcdoc="{html.escape(self.html())}"></iframe>'
-        )
+        return framed(self.html(), self.findings.model)
 
     def __repr__(self) -> str:
         readings = self.findings.readings
@@ -149,7 +148,7 @@ class Inspection:
         return f"<Inspection of {self.findings.model}: {', '.join(sizes)}>"
 
     def _reading(self, number: int) -> Reading:
-        return self.findings.readings[_index("input", number, len(self.findings.readings))]
+        return self.findings.readings[index_of("input", number, len(self.findings.readings))]
 
     def _site(self, reading: Reading, site: str | None) -> list[Map]:
         sites = list(dict.fromkeys(layer.site for layer in reading.maps))
@@ -160,10 +159,3 @@ class Inspection:
         if site not in sites:
             raise RegardError(f"This model has no site {site!r}. Choose from: {', '.join(sites)}.")
         return [layer for layer in reading.maps if layer.site == site]
-
-
-def _index(kind: str, number: object, count: int) -> int:
-    if isinstance(number, bool) or not isinstance(number, int) or not 1 <= number <= count:
-        choices = f"from 1 to {count}" if count > 1 else "1"
-        raise RegardError(f"There is no {kind} {number!r}. It must be {choices}.")
-    return number - 1

@@ -12,6 +12,7 @@ from regard.cache.heavy_hitters import ORIGINS
 from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.memory import Cache, SelfCache
+from regard.core.scan import spread
 from regard.core.stages import Attend, Mixed, Scene, Stage
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
@@ -151,12 +152,12 @@ def _values(call: Call, out: Tensor, weights: Tensor) -> Tensor | None:
 
 
 def _for_each_head(x: Tensor, heads: int) -> Tensor:
-    return x[0].float().repeat_interleave(heads // x.shape[1], dim=0).cpu()
+    return spread(x, heads)[0].to("cpu", torch.float32, copy=True)
 
 
 def _columns(call: Call, scene: Scene) -> Tensor | None:
     if (origins := scene.memory.extras.get(ORIGINS)) is not None:
-        return origins[0, :, :, 0].repeat_interleave(call.shape[1] // origins.shape[1], 0).cpu()
+        return spread(origins, call.shape[1])[0, :, :, 0].to("cpu", copy=True)
     return None if scene.memory.positions is None else scene.memory.positions.clone().cpu()
 
 
@@ -165,11 +166,11 @@ def _in_place(rows: _Rows, tokens: int) -> _Rows:
     assert rows.columns is not None
     index = rows.columns[:, None].long().expand_as(rows.weights)
 
-    def spread(x: Tensor, fill: float) -> Tensor:
+    def placed(x: Tensor, fill: float) -> Tensor:
         return x.new_full((*x.shape[:2], tokens), fill).scatter_(2, index, x)
 
-    scores = None if rows.scores is None else spread(rows.scores, -torch.inf)
-    return replace(rows, weights=spread(rows.weights, 0.0), scores=scores)
+    scores = None if rows.scores is None else placed(rows.scores, -torch.inf)
+    return replace(rows, weights=placed(rows.weights, 0.0), scores=scores)
 
 
 def _joined(rows: list[Tensor | None]) -> Tensor | None:

@@ -16,6 +16,7 @@ from regard.layers.record import record_edges
 from regard.models.architecture import without
 from regard.report.inspect import neighbourhood
 from regard.report.inspect.neighbourhood import Gaze, Neighbourhood, Node
+from regard.studies.inspect.choices import index_of
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.graph.encoded import Encoded
 from regard.tasks.graph.trained import GraphModel, as_id
@@ -89,9 +90,8 @@ def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
 def _check_choice(name: str, layers: Sequence[Attention], request: Request) -> None:
     if not layers:
         raise RegardError(f"{name} has no attention to inspect. Train a model such as graph:gat.")
-    for flag, count in (("layer", len(layers)), ("head", layers[0].projections.heads)):
-        if (chosen := getattr(request, flag) or 1) > count:
-            raise RegardError(f"{name} has no {flag} {chosen}. Give --{flag} from 1 to {count}.")
+    index_of("layer", request.layer or 1, len(layers))
+    index_of("head", request.head or 1, layers[0].projections.heads)
 
 
 def _called(layer: Attention) -> str:

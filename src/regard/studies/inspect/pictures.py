@@ -11,6 +11,7 @@ from regard.data.pictures.unlabelled import as_given, given_in
 from regard.errors import RegardError, warn
 from regard.models.vision.views import View, views
 from regard.report.inspect import overlay
+from regard.studies.inspect.choices import check_no_choice, index_of
 from regard.studies.inspect.exhibit import Exhibit
 from regard.tasks.image.trained import PictureModel
 from regard.tasks.supervised.predictor import Prediction, Request
@@ -25,6 +26,7 @@ def exhibit(model: PictureModel, given: object, request: Request) -> Exhibit:
     if not all(x.isfinite().all() for x in (logits, *(view.weights for view in found))):
         raise RegardError(f"{model.name} gives numbers that are not finite. Train it again.")
     if not found:
+        check_no_choice(model.name, request)
         warn(f"{model.name} has no attention, so there is only its prediction to see.")
     top = (
         Prediction.of(logits, model.labels, request.top_k or _TOP).probabilities
@@ -74,13 +76,11 @@ def _read(given: object, canvas: Canvas) -> tuple[str, list[Image.Image]]:
 
 def _choice(found: Sequence[View], request: Request) -> tuple[int, int | None]:
     """By default, the last view that lies on the picture. Both count from 0."""
-    if not found and (request.layer or request.head):
-        raise RegardError("This model has no attention. Leave out --layer and --head.")
+    if not found:
+        return 0, None
     if request.layer and request.layer > len(found):
-        listed = "; ".join(f"{n}: {view.name}" for n, view in enumerate(found, 1))
-        raise RegardError(f"There is no layer {request.layer}. Choose from {listed}.")
+        listed = "; ".join(f"{n} for “{view.name}”" for n, view in enumerate(found, 1))
+        raise RegardError(f"There is no layer {request.layer}. Give {listed}.")
     placed = [n for n, view in enumerate(found) if view.keys.grid]
-    index = request.layer - 1 if request.layer else max(placed, default=max(len(found) - 1, 0))
-    if request.head and request.head > (heads := len(found[index].weights)):
-        raise RegardError(f"There is no head {request.head}. Choose from 1 to {heads}.")
-    return index, request.head - 1 if request.head else None
+    index = request.layer - 1 if request.layer else max(placed, default=len(found) - 1)
+    return index, request.head and index_of("head", request.head, len(found[index].weights))

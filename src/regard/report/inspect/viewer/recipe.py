@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regard.core.scan import spread
 from regard.report.inspect.findings import Map
 from regard.report.inspect.viewer.blocks import in_16_bits
 
@@ -31,7 +32,7 @@ def find_recipe(layer: Map) -> Recipe | None:
     heads, queries, keys = scores.shape
     if q.shape[:2] != (heads, queries) or k.shape[1:] != (keys, q.shape[2]):
         return None
-    k = k.repeat_interleave(heads // len(k), dim=0)
+    k = spread(k[None], heads)[0]
     # The first column and the first row between them hold every offset.
     column = scores[:, 1:, :1] - scale * q[:, 1:] @ k[:, :1].mT
     row = scores[:, :1] - scale * q[:, :1] @ k.mT
