@@ -93,3 +93,15 @@ def test_a_matched_model_runs_and_has_about_the_wanted_size(name, wanted):
     size = sum(weight.numel() for weight in network.parameters())
     assert size == count_parameters(matched, 300) == pytest.approx(wanted, rel=0.2)
     assert network(*sentences(3), sentences(2)[0]).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "task"),
+    [
+        *(("gpt", "language"), ("encoder", "sentiment"), ("graph", "graph")),
+        *(("forecaster", "forecast"), ("vit", "image"), ("cnn", "video")),
+    ],
+)
+def test_a_second_spec_for_one_site_is_refused_and_not_dropped(name, task):
+    with pytest.raises(RegardError, match=f"{name} has two specs"):
+        resolve(f"{name}(attention=cosine):scaled-dot", task=task)

@@ -60,6 +60,19 @@ class Architecture(ABC):
         """The vocabulary of the published model, if these settings name one."""
         return None
 
+    def filled(self, **defaults: Any) -> Self:
+        """With these values for the settings that are left open."""
+        return replace(self, **{n: x for n, x in defaults.items() if getattr(self, n) is None})
+
+    def one_spec(self, spec: Spec | None, site: str = "attention") -> Spec | None:
+        """For a model with one kind of site: the spec after its colon, or else that setting."""
+        own: Spec | None = getattr(self, site)
+        if spec and own:
+            raise RegardError(
+                f"{self.name} has two specs, after a colon and as {site}=. Give one, not both."
+            )
+        return spec or own
+
     def sized(self) -> Self:
         """The resolved model, with the parts' arguments that follow from its width written out."""
         values = vars(self)

@@ -117,9 +117,8 @@ class BidirectionalEncoder(nn.Module):
         def reverse(x: Tensor) -> Tensor:
             return x.flatten(0, 1).index_select(0, mirror.flatten()).unflatten(0, (batch, time))
 
-        for n, (rightwards, leftwards) in enumerate(
-            zip(self.rightwards, self.leftwards, strict=True)
-        ):
+        layers = zip(self.rightwards, self.leftwards, strict=True)
+        for n, (rightwards, leftwards) in enumerate(layers):
             x = self.dropout(x) if n else x
             right, left = _run(rightwards, x)[0], reverse(_run(leftwards, reverse(x))[0])
             x = torch.cat([right, left], dim=-1)

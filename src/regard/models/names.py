@@ -20,11 +20,8 @@ from regard.position.rope_scaling import RoPEScaling
 from regard.subquadratic.hybrid import Hybrid
 
 # By task. The first of each is the one that takes any self-attention.
-_KINDS = [
-    kind
-    for domain in (translation, language, text, vision, graphs, series)
-    for kind in domain.KINDS
-]
+_FOLDERS = translation, language, text, vision, graphs, series
+_KINDS = [kind for folder in _FOLDERS for kind in folder.KINDS]
 ARCHITECTURES: dict[str, dict[str, type[Architecture]]] = {
     task: {kind.name: kind for kind in _KINDS if kind.task == task}
     for task in dict.fromkeys(kind.task for kind in _KINDS)

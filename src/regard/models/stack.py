@@ -17,6 +17,7 @@ from regard.layers.embedding import Embedding
 from regard.layers.make import Make
 from regard.models.architecture import Architecture, without
 from regard.models.state import State
+from regard.position.counting import count_positions
 from regard.scoring.parameter_free import ParameterFree
 from regard.scoring.pointer import Pointer
 from regard.subquadratic.hybrid import in_stack
@@ -47,6 +48,14 @@ def stack_widths(settings: A, step: int = 1) -> list[A]:
         for width in range(2 * heads, 4097, step * heads)
     ]
     return [replace(settings, **each) for each in sizes]
+
+
+def table_positions(
+    x: Tensor, mask: Tensor | None, segments: Tensor | None = None, seen: Tensor | int = 0
+) -> Tensor:
+    """Padding gets position 0: after a full table's last token it would stand past the end."""
+    positions = count_positions(x, mask, segments, seen)
+    return positions if mask is None else positions.where(mask, 0)
 
 
 class Stack(nn.Module):

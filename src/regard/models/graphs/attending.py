@@ -45,13 +45,11 @@ class GraphSettings(NodeSettings):
         check_count(self.name, heads=self.heads)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.attention:
-            raise RegardError("graph has one kind of site. Give attention= or ':spec', not both.")
-        # The paper's L2 factor is 0.0005 of the mean loss of 140 nodes.
-        sized = self.filled(scale, heads=8, penalty=0.07)
+        named = self.one_spec(spec) or Spec()
+        sized = self.at_scale(scale, heads=8)
         assert sized.dim and sized.heads and sized.layers
         head_width(sized.dim, sized.heads)
-        return replace(sized, attention=_site(spec or self.attention or Spec(), sized.layers))
+        return replace(sized, attention=_site(named, sized.layers))
 
     def sized(self) -> Self:
         """The layers differ in width, so each works out its parts' sizes for itself."""

@@ -2,7 +2,7 @@
 
 from abc import ABC
 from dataclasses import dataclass
-from typing import ClassVar, Self, final
+from typing import Self, final
 
 import torch
 from torch import Tensor, nn
@@ -17,12 +17,10 @@ from regard.models.graphs.settings import NodeSettings
 
 @dataclass(frozen=True, kw_only=True)
 class _Baseline(NodeSettings, ABC):
-    usual_penalty: ClassVar[float]
-
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         if spec:
             raise RegardError(f"{self.name} has no attention to take '{spec}'. Try graph:{spec}.")
-        return self.filled(scale, penalty=self.usual_penalty)
+        return self.at_scale(scale)
 
 
 @final
@@ -35,7 +33,6 @@ class MeanSettings(_Baseline):
     """
 
     name = "mean"
-    usual_penalty = 0.07
 
     def new_mixer(self, width: int, depth: int) -> nn.Module:
         return _Mean(width, self.dropout or 0.0)
@@ -47,7 +44,6 @@ class MLPSettings(_Baseline):
     """Each node's features alone."""
 
     name = "mlp"
-    usual_penalty = 0.07
 
     def new_mixer(self, width: int, depth: int) -> nn.Module:
         return _Alone(width)

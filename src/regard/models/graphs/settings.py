@@ -13,6 +13,7 @@ from regard.models.graphs.network import GraphNetwork
 
 _CORA = Scale(dim=64, layers=2, dropout=0.6, inputs=(1433,), outputs=7)
 _WIDEST = 4096
+_PENALTY = 0.07  # GAT's L2 factor is 0.0005 of the mean loss of 140 nodes.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ class NodeSettings(Architecture, ABC):
             if (weight or 0) < 0:
                 raise RegardError(f"{self.name}: {name} must be 0 or more, but is {weight}.")
 
-    def filled(self, scale: Scale, **own: Any) -> Self:
+    def at_scale(self, scale: Scale, **own: Any) -> Self:
         """With the scale's sizes, and then `own`, for what is left open."""
         if scale.inputs is None or scale.outputs is None:
             scale = _CORA
@@ -53,8 +54,8 @@ class NodeSettings(Architecture, ABC):
             self._check_fits(inputs=scale.inputs[0], outputs=scale.outputs)
         assert scale.inputs
         sizes = {name: getattr(scale, name) for name in ("layers", "dim", "dropout", "outputs")}
-        sizes |= {"inputs": scale.inputs[0], "consistency": 1.0, **own}
-        return replace(self, **{n: x for n, x in sizes.items() if getattr(self, n) is None})
+        sizes |= {"inputs": scale.inputs[0], "penalty": _PENALTY, "consistency": 1.0, **own}
+        return self.filled(**sizes)
 
     def _check_fits(self, **sizes: int) -> None:
         for name, size in sizes.items():
@@ -73,9 +74,8 @@ class NodeSettings(Architecture, ABC):
 
     def build(self, vocabulary: int) -> GraphNetwork:
         assert self.inputs and self.dim and self.layers and self.outputs
-        assert (
-            self.dropout is not None and self.penalty is not None and self.consistency is not None
-        )
+        assert self.dropout is not None and self.penalty is not None
+        assert self.consistency is not None
         return GraphNetwork(
             [self.inputs, *[self.dim] * (self.layers - 1), self.outputs],
             self.new_mixer,

@@ -33,20 +33,9 @@ class ConvSettings(LanguageSettings):
         check_count(self.name, 2, dim=self.dim, kernel=self.kernel, context=self.context)
         check_fraction(self.name, dropout=self.dropout)
 
-    @property
-    def named_context(self) -> int | None:
-        return self.context
-
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         self.check_no_spec(spec)
-        return replace(
-            self,
-            layers=self.layers or scale.layers + 1,
-            dim=self.dim or scale.dim,
-            kernel=self.kernel or 4,
-            context=self.context_at(scale),
-            dropout=scale.dropout if self.dropout is None else self.dropout,
-        )
+        return self.at_scale(scale, layers=scale.layers + 1, kernel=4)
 
     def build(self, vocabulary: int) -> LanguageModel:
         return Convolutional(self, vocabulary)

@@ -22,8 +22,7 @@ from regard.heads.streaming_llm import StreamingLLM
 from regard.layers.make import Activation, Make, NormKind
 from regard.models.architecture import Scale
 from regard.models.language.model import LanguageModel, LanguageSettings, Past
-from regard.models.stack import Stack, check_heads, site_spec, stack_widths
-from regard.position.counting import count_positions
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths, table_positions
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
 from regard.position.rope_scaling import RoPEScaling
@@ -78,17 +77,13 @@ class GPTSettings(LanguageSettings):
         return _PRESET_VOCABULARY if self.preset else None
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.attention:
-            raise RegardError("gpt has one kind of site. Give attention= or ':spec', not both.")
-        values = {name: getattr(scale, name) for name in ("dim", "layers", "dropout", "deviation")}
-        values |= {"heads": 4, "context": self.context_at(scale)}
-        values |= PRESETS.get(self.preset or "", {})
-        sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
-        sizes.setdefault("hidden", 4 * sizes["dim"])
-        named = spec or self.attention or Spec()
-        sizes["attention"] = self._site(named, sizes["context"], sizes["layers"])
-        check_heads(sizes["dim"], sizes["heads"], sizes["attention"])
-        return replace(self, **sizes)
+        named = self.one_spec(spec) or Spec()
+        s = self.filled(**PRESETS.get(self.preset or "", {}))
+        s = s.at_scale(scale, layers=scale.layers, heads=4, deviation=scale.deviation)
+        assert s.layers and s.dim and s.heads and s.context
+        site = self._site(named, s.context, s.layers)
+        check_heads(s.dim, s.heads, site)
+        return replace(s.filled(hidden=4 * s.dim), attention=site)
 
     def build(self, vocabulary: int) -> LanguageModel:
         return GPT(self, vocabulary)
@@ -166,9 +161,7 @@ class GPT(LanguageModel):
         self, x: Tensor, mask: Tensor | None, segments: Tensor | None, past: Past | None
     ) -> Tensor:
         segments = None if segments is None else moved(segments, x.device)
-        positions = count_positions(x, mask, segments, past.real if past else 0)
-        if mask is not None:  # Padding after a full table's last token would stand past its end.
-            positions = positions.where(mask, 0)
+        positions = table_positions(x, mask, segments, past.real if past else 0)
         return self.decoder(self.decoder.embed.place(x, positions), mask, segments, past)
 
     def _initialise(self, layers: int, deviation: float) -> None:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any, Self
 
 from torch import Tensor, nn
 
@@ -21,15 +22,20 @@ class LanguageSettings(Architecture):
     task = "language"
 
     @property
-    @abstractmethod
     def named_context(self) -> int | None:
         """The tokens in a training sequence, if these settings say."""
+        return vars(self)["context"]
 
     @abstractmethod
     def build(self, vocabulary: int) -> "LanguageModel": ...
 
     def context_at(self, scale: Scale) -> int:
         return self.named_context or scale.context or _CONTEXT
+
+    def at_scale(self, scale: Scale, **own: Any) -> Self:
+        """With the scale's sizes, and `own`, for what is left open."""
+        context = self.context_at(scale)
+        return self.filled(dim=scale.dim, context=context, dropout=scale.dropout, **own)
 
     def check_no_spec(self, spec: Spec | None) -> None:
         if spec is not None:

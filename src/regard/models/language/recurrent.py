@@ -28,19 +28,9 @@ class RecurrentLanguageSettings(LanguageSettings):
         check_count(self.name, 2, dim=self.dim, context=self.context)
         check_fraction(self.name, dropout=self.dropout)
 
-    @property
-    def named_context(self) -> int | None:
-        return self.context
-
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         self.check_no_spec(spec)
-        return replace(
-            self,
-            layers=self.layers or 2,
-            dim=self.dim or scale.dim,
-            context=self.context_at(scale),
-            dropout=scale.dropout if self.dropout is None else self.dropout,
-        )
+        return self.at_scale(scale, layers=2)
 
     def build(self, vocabulary: int) -> LanguageModel:
         return RecurrentLanguageModel(self, vocabulary)

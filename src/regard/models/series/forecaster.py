@@ -1,7 +1,7 @@
 """What every model of a series is: a map from `lookback` steps to the next `horizon`."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from torch import Tensor, nn
@@ -39,7 +39,7 @@ class SeriesSettings(Architecture):
                     f"{self.name} says {name}={own}, but the task has {size}. Leave it out of the "
                     f"model's name, and use {flag}, which holds for every model alike."
                 )
-        return replace(self, **{name: getattr(self, name) or size for name, size in shape.items()})
+        return self.filled(**shape)
 
     def widths(self) -> list[Self]:
         return [self]

@@ -37,14 +37,9 @@ class PatchedSettings(SeriesSettings):
         check_choice(self.name, (True, False), causal=self.causal, mixed=self.mixed)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        return replace(
-            super().resolve(spec, scale),
-            layers=self.layers or scale.layers,
-            dim=self.dim or scale.dim,
-            dropout=scale.dropout if self.dropout is None else self.dropout,
-            causal=bool(self.causal),
-            mixed=bool(self.causal if self.mixed is None else self.mixed),
-        )
+        s = super().resolve(spec, scale)
+        s = s.filled(layers=scale.layers, dim=scale.dim, dropout=scale.dropout, causal=False)
+        return s.filled(mixed=s.causal)
 
     def cuts(self, patch: int | None, stride: int | None) -> tuple[int, int]:
         """A patch's steps and the stride, as given or as suits the resolved look-back."""
@@ -65,6 +60,11 @@ class PatchedSettings(SeriesSettings):
 
     def widths(self) -> list[Self]:
         return [replace(self, dim=dim) for dim in range(2, 1025)]
+
+    @property
+    def learning_rate(self) -> float:
+        assert self.dim
+        return 0.006 * 32 / max(self.dim, 32)
 
 
 class PatchedForecaster(Forecaster):

@@ -19,7 +19,7 @@ from regard.layers.make import Make
 from regard.models.architecture import Scale, without
 from regard.models.series.forecaster import Forecaster
 from regard.models.series.patched import PatchedForecaster, PatchedSettings
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths
 from regard.nn import SeriesPatches
 from regard.position.learned import Learned
 from regard.position.rope import RoPE
@@ -38,9 +38,7 @@ class ForecasterSettings(PatchedSettings):
         check_count(self.name, heads=self.heads, hidden=self.hidden)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.attention:
-            raise RegardError("forecaster has one kind of site. Give attention= or ':spec'.")
-        named = spec or self.attention or Spec()
+        named = self.one_spec(spec) or Spec()
         causal = Causal() in named.parts if self.causal is None else self.causal
         s = PatchedSettings.resolve(replace(self, causal=causal), None, scale)
         assert s.dim
@@ -54,16 +52,7 @@ class ForecasterSettings(PatchedSettings):
         return TransformerForecaster(self)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden
-        return [
-            replace(self, dim=dim, hidden=max(1, round(self.hidden * dim / self.dim)))
-            for dim in range(2 * self.heads, 1025, 2 * self.heads)
-        ]
-
-    @property
-    def learning_rate(self) -> float:
-        assert self.dim
-        return 0.006 * 32 / max(self.dim, 32)
+        return stack_widths(self, step=2)
 
     def _site(self, named: Spec, patching: PatchTST) -> Spec:
         """Patches see each other both ways, unless the mechanism can only look back."""

@@ -28,11 +28,6 @@ class _Settings(PatchedSettings):
         patch, stride = s.cuts(s.patch, s.stride)
         return replace(s, patch=patch, stride=stride)
 
-    @property
-    def learning_rate(self) -> float:
-        assert self.dim
-        return 0.006 * 32 / max(self.dim, 32)
-
 
 @final
 @dataclass(frozen=True, kw_only=True)

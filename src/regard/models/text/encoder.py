@@ -4,7 +4,7 @@ Devlin et al. (2018), "BERT", section 3, arXiv:1810.04805.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, final, get_args
+from typing import Literal, Self, final, get_args
 
 from torch import Tensor, nn
 
@@ -21,11 +21,10 @@ from regard.heads.multi_head import MultiHead
 from regard.layers import checks
 from regard.layers.make import Activation, Make, Norm
 from regard.models.architecture import Scale, without
-from regard.models.stack import Stack, check_heads, site_spec
+from regard.models.stack import Stack, check_heads, site_spec, stack_widths, table_positions
 from regard.models.text.bodies import Bare, Latents
 from regard.models.text.classifier import Classifier, ClassifierSettings
 from regard.models.text.pooling import Pooling, new_pool
-from regard.position.counting import count_positions
 from regard.position.sinusoidal import Sinusoidal
 from regard.scoring.parameter_free import ParameterFree
 
@@ -73,23 +72,19 @@ class EncoderSettings(ClassifierSettings):
         return ("classify.2." if self.dense else "classify.",)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        named = spec or self.attention or Spec()
+        named = self.one_spec(spec) or Spec()
         arranged, named = self._arranged(named), without(named, Arrangement)
         check_no_grid(named, "a text's words")
         if reason := refusal(named, Full()):
             raise RegardError(f"An encoder is not causal, so it cannot take '{named}': {reason}")
-        filled = arranged._filled(scale, any(isinstance(p, ParameterFree) for p in named.parts))
+        filled = arranged._at_scale(scale, any(isinstance(p, ParameterFree) for p in named.parts))
         return replace(filled, attention=filled._site(named))
 
     def build(self, vocabulary: int) -> "Encoder":
         return Encoder(self, vocabulary)
 
     def widths(self) -> list[Self]:
-        assert self.dim and self.heads and self.hidden is not None
-        return [
-            replace(self, dim=dim, hidden=self.hidden and max(1, self.hidden * dim // self.dim))
-            for dim in range(2 * self.heads, 4097, 2 * self.heads)
-        ]
+        return stack_widths(self, step=2)
 
     @property
     def learning_rate(self) -> float:
@@ -114,21 +109,19 @@ class EncoderSettings(ClassifierSettings):
                 )
         return self
 
-    def _filled(self, scale: Scale, parameter_free: bool) -> Self:
+    def _at_scale(self, scale: Scale, parameter_free: bool) -> Self:
         """Attention with no parameters gets no feed-forward net, and so a model with few others."""
         bare = (parameter_free and not self.latents) or self.layers == 0 or self.hidden == 0
         dim = self.dim or scale.dim
-        defaults: dict[str, Any] = {
-            "layers": 1 if bare else scale.layers,
-            "dim": dim,
-            "heads": 4,
-            "hidden": 0 if bare and not self.latents else 2 * dim,
-            "dropout": scale.dropout,
-            "pooling": "mean" if bare or self.latents else "attention",
-        }
-        defaults = {name: x for name, x in defaults.items() if getattr(self, name) is None}
-        labels = self.labels_at(scale) if self.head == "labels" else None
-        return replace(self, labels=labels, **defaults)
+        filled = self.filled(
+            layers=1 if bare else scale.layers,
+            dim=dim,
+            heads=4,
+            hidden=0 if bare and not self.latents else 2 * dim,
+            dropout=scale.dropout,
+            pooling="mean" if bare or self.latents else "attention",
+        )
+        return replace(filled, labels=self.labels_at(scale) if self.head == "labels" else None)
 
     def _site(self, named: Spec) -> Spec | None:
         assert self.dim and self.heads and self.layers is not None
@@ -184,10 +177,8 @@ class Encoder(Classifier):
         checks.check_key_mask(mask, x, "tokens")
         if self.types is not None:
             x = x + (self.types.weight[0] if types is None else self.types(types))
-        positions = count_positions(x, mask, None)
-        if mask is not None:  # Padding after a full table's last token would stand past its end.
-            positions = positions.where(mask, 0)
-        return self.encoder(self.embedding_norm(self.encoder.embed.place(x, positions)), mask)
+        x = self.encoder.embed.place(x, table_positions(x, mask))
+        return self.encoder(self.embedding_norm(x), mask)
 
     def logits(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
         if self.head == "words":

@@ -26,10 +26,7 @@ class _Settings(ClassifierSettings, ABC):
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
         self.check_no_spec(spec)
-        dropout = scale.dropout if self.dropout is None else self.dropout
-        return replace(
-            self, labels=self.labels_at(scale), dim=self.dim or scale.dim, dropout=dropout
-        )
+        return self.filled(labels=self.labels_at(scale), dim=scale.dim, dropout=scale.dropout)
 
     def widths(self) -> list[Self]:
         return [replace(self, dim=dim) for dim in range(2, 4097)]

@@ -49,11 +49,8 @@ class RecurrentSettings(Architecture):
         check_choice(self.name, (True, False), input_feeding=self.input_feeding)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.cross:
-            raise RegardError(f"{self.name} has one attention. Give cross= or ':spec', not both.")
-        dropout = scale.dropout if self.dropout is None else self.dropout
-        sized = replace(self, layers=self.layers or 1, dim=self.dim or scale.dim, dropout=dropout)
-        if (named := spec or self.cross) is None:
+        sized = self.filled(layers=1, dim=scale.dim, dropout=scale.dropout)
+        if (named := self.one_spec(spec, "cross")) is None:
             if self.heads or self.input_feeding:
                 raise RegardError(
                     f"heads and input_feeding need attention, as in {self.name}:luong-general."

@@ -70,14 +70,12 @@ class TransformerSettings(Architecture):
         return _PRESET_VOCABULARY if self.preset else None
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        values = {"layers": scale.layers, "dim": scale.dim, "heads": 4, "norm": "pre"}
-        values |= {"dropout": scale.dropout, **PRESETS.get(self.preset or "", {})}
-        sizes: dict[str, Any] = values | {k: v for k, v in vars(self).items() if v is not None}
-        sizes.setdefault("hidden", 2 * sizes["dim"])
-        sites = self._sites(spec, sizes["layers"])
-        check_heads(sizes["dim"], sizes["heads"], *sites.values())
-        sizes |= {**sites, "preset": None}
-        return replace(self, **sizes)
+        s = self.filled(**PRESETS.get(self.preset or "", {}))
+        s = s.filled(layers=scale.layers, dim=scale.dim, heads=4, norm="pre", dropout=scale.dropout)
+        assert s.layers and s.dim and s.heads
+        sites: dict[str, Any] = self._sites(spec, s.layers)
+        check_heads(s.dim, s.heads, *sites.values())
+        return replace(s.filled(hidden=2 * s.dim), preset=None, **sites)
 
     def build(self, vocabulary: int) -> Translator:
         return Transformer(self, vocabulary)

@@ -61,22 +61,16 @@ class CNNSettings(VisionSettings):
         return max(self.layers - 2, 0)
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.attention:
-            raise RegardError("cnn has two specs, after a colon and as attention=. Drop one.")
+        named = self.one_spec(spec) or Spec()
         shaped = replace(self, **self.shapes(scale))
         halvings = math.ceil(math.log2(max(shaped.size[-2:]) / _LAST_SIDE))
-        sized = replace(
-            shaped,
-            layers=self.layers or max(halvings, 1),
-            dim=self.dim or scale.dim,
-            dropout=scale.dropout if self.dropout is None else self.dropout,
-        )
+        sized = shaped.filled(layers=max(halvings, 1), dim=scale.dim, dropout=scale.dropout)
         if math.prod(sized.layouts[-1].grid) == 1:
             raise RegardError(
                 f"cnn(layers={sized.layers}) halves an input of {spell_grid(sized.size)} down to "
                 "one cell, which batch norm cannot take. Use fewer layers, or a larger --size."
             )
-        return replace(sized, attention=sized._site(spec or self.attention or Spec()))
+        return replace(sized, attention=sized._site(named))
 
     def build(self, vocabulary: int) -> ResidualNet:
         assert self.outputs

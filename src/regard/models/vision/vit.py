@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Literal, Self, final, get_args
+from typing import ClassVar, Literal, Self, final, get_args
 
 from regard.catalog.assembly import assemble
 from regard.connectivity.roles import Full
@@ -77,23 +77,14 @@ class ViTSettings(VisionSettings):
         return self.grid
 
     def resolve(self, spec: Spec | None, scale: Scale) -> Self:
-        if spec and self.attention:
-            raise RegardError("vit has two specs, after a colon and as attention=. Drop one.")
-        arranged, named = self.divide(spec or self.attention or Spec(), self.arrangements)
-        shaped = replace(self, **self.shapes(scale))
-        dim = self.dim or scale.dim
-        sizes: dict[str, Any] = {
-            "layers": self.layers or scale.layers,
-            "dim": dim,
-            "heads": self.heads or 4,
-            "hidden": self.hidden or 2 * dim,
-            "patch": shaped._patch(find(arranged, ViT)),
-            "pooling": self._pooling(arranged, named),
-            "dropout": scale.dropout if self.dropout is None else self.dropout,
-        }
-        sized = replace(shaped, **sizes)
+        arranged, named = self.divide(self.one_spec(spec) or Spec(), self.arrangements)
+        s = replace(self, **self.shapes(scale))
+        s = s.filled(layers=scale.layers, dim=scale.dim, heads=4, dropout=scale.dropout)
+        assert s.dim and s.heads
+        patch, pooling = s._patch(find(arranged, ViT)), self._pooling(arranged, named)
+        sized = replace(s.filled(hidden=2 * s.dim), patch=patch, pooling=pooling)
         site = sized._site(arranged, named)
-        check_heads(dim, sizes["heads"], site)
+        check_heads(s.dim, s.heads, site)
         return replace(sized, attention=without(arranged, ViT) + site)
 
     def build(self, vocabulary: int) -> VisionTransformer:
