@@ -44,7 +44,7 @@ def test_the_terminal_shows_a_chosen_layers_heads(graph_run, tmp_path):
 
 def test_what_cannot_be_shown_is_refused(graph_run, tmp_path):
     assert "has no node 'n1'. Give an id, such as n0" in refusal("inspect", graph_run, "n1")
-    assert "Give --head from 1 to 2" in refusal("inspect", graph_run, "n0", "--head", 3)
+    assert "no head 3. It must be from 1 to 2" in refusal("inspect", graph_run, "n0", "--head", 3)
     with pytest.raises(RegardError, match="no attention to inspect"):
         regard.inspect(train_graph(write_graph(tmp_path / "data"), tmp_path / "run", "mean"), "n0")
 

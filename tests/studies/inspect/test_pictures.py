@@ -26,8 +26,17 @@ def test_the_command_writes_a_page_and_prints_a_summary(tmp_path):
     run = train_on(write_classes(tmp_path / "data", 5), tmp_path / "run").folder
     picture, page = save(noise(16, 16, 3), tmp_path / "a.jpg"), tmp_path / "page.html"
     out = succeeds("inspect", run, picture, "--out", page, "--layer", 1, "--head", 2).out
-    assert "Layer 1, head 2, from class:" in out and "█" in out and "%  red" in out
+    assert "Layer 1, head 2, from the class token:" in out and "█" in out and "%  red" in out
     assert '"head": 1, "view": 0' in page.read_text("utf-8")
+
+
+def test_an_exhibit_offers_its_page_and_keeps_the_rest_to_itself(tmp_path):
+    found = regard.inspect(untrained(TINY_VIT), noise(16, 16))
+    public = {name for name in dir(found) if not name.startswith("_")}
+    assert public == {"result", "weights", "html", "json", "save"}
+    assert found.save(tmp_path / "a.html").read_text("utf-8") == found.html()
+    with pytest.raises(RegardError, match="is a folder"):
+        found.save(tmp_path)
 
 
 def test_of_several_pictures_the_first_is_shown_with_a_notice(tmp_path):
@@ -42,7 +51,7 @@ def test_a_model_without_attention_shows_its_prediction():
 
 
 @pytest.mark.parametrize(
-    ("choice", "message"), [({"layer": 3}, "2: layer 2"), ({"head": 3}, "from 1 to 2")]
+    ("choice", "message"), [({"layer": 3}, "2 for “layer 2”"), ({"head": 3}, "from 1 to 2")]
 )
 def test_a_layer_or_head_that_is_not_there_is_refused(choice, message):
     with pytest.raises(RegardError, match=message):
