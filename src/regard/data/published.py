@@ -39,9 +39,14 @@ class Conventions:
 class PublishedVocabulary(Vocabulary):
     """Text that spells a special token stays text. Only the mask token can be written out."""
 
-    def __init__(self, serialised: str, conventions: Conventions) -> None:
+    def __init__(
+        self, serialised: str, conventions: Conventions, parsed: Tokenizer | None = None
+    ) -> None:
+        """`parsed` is the tokenizer of `serialised`, if the caller has one to give away."""
         settings = json.loads(serialised) | {"truncation": None, "padding": None}
-        self._marked = Tokenizer.from_str(json.dumps(settings))
+        self._marked = parsed or Tokenizer.from_str(serialised)
+        self._marked.no_truncation()
+        self._marked.no_padding()
         self.special = {t["id"]: t["content"] for t in settings["added_tokens"] if t["special"]}
         for token in settings["added_tokens"]:
             token["special"] = token["special"] and token["id"] != conventions.mask

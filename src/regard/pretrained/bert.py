@@ -29,10 +29,7 @@ def _common(config: Config, tensors: Collection[str], names: Names, dense: str) 
 
 def _bert(config: Config, tensors: Collection[str]) -> EncoderSettings:
     return EncoderSettings(
-        layers=config.count("num_hidden_layers"),
-        dim=config.count("hidden_size"),
-        heads=config.count("num_attention_heads"),
-        hidden=config.count("intermediate_size"),
+        **config.sizes(),
         dropout=config.get("hidden_dropout_prob", 0.1),
         norm_eps=config.get("layer_norm_eps", 1e-12),
         activation=config.choice("hidden_act", ACTIVATIONS, "gelu"),

@@ -13,6 +13,12 @@ from regard.models.architecture import Architecture
 
 T = TypeVar("T")
 _NEEDED: Any = object()
+_SIZES = {
+    "layers": "num_hidden_layers",
+    "dim": "hidden_size",
+    "heads": "num_attention_heads",
+    "hidden": "intermediate_size",
+}
 ACTIVATIONS: dict[str, Activation] = {
     "relu": "relu",
     "gelu": "gelu",
@@ -53,6 +59,10 @@ class Config:
         for key, value in usual.items():
             if self.get(key, value) != value:
                 raise self.unsupported(key, "no such setting" if value is None else str(value))
+
+    def sizes(self) -> dict[str, Any]:
+        """Those of a stack of blocks, under the keys that most families took over from BERT."""
+        return {ours: self.count(theirs) for ours, theirs in _SIZES.items()}
 
     def labels(self) -> list[str]:
         names = self.get("id2label", {"0": "LABEL_0", "1": "LABEL_1"})

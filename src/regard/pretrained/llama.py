@@ -25,10 +25,7 @@ _SCALINGS: dict[str, Method | None] = {
 def _settings(config: Config, tensors: Collection[str]) -> GPTSettings:
     config.only(mlp_bias=config.get("attention_bias", False), rope_interleaved=False)
     return GPTSettings(
-        layers=config.count("num_hidden_layers"),
-        dim=config.count("hidden_size"),
-        heads=config.count("num_attention_heads"),
-        hidden=config.count("intermediate_size"),
+        **config.sizes(),
         context=config.count("max_position_embeddings"),
         dropout=0.0,
         attention=_heads(config) + _rotation(config),
@@ -42,10 +39,8 @@ def _settings(config: Config, tensors: Collection[str]) -> GPTSettings:
 
 def _heads(config: Config) -> Heads:
     dim, heads = config.count("hidden_size"), config.count("num_attention_heads")
-    width, groups = (
-        config.count("head_dim", dim // heads),
-        config.count("num_key_value_heads", heads),
-    )
+    width = config.count("head_dim", dim // heads)
+    groups = config.count("num_key_value_heads", heads)
     head_dim = None if heads * width == dim else width
     return MultiHead(head_dim) if groups == heads else GroupedQuery(groups, head_dim)
 

@@ -13,20 +13,41 @@ from regard.pretrained.hub import Repository
 
 _TOKENIZER = "tokenizer.json"
 _SETTINGS = "tokenizer_config.json", "generation_config.json", "chat_template.jinja"
+_OF_ENCODERS = {
+    "pad_token": "[PAD]",
+    "cls_token": "[CLS]",
+    "sep_token": "[SEP]",
+    "mask_token": "[MASK]",
+}
 
 
 def read_vocabulary(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
-    vocabulary = _read(repository, config, task)
+    settings, size = repository.json("tokenizer_config.json") or {}, config.count("vocab_size")
+    serialised = _serialised(repository, settings, task)
+    tokenizer = _parsed(repository, serialised, size)
+    named = {key: _content(value) for key, value in settings.items() if key.endswith("_token")}
+    names = {key: name for key, name in named.items() if isinstance(name, str)}
+    # Byte pairs keep the text's own spaces, so there is nothing to tidy.
+    keeps_spaces = isinstance(tokenizer.model, BPE)
+    tidy = bool(settings.get("clean_up_tokenization_spaces")) and not keeps_spaces
+    if task == "sentiment":
+        pad, start, end, mask = (
+            tokenizer.token_to_id(names.get(key, name)) for key, name in _OF_ENCODERS.items()
+        )
+        conventions = Conventions(size, pad or 0, start or 0, [end or 0], mask, tidy)
+    else:
+        pad, start, ends = _of_decoder(repository, config, size)
+        template = _chat_template(repository, settings) if task == "language" else None
+        conventions = Conventions(size, pad, start, ends, None, tidy, template, names)
     if files := [file for file in repository.unreached if file in _SETTINGS]:
         warn(
             f"The Hugging Face Hub cannot be reached, so {repository.name} runs without any "
             f"{' or '.join(files)} that it has. Load it once with a network to be sure."
         )
-    return vocabulary
+    return PublishedVocabulary(serialised, conventions, tokenizer)
 
 
-def _read(repository: Repository, config: Config, task: str) -> PublishedVocabulary:
-    settings = repository.json("tokenizer_config.json") or {}
+def _serialised(repository: Repository, settings: dict[str, Any], task: str) -> str:
     serialised = repository.text(_TOKENIZER)
     if serialised is None and task == "sentiment":
         serialised = _from_word_list(repository, settings)
@@ -36,43 +57,34 @@ def _read(repository: Repository, config: Config, task: str) -> PublishedVocabul
             "write that file with save_pretrained."
         )
         raise repository.lacking(absent)
+    return serialised
+
+
+def _parsed(repository: Repository, serialised: str, size: int) -> Tokenizer:
     try:
         tokenizer = Tokenizer.from_str(serialised)
     except Exception as error:  # The library raises nothing narrower.
         raise repository.damaged(_TOKENIZER, error) from error
-    size = config.count("vocab_size")
     if tokenizer.get_vocab_size() > size:
         raise repository.damaged(_TOKENIZER, f"it has more tokens than the model's {size:,}")
+    return tokenizer
 
-    named = {key: _content(value) for key, value in settings.items() if key.endswith("_token")}
-    names = {key: name for key, name in named.items() if isinstance(name, str)}
-    # Byte pairs keep the text's own spaces, so there is nothing to tidy.
-    tidy = bool(settings.get("clean_up_tokenization_spaces")) and not isinstance(
-        tokenizer.model, BPE
-    )
-    if task == "sentiment":
-        usual = {"pad": "[PAD]", "cls": "[CLS]", "sep": "[SEP]", "mask": "[MASK]"}
-        pad, start, end, mask = (
-            tokenizer.token_to_id(names.get(f"{key}_token", name)) for key, name in usual.items()
-        )
-        conventions = Conventions(size, pad or 0, start or 0, [end or 0], mask, tidy)
-        return PublishedVocabulary(serialised, conventions)
 
+def _of_decoder(repository: Repository, config: Config, size: int) -> tuple[int, int, list[int]]:
+    """The tokens that pad, start and end a text."""
     generation = repository.json("generation_config.json") or {}
     ids = Config(config.model, {**config.values, **generation})
     ends = ids.get("eos_token_id")
     ends = ends if isinstance(ends, list) else [ends]
-    start = ids.get(
-        "decoder_start_token_id", ids.get("bos_token_id", ids.get("pad_token_id", None))
-    )
-    start, pad = ends[0] if start is None else start, ids.get("pad_token_id", ends[0])
-    if not all(type(token) is int and 0 <= token < size for token in (start, *ends)):
+    pad = ids.get("pad_token_id", ends[0])
+    start = ids.get("decoder_start_token_id", ids.get("bos_token_id", pad))
+
+    def known(token: object) -> bool:
+        return type(token) is int and 0 <= token < size
+
+    if not all(map(known, (start, *ends))):
         raise repository.damaged("config.json", "its start or end token is not in its vocabulary")
-    pad = pad if type(pad) is int and 0 <= pad < size else ends[0]
-    template = _chat_template(repository, settings) if task == "language" else None
-    return PublishedVocabulary(
-        serialised, Conventions(size, pad, start, ends, None, tidy, template, names)
-    )
+    return pad if known(pad) else ends[0], start, ends
 
 
 def _content(token: Any) -> Any:

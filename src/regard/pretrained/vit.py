@@ -17,10 +17,7 @@ _USUAL = 0.5  # The mean and the deviation, on a scale from 0 to 1.
 def _settings(config: Config, tensors: Collection[str]) -> ViTSettings:
     config.only(qkv_bias=True)
     return ViTSettings(
-        layers=config.count("num_hidden_layers"),
-        dim=config.count("hidden_size"),
-        heads=config.count("num_attention_heads"),
-        hidden=config.count("intermediate_size"),
+        **config.sizes(),
         patch=config.count("patch_size", 16),
         pooling="class",
         dropout=config.get("hidden_dropout_prob", 0.0),
