@@ -69,9 +69,7 @@ if __name__ == "__main__":
     with joined(None) as ranks:
         for layout in LAYOUTS:
             plan = replace(TrainingPlan(ranks.size, batch_size=ROWS), **layout)
-            estimate, peak = (
-                rank_memory(MODEL, VOCABULARY, LENGTH, plan).peak,
-                measured(plan, ranks),
-            )
+            estimate = rank_memory(MODEL, VOCABULARY, LENGTH, plan).peak
+            peak = measured(plan, ranks)
             if not ranks.rank:
                 print(f"{estimate / 1e6:5.1f} MB estimated, {peak / 1e6:5.1f} measured: {layout}")

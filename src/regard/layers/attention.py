@@ -337,3 +337,7 @@ def _with_finite_padding(x: Tensor, key_mask: Tensor) -> Tensor:
         return x
     finite = x.detach().sum(2).abs() < torch.inf
     return x.where((key_mask | finite)[..., None], 0)
+
+
+def attention_layers(model: nn.Module) -> dict[str, Attention]:
+    return {name: each for name, each in model.named_modules() if isinstance(each, Attention)}

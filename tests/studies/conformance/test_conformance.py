@@ -20,6 +20,7 @@ from regard.studies.conformance import TOLERANCE, check, sizes
 from regard.studies.specimens.graphs import is_for_graphs
 from regard.studies.specimens.miniature import extent
 from regard.studies.specimens.stack import Stack
+from regard.studies.specimens.widths import widths
 from tests.catalogue import STATEFUL, small
 from tests.harness import ARRANGEMENTS
 
@@ -106,7 +107,7 @@ def test_a_property_that_does_not_apply_gives_the_reason():
     [("scaled-dot", 4), ("multi-query", 4), ("grouped-query", 8), ("grouped-query(7)", 14)],
 )
 def test_heads_share_kv_heads_in_several_groups_where_they_can(spec, heads):
-    assert sizes.widths(assemble(as_spec(spec)), None, None)[1] == heads
+    assert widths(assemble(as_spec(spec)), None, None)[1] == heads
 
 
 def test_the_length_follows_the_parts():

@@ -7,7 +7,7 @@ import numpy as np
 
 from regard.report.bench.measurements import Bound, Entrant, Peaks, Reading, Summary, Timed
 from regard.studies.bench.race import Entry, Record, Runner
-from regard.studies.bench.timing import seeded
+from regard.studies.specimens.seeding import seeded
 
 
 def measure(suite: str, entry: Entry, seconds: float) -> Timed:

@@ -10,7 +10,7 @@ from regard.studies.bench.cases.generate import Generating
 from regard.studies.bench.cases.graphs import GraphCase
 from regard.studies.bench.cases.growth import Growing, GrowingScan, Stepping
 from regard.studies.bench.cases.scans import KINDS, ScanCase
-from regard.studies.bench.cases.training import Pairs, TrainingStep
+from regard.studies.bench.cases.training.step import Pairs, TrainingStep
 from regard.studies.bench.cases.translate import BATCH_SIZE, LINES, Sentences, Translating
 from regard.studies.bench.race import Entry
 

@@ -1,8 +1,7 @@
 """Several ways to one tensor, the check that they agree, and the clock."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -77,13 +76,6 @@ def in_turns(
         for side, times in zip(sides, rounds, strict=True):
             times.append(once(side))
     return rounds
-
-
-@contextmanager
-def seeded() -> Iterator[None]:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        yield
 
 
 def results(out: Tensor, inputs: Sequence[Tensor], dout: Tensor) -> list[Tensor]:

@@ -18,12 +18,13 @@ from regard.errors import RegardError
 from regard.report.describe.facts import Outcome
 from regard.studies.conformance import arrangements, graphs, sizes
 from regard.studies.conformance.arrangements import ModuleTrial
-from regard.studies.conformance.device import seeded_on
 from regard.studies.conformance.outcome import TOLERANCE, Gap, gap, raised
 from regard.studies.conformance.properties import PROPERTIES, Property
 from regard.studies.conformance.trial import GridTrial, Trial
 from regard.studies.specimens.arrangements import SMALL, divided, specimen
 from regard.studies.specimens.graphs import is_for_graphs
+from regard.studies.specimens.seeding import seeded
+from regard.studies.specimens.widths import widths
 from regard.training.placement import DeviceName, choose_device
 
 __all__ = ["TOLERANCE", "Outcome", "check"]
@@ -52,7 +53,7 @@ def check(
     check_count("check", least=0, seed=seed)
     arranged, layers = divided(as_spec(spec))
     mechanism = assemble(layers)
-    with seeded_on(choose_device(device), seed % 2**64), torch.no_grad():
+    with seeded(choose_device(device), seed % 2**64), torch.no_grad():
         try:
             found = {p.name: _of_module(p, layers, dim, heads) for p in arranged}
             if layers.parts or not arranged:
@@ -70,11 +71,11 @@ def check(
 
 def _of_layers(mechanism: Mechanism, dim: int | None, heads: int | None) -> list[Outcome]:
     mechanism, time = sizes.fitted(mechanism)
-    widths = sizes.widths(mechanism, dim, heads)
+    dim, heads = widths(mechanism, dim, heads)
     kind = GridTrial if grid_patterns(mechanism.spec) else Trial
     # A hybrid's layers are checked together, and each kind by itself.
     subjects = dict.fromkeys([mechanism, *mechanism.kinds])
-    trials = [kind(each, role, *widths, time) for each in subjects for role in mechanism.roles()]
+    trials = [kind(each, role, dim, heads, time) for each in subjects for role in mechanism.roles()]
     rules = PROPERTIES + (graphs.PROPERTIES if is_for_graphs(mechanism) else ())
     return [_measure(rule, trials) for rule in rules]
 
@@ -82,7 +83,7 @@ def _of_layers(mechanism: Mechanism, dim: int | None, heads: int | None) -> list
 def _of_module(
     part: Arrangement, layers: Spec, dim: int | None, heads: int | None
 ) -> list[Outcome]:
-    dim, heads = sizes.widths(assemble(layers), dim, heads)
+    dim, heads = widths(assemble(layers), dim, heads)
     made = specimen(part, layers, dim, heads, SMALL)
     trial = ModuleTrial(f"regard.nn.{part.module}", made, dim)
     return [_measure(rule, [trial]) for rule in arrangements.PROPERTIES]

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regard.backends import tiled
 from regard.backends.dispatch import BACKENDS, declines, use_backend, watch_calls
-from regard.layers.attention import Attention
+from regard.layers.attention import Attention, attention_layers
 from regard.layers.record import record
 from regard.nn import record_gates
 from regard.studies.conformance.outcome import Comparison
@@ -39,7 +39,7 @@ class ModuleTrial:
 
     @property
     def layers(self) -> dict[str, Attention]:
-        return {n: m for n, m in self.module.named_modules() if isinstance(m, Attention)}
+        return attention_layers(self.module)
 
     @property
     def padding(self) -> dict[str, Tensor]:

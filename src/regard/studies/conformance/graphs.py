@@ -34,10 +34,8 @@ def _backends(trial: Trial) -> Iterator[Comparison]:
 def _relabelling(trial: Trial) -> Iterator[Comparison]:
     index, order = _graph(trial).index, torch.randperm(trial.time)
     renamed = order.argsort()[index][:, torch.randperm(index.shape[1])]
-    found, expected = (
-        trial.stack(trial.x[:, order], edges=renamed),
-        trial.stack(trial.x, edges=index),
-    )
+    found = trial.stack(trial.x[:, order], edges=renamed)
+    expected = trial.stack(trial.x, edges=index)
     what = "a graph with its nodes and edges in another order, against the graph"
     yield Comparison("nodes, edges", what, found, expected[:, order], tokens=order)
 

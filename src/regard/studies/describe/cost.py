@@ -23,7 +23,9 @@ from regard.heads.cross_layer import CrossLayer
 from regard.layers.attention import Attention
 from regard.mixers.recurrent import Recurrent
 from regard.models.architecture import without
-from regard.report.describe.facts import Dispatch, Site
+from regard.report.describe.facts import Site
+from regard.studies.describe.backends import dispatch_of, joined
+from regard.studies.specimens.seeding import seeded
 
 SHORTEST, LONGEST = 4, 8192
 _CROSS_QUERIES = 128
@@ -79,7 +81,7 @@ def site(
         sum(each.pair_flops for each in sites),
         sum(each.cache_bytes or 0 for each in sites) if cached else None,
         sum(each.cache_bytes_per_token or 0 for each in sites) if cached else None,
-        [_joined(same_work) for same_work in zip(*(each.dispatch for each in sites), strict=True)],
+        [joined(same_work) for same_work in zip(*(each.dispatch for each in sites), strict=True)],
     )
 
 
@@ -96,17 +98,16 @@ def _alike(
     wide = layers[0]
     if isinstance(wide.mechanism.mixer, Recurrent):
         return _recurrent(name, spec, role, layers, length)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded():
         narrow = _narrowed(wide, depth).eval()
         source = torch.randn(1, length, narrow.dim)
         x, context = (source[:, :_CROSS_QUERIES], source) if role == "cross" else (source, None)
         with dispatch.watch_calls() as calls:
             narrow(x, context, edges=edges)
-        dispatched, held, growth = [_dispatch("a pass", calls)], None, None
+        dispatched, held, growth = [dispatch_of("a pass", calls)], None, None
         if role != "full":
             few, per_token, step = _decode(narrow, x, context)
-            dispatched.append(_dispatch("a cached step", step))
+            dispatched.append(dispatch_of("a cached step", step))
             lenders = sum(not layer.borrows for layer in layers)
             factor = lenders * _token_bytes(wide, role) / _token_bytes(narrow, role)
             held, growth = round(few * factor), per_token * factor
@@ -130,15 +131,15 @@ def _recurrent(name: str, spec: str, role: str, layers: Sequence[Attention], len
         cache, x = layer.new_cache(), torch.zeros(1, length, wide.dim)
         layer(x[:, :1], x if role == "cross" else None, cache=cache)
     state = sum(kept.nbytes for kept in cache.state.values())
-    with torch.random.fork_rng(devices=[]):
+    with seeded():
         narrow = _narrowed(wide).eval()
         x = torch.randn(1, SHORTEST, narrow.dim)
         with dispatch.watch_calls() as calls:
             narrow(x, x if role == "cross" else None)
-        dispatched = [_dispatch("a pass", calls)]
+        dispatched = [dispatch_of("a pass", calls)]
         if role != "full":
             _, _, step = _decode(narrow, x, None if causal else x)
-            dispatched.append(_dispatch("a cached step", step))
+            dispatched.append(dispatch_of("a cached step", step))
     # Each number of the state is written and read, and under the delta rule read twice.
     erases = any(isinstance(call, Scan) and call.beta is not None for call in calls)
     flops = 2 * len(layers) * cache.state["state"].numel() * (2 + erases)
@@ -198,18 +199,3 @@ def _pairs(call: Call) -> int:
         size = batch * heads * rows * keys
         total += size if allowed is None else int(allowed.sum()) * size // max(allowed.numel(), 1)
     return total
-
-
-def _dispatch(work: str, calls: Sequence[dispatch.Work]) -> Dispatch:
-    declined = {}
-    for name in dispatch.BACKENDS:
-        reasons = dict.fromkeys(filter(None, (dispatch.declines(name, call) for call in calls)))
-        declined[name] = "; ".join(reasons) or None
-    return Dispatch(work, list(dict.fromkeys(map(dispatch.choose, calls))), declined)
-
-
-def _joined(each: Sequence[Dispatch]) -> Dispatch:
-    chosen = dict.fromkeys(name for one in each for name in one.chosen)
-    reasons = {n: dict.fromkeys(one.declined[n] for one in each) for n in dispatch.BACKENDS}
-    declined = {name: "; ".join(filter(None, why)) or None for name, why in reasons.items()}
-    return Dispatch(each[0].work, list(chosen), declined)

@@ -142,9 +142,8 @@ def _gathered(network: nn.Module, blocks: list[Block]) -> int:
 
 def _orthogonalising(maps: list[nn.Parameter], shards: int) -> int:
     """Muon stacks the matrices of one shape: three such stacks, and two of their Gram matrices."""
-    stacks = (
-        3 if shards == 1 else 5
-    )  # Rows from all ranks arrive in one, and are joined in another.
+    # When sharded, the rows from all ranks arrive in one more, and are joined in another.
+    stacks = 3 if shards == 1 else 5
     shapes = Counter((len(weight), weight[0].numel()) for weight in maps)
     numbers = (
         math.ceil(count / shards) * (stacks * math.prod(shape) + 2 * min(shape) ** 2)

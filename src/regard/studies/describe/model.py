@@ -11,7 +11,7 @@ from regard.core.arguments import check_count
 from regard.core.arrangement import Arrangement
 from regard.core.parts import Spec, word
 from regard.errors import RegardError, unknown
-from regard.layers.attention import Attention
+from regard.layers.attention import Attention, attention_layers
 from regard.layers.embedding import Embedding
 from regard.models import names
 from regard.models.architecture import Architecture, Scale
@@ -83,7 +83,7 @@ def _described(
         network = architecture.build(vocabulary)
 
     embeddings = [module for module in network.modules() if isinstance(module, Embedding)]
-    layers = [module for module in network.modules() if isinstance(module, Attention)]
+    layers = list(attention_layers(network).values())
     limits = [table.limit for table in embeddings] + [each.mechanism.longest() for each in layers]
     limit = min(filter(None, limits), default=cost.LONGEST)
     if length and length > limit:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from regard.core.edges import Edges
-from regard.layers.attention import Attention
+from regard.layers.attention import Attention, attention_layers
 from regard.report.describe.facts import Site
 from regard.studies.describe import cost
 from regard.studies.specimens.arrangements import output
@@ -48,7 +48,7 @@ def traced(module: nn.Module, x: Tensor) -> Costs:
         uses.setdefault(use, []).append(layer)
         return x.new_empty(*x.shape[:2], layer.output_dim)
 
-    for name, layer in _layers(module).items():
+    for name, layer in attention_layers(module).items():
         layer.forward = partial(note, name, layer)  # type: ignore[method-assign]
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
         out = output(module.eval().requires_grad_(False), x)
@@ -62,14 +62,10 @@ def on_graph(network: nn.Module, edges: Edges) -> tuple[float, list[Site]]:
     nodes = edges.keys
     sites = [
         _site(replace(_use(name, layer, 1, nodes, nodes), name=name), [layer], edges)
-        for name, layer in _layers(network).items()
+        for name, layer in attention_layers(network).items()
     ]
     per_node = cost.weight_flops(network.parameters()) + sum(site.pair_flops for site in sites)
     return nodes * per_node, sites
-
-
-def _layers(module: nn.Module) -> dict[str, Attention]:
-    return {name: each for name, each in module.named_modules() if isinstance(each, Attention)}
 
 
 def _use(name: str, layer: Attention, *sizes: int, cross: bool = False) -> _Use:

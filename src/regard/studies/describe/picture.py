@@ -19,10 +19,10 @@ from regard.layers.attention import Attention
 from regard.layers.record import record
 from regard.models.architecture import without
 from regard.report.describe.facts import Picture
-from regard.studies.conformance.sizes import widths
 from regard.studies.specimens.graphs import is_for_graphs, sparse_graph
 from regard.studies.specimens.miniature import extent, shrunk, small_grid
 from regard.studies.specimens.stack import Stack
+from regard.studies.specimens.widths import widths
 
 CELLS = 24
 _WIDEST_CELL = 32

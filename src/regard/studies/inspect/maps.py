@@ -14,7 +14,7 @@ from regard.core.forms import Dot
 from regard.core.memory import Cache, SelfCache
 from regard.core.scan import spread
 from regard.core.stages import Attend, Mixed, Scene, Stage
-from regard.layers.attention import Attention
+from regard.layers.attention import Attention, attention_layers
 from regard.mixers.recurrent import Recurrent
 from regard.report.inspect.findings import Map
 from regard.subquadratic.compressing import Compressing
@@ -112,8 +112,7 @@ class Listener:
 
 @contextmanager
 def listening(network: nn.Module) -> Iterator[list[Listener]]:
-    layers = [(name, m) for name, m in network.named_modules() if isinstance(m, Attention)]
-    listeners = [Listener(name, layer) for name, layer in layers]
+    listeners = [Listener(name, layer) for name, layer in attention_layers(network).items()]
     with ExitStack() as stack:
         for listener in listeners:
             stack.enter_context(listener.attached())

@@ -11,7 +11,7 @@ from regard.core.edges import EdgeWeights
 from regard.core.parts import Role
 from regard.errors import RegardError
 from regard.heads.unprojected import Unprojected
-from regard.layers.attention import Attention
+from regard.layers.attention import Attention, attention_layers
 from regard.layers.record import record_edges
 from regard.models.architecture import without
 from regard.report.inspect import neighbourhood
@@ -28,7 +28,7 @@ _HOPS = 3  # The farthest that a reader can walk.
 
 def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
     """`given` is a node's id."""
-    layers = {n: m for n, m in model.network.named_modules() if isinstance(m, Attention)}
+    layers = attention_layers(model.network)
     _check_choice(model.name, list(layers.values()), request)
     graph = model.graph(request.options)
     centre = _find(graph, as_id(given))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.errors import RegardError
-from regard.layers.attention import Attention
+from regard.layers.attention import attention_layers
 from regard.machine import physical_memory
 from regard.report.inspect.findings import Map
 from regard.studies.inspect.maps import listening
@@ -58,11 +58,9 @@ def watch(network: nn.Module, fed: Pass) -> tuple[str, list[Map], dict[str, Tens
 def check_memory(network: nn.Module, passes: Sequence[Pass]) -> None:
     weights = 0
     for fed in passes:
-        for name, layer in network.named_modules():
-            if isinstance(layer, Attention):
-                site = fed.site_of(name)
-                pairs = fed.length(site.queries) * fed.length(site.keys)
-                weights += layer.projections.heads * pairs
+        for name, layer in attention_layers(network).items():
+            site = fed.site_of(name)
+            weights += layer.projections.heads * fed.length(site.queries) * fed.length(site.keys)
     needed, memory = _BYTES_PER_WEIGHT * weights, physical_memory()
     if memory is not None and needed > memory / 2:
         longest = max(len(tokens) for fed in passes for tokens in fed.tokens.values())

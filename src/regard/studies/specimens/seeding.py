@@ -1,13 +1,15 @@
-"""Running the suite on a device."""
+"""Random specimens that are the same every time."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
+from regard.core.host import CPU
+
 
 @contextmanager
-def seeded_on(device: torch.device, seed: int) -> Iterator[None]:
+def seeded(device: torch.device = CPU, seed: int = 0) -> Iterator[None]:
     """New tensors are made on the device, from random states that are put back afterwards."""
     on_gpu = device.type == "cuda"
     with torch.random.fork_rng(devices=[device] if on_gpu else []):

@@ -9,8 +9,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from regard import RegardError
 from regard.models.architecture import Scale
 from regard.models.names import resolve
-from regard.studies.bench.cases.training import Pairs, TrainingStep
 from regard.studies.bench.cases.training.bahdanau import PlainBahdanau, bahdanau_flops
+from regard.studies.bench.cases.training.step import Pairs, TrainingStep
 from regard.studies.bench.cases.training.transformers import (
     TorchTransformer,
     XTransformer,

@@ -26,7 +26,8 @@ from regard.position.alibi import ALiBi
 from regard.position.t5_bias import T5Bias
 from regard.studies.bench.cases import flex
 from regard.studies.bench.race import Race
-from regard.studies.bench.timing import Contest, Way, runners, seeded
+from regard.studies.bench.timing import Contest, Way, runners
+from regard.studies.specimens.seeding import seeded
 
 # A key whose bias is below this has no weight that float32 could show beside the nearest keys'.
 _FADED = -50.0

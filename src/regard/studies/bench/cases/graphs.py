@@ -13,7 +13,8 @@ from regard.layers.attention import Attention
 from regard.machine import physical_memory
 from regard.report import formats
 from regard.studies.bench.race import Race, missing
-from regard.studies.bench.timing import Contest, Way, runners, seeded
+from regard.studies.bench.timing import Contest, Way, runners
+from regard.studies.specimens.seeding import seeded
 
 PEER = "torch_geometric"
 _PEER_COPIES = 10  # Of a row for each edge, at its peak.

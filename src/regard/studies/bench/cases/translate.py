@@ -155,9 +155,8 @@ class _Pass:
         read = sum(map(len, chain(*self.sentences.batches)))
         rows = sum(self.beam * len(tokens) + 1 for tokens in chain(*self.written))
         steps, turns = sum(1 + max(map(len, batch)) for batch in self.written), len(self.written)
-        return 2 * (reading * read + writing * rows) / turns, 4 * (
-            reading + writing * steps / turns
-        )
+        flops = 2 * (reading * read + writing * rows) / turns
+        return flops, 4 * (reading + writing * steps / turns)
 
     def _run(self, turn: int) -> None:
         self.written[turn] = self.engine(self.sentences.batches[turn], self.beam, self.cap(turn))

@@ -28,7 +28,8 @@ from regard.layers.attend import attend
 from regard.mixers.pairwise import mix
 from regard.position.alibi import ALiBi
 from regard.position.t5_bias import T5Bias
-from regard.studies.bench.timing import Contest, Way, seeded
+from regard.studies.bench.timing import Contest, Way
+from regard.studies.specimens.seeding import seeded
 
 _KERNELS = {"SDPA, flash": SDPBackend.FLASH_ATTENTION, "SDPA, cuDNN": SDPBackend.CUDNN_ATTENTION}
 _DOCUMENTS = 6  # In a packed row.

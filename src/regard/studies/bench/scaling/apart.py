@@ -22,7 +22,7 @@ from regard.studies.bench.resident import LINUX, read_bytes
 
 T = TypeVar("T")
 # A first backward pass imports torch._dynamo, which takes longer than most points do.
-_PRELOADED = ["regard.studies.bench", "torch._dynamo"]
+_PRELOADED = ["regard.studies.bench.scaling.points", "torch._dynamo"]
 _SHARE = 0.8  # Of the memory that is free when a process starts.
 
 
@@ -104,10 +104,8 @@ def _limit_memory(room: int | None) -> None:
         import resource
 
         room = room or int(_SHARE * read_bytes("/proc/meminfo")["MemAvailable"])
-        limit, (soft, hard) = (
-            read_bytes()["VmData"] + room,
-            resource.getrlimit(resource.RLIMIT_DATA),
-        )
+        limit = read_bytes()["VmData"] + room
+        soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if soft == resource.RLIM_INFINITY or limit < soft:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
         with suppress(OSError):  # A container may fill sooner. Then this is the process to kill.

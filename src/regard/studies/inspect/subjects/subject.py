@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.errors import RegardError
-from regard.layers.attention import Attention
+from regard.layers.attention import attention_layers
 from regard.report.inspect.findings import Reading, Tokens
 from regard.studies.inspect.labels import Names
 from regard.studies.inspect.passes import Pass, watch
@@ -53,8 +53,7 @@ class Subject(ABC):
 
     def _loses(self, tokens: int) -> bool:
         """Whether a cache drops or rounds any of so many tokens, which one pass would not show."""
-        layers = (layer for layer in self.network.modules() if isinstance(layer, Attention))
-        caches = (layer.mechanism.lossy for layer in layers)
+        caches = (layer.mechanism.lossy for layer in attention_layers(self.network).values())
         return any(cache and tokens > (cache.exact_for() or 0) for cache in caches)
 
     def _likeliest(self, logits: Tensor) -> str:
