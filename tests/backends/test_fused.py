@@ -55,7 +55,7 @@ def test_float64_other_devices_and_a_missing_library_take_the_definition(launche
 @pytest.mark.parametrize("name", ["norm", "absent"])
 def test_a_library_from_other_sources_is_left_unused(name):
     with pytest.warns(regard.RegardWarning, match="another version"):
-        assert fused._load(name, job_size=8) == {}
+        assert library.passes(name, 8, fused._STALE) == {}
 
 
 def test_torch_func_and_forward_mode_take_the_definition():

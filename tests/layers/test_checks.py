@@ -3,6 +3,7 @@ import re
 import pytest
 import torch
 
+import regard
 from regard import Attention, RegardError, attend
 from tests.harness import layer_of
 
@@ -63,3 +64,16 @@ def test_a_layer_names_the_bad_argument(changes, message):
 def test_a_layer_names_the_bad_setting(changes):
     with pytest.raises(RegardError, match=f"{next(iter(changes))} must be"):
         Attention(**{"dim": 16} | changes)
+
+
+@pytest.mark.pitfall("D1")
+@torch.no_grad()
+def test_a_negated_view_keeps_its_sign_in_the_kernels():
+    q, k, v = torch.randn(3, 1, 2, 5, 4, dtype=torch.complex64).conj().imag
+    assert q.is_neg()
+
+    def results(q, k, v):
+        step = regard.attend(q[:, :, :1], k, v, bias=k[:, :, None, :, 0])
+        return step, regard.attend(q, k, v), *regard.scan(q, k, v, beta=q[..., 0])
+
+    torch.testing.assert_close(results(q, k, v), results(q.clone(), k.clone(), v.clone()))

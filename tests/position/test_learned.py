@@ -14,6 +14,6 @@ def test_it_equals_an_embedding():
 
 @pytest.mark.pitfall("C7")
 def test_a_position_past_the_table_is_refused():
-    assert Learned(32).limit == 32
+    assert Learned(32).longest() == 32
     with pytest.raises(RegardError, match=r"Position 32 is past.*learned\(positions=33\)"):
         Learned(32).build(6)(torch.tensor([[31, 32]]))

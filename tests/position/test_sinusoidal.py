@@ -19,4 +19,4 @@ def test_it_has_no_last_position_and_casting_does_not_round_it():
     at = 1_000_001
     expected = [math.sin(at), math.cos(at), math.sin(at / 10), math.cos(at / 10)]
     equal(Sinusoidal(100).build(4).bfloat16()(torch.tensor(at)), torch.tensor(expected))
-    assert Sinusoidal().limit is None
+    assert Sinusoidal().longest() is None

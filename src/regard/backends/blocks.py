@@ -15,7 +15,7 @@ from regard.backends.native.launch import Inputs
 from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.sight import within
-from regard.core.terms import ByOffset, Difference, Product, Slopes
+from regard.core.terms import ByOffset, Product, formless
 
 UNSEEN, PARTLY, WHOLLY = range(3)
 
@@ -26,9 +26,8 @@ def obstacle(call: Call) -> str | None:
         return "it has only the dot-product score"
     if call.edits:
         return call.edits[0].reason
-    for term in call.terms:
-        if not isinstance(term, Slopes | ByOffset | Difference | Product):
-            return f"{getattr(term, 'name', 'a bias')} may be any function of the two positions"
+    if reason := formless(call.terms):
+        return reason
     if not call.q.numel() or not math.prod(call.values.shape):
         return "the call is empty"
     if call.needs_plain_autograd():

@@ -4,17 +4,16 @@ Queries with about as many keys as each other form a block. Each of them becomes
 batch, whose keys are its neighbours, so every score and every normaliser applies as it is defined.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from regard.backends import reference
 from regard.core.call import Call, Edit, Result
 from regard.core.edges import Edges, EdgeWeights
+from regard.core.recomputing import recomputed
 from regard.core.sight import Sight
 from regard.core.tile import Tile
 
@@ -40,7 +39,7 @@ def run(call: Call) -> Result:
     def joined(pieces: list[Tensor]) -> Tensor:
         return _by_query(torch.cat(pieces), call.shape[0])[:, :, back]
 
-    outs, lses = zip(*(_recomputed(call, partial(_run, call, b)) for b in blocks), strict=True)
+    outs, lses = zip(*(recomputed(_run, call, b) for b in blocks), strict=True)
     return Result(joined(list(outs)), joined(list(lses)) if call.wants_lse else None)
 
 
@@ -99,13 +98,6 @@ def _sorted(edges: Edges) -> tuple[Tensor, Tensor]:
             degrees, edges.kept["by degree"] = edges.degrees.sort(stable=True)
             edges.kept["rising degrees"] = degrees.cpu()
     return edges.kept["rising degrees"], edges.kept["by degree"]
-
-
-def _recomputed(call: Call, work: Callable[[], Result]) -> Result:
-    if not torch.is_grad_enabled() or call.needs_plain_autograd():
-        return work()
-    result: Result = checkpoint(work, use_reentrant=False, preserve_rng_state=False)
-    return result
 
 
 def _run(call: Call, block: _Block) -> Result:

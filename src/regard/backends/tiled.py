@@ -7,13 +7,13 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from regard.backends import by_degree, reference
 from regard.core import counted
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
 from regard.core.host import CPU
+from regard.core.recomputing import recomputed
 from regard.core.sight import Sight
 from regard.core.tile import Tile
 
@@ -63,16 +63,12 @@ def run(call: Call) -> Result:
 
 def each_tile(call: Call, work: Callable[[Tile], T]) -> list[T]:
     """Does the work for each block of queries, keeping nothing of it for backward."""
-    return each_of(call, list(_tiles(call)), work)
+    return each_of(list(_tiles(call)), work)
 
 
-def each_of(call: Call, blocks: list[Tile], work: Callable[[Tile], T]) -> list[T]:
+def each_of(blocks: list[Tile], work: Callable[[Tile], T]) -> list[T]:
     """The same, for blocks of the caller's choosing."""
-    if len(blocks) == 1 or not torch.is_grad_enabled() or call.needs_plain_autograd():
-        return [work(tile) for tile in blocks]
-    return [
-        checkpoint(work, tile, use_reentrant=False, preserve_rng_state=False) for tile in blocks
-    ]
+    return [work(blocks[0])] if len(blocks) == 1 else [recomputed(work, tile) for tile in blocks]
 
 
 def _tiles(call: Call) -> Iterator[Tile]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from regard.cache.growing import GrowingCache
-from regard.cache.rolling import best
+from regard.cache.slots import latest, slots_of, worthiest
 
 
 class BlockCache(GrowingCache):
@@ -32,17 +32,7 @@ class BlockCache(GrowingCache):
         needed = needed[:, :end].unflatten(1, (count, self.block)).any(2)
         if (most := int(needed.sum(1).max())) == count:
             return None
-        blocks = best(needed, most)
+        blocks = worthiest(needed, most)
         rest = torch.arange(end, self.length, device=real.device).expand(self._batch, 1, -1)
         self._keep(torch.cat([slots_of(blocks, self.block), rest], dim=2))
         return blocks
-
-
-def latest(real: Tensor, count: int) -> Tensor:
-    """The last `count` of the real tokens, along the last axis."""
-    return real & (real.cumsum(-1) > real.sum(-1, keepdim=True) - count)
-
-
-def slots_of(blocks: Tensor, size: int) -> Tensor:
-    """From [batch, block] to the slots of those blocks, [batch, 1, slot]."""
-    return (blocks[..., None] * size + torch.arange(size, device=blocks.device)).flatten(1)[:, None]

@@ -29,7 +29,7 @@ class GrowingCache(SelfCache):
         batch, _, time, _ = k.shape
         seen = self.seen_before(k)
         if self._batch is None:
-            self._batch, self._shared = batch, v.shape[3] if is_part_of(v, k) else None
+            self._batch, self._shared = batch, v.shape[3] if _is_part_of(v, k) else None
 
         self._write({"k": k, "v": v} if self._shared is None else {"k": k})
         for name, extra in new.extras.items():
@@ -95,7 +95,7 @@ class GrowingCache(SelfCache):
         return self.length
 
 
-def is_part_of(v: Tensor, k: Tensor) -> bool:
+def _is_part_of(v: Tensor, k: Tensor) -> bool:
     """Whether the values are the keys, or a view of their first channels."""
     if v is k or torch.compiler.is_compiling():
         return v is k

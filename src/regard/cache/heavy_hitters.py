@@ -6,9 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.cache.blocks import latest
 from regard.cache.growing import GrowingCache
-from regard.cache.rolling import best
+from regard.cache.slots import latest, worthiest
 from regard.core.memory import Memory
 
 # Among a Memory's extras: each key's position, or -1 for padding, as [batch, kv_head, key, 1].
@@ -52,7 +51,7 @@ class HeavyHitterCache(GrowingCache):
         """Adds to the totals of the slots that `live_and` gave, and evicts down to the budget."""
         totals = pad(self._totals, (0, slots.shape[2] - self._live.shape[2])) + weights
         if slots.shape[2] > self.budget:
-            kept = best(self._worth(slots, totals), self.budget)
+            kept = worthiest(self._worth(slots, totals), self.budget)
             slots, totals, self.has_evicted = slots.gather(2, kept), totals.gather(2, kept), True
         self._live, self._totals = slots, totals
 

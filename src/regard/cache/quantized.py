@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.cache.blocks import BlockCache, slots_of
+from regard.cache.blocks import BlockCache
 from regard.cache.buffer import Buffer
 from regard.cache.rounding import quantize
+from regard.cache.slots import slots_of
 from regard.core.packed import GROUP, Quantized, Stored
 
 

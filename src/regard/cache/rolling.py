@@ -1,9 +1,9 @@
 """The cache of causal self-attention with a window."""
 
 import torch
-from torch import Tensor
 
 from regard.cache.growing import GrowingCache
+from regard.cache.slots import worthiest
 
 
 class RollingCache(GrowingCache):
@@ -31,9 +31,4 @@ class RollingCache(GrowingCache):
             worth += self._buffers["positions"].held < self.pinned
         if "key_mask" in self._buffers:
             worth *= self._buffers["key_mask"].held
-        self._keep(best(worth, self.kept))
-
-
-def best(worth: Tensor, count: int) -> Tensor:
-    """Where the `count` highest stand on the last axis, in order. Of equals, the later win."""
-    return worth.argsort(dim=-1, stable=True)[..., worth.shape[-1] - count :].sort().values
+        self._keep(worthiest(worth, self.kept))

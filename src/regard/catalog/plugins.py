@@ -9,15 +9,11 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar, get_args
+from typing import TypeVar
 
-from torch import Tensor, nn
-
-from regard.catalog.entries import AXES, CATALOGUE, Entry
-from regard.catalog.probe import probe
-from regard.catalog.specs import bind
-from regard.catalog.syntax import parse_spec
-from regard.core.parts import Part, Uses, spell
+from regard.catalog.entries import CATALOGUE, Entry
+from regard.catalog.probe import check_complete, check_kind, probe
+from regard.core.parts import Part
 from regard.errors import RegardError, warn
 
 P = TypeVar("P", bound=Part)
@@ -45,11 +41,11 @@ def register(name: str) -> Callable[[type[P]], type[P]]:
         raise RegardError(f"{name} is one of regard's own mechanisms. Choose another name.")
 
     def decorate(part: type[P]) -> type[P]:
-        _check_kind(name, part)
+        check_kind(name, part)
         if "__dataclass_fields__" not in vars(part):
             part = dataclasses.dataclass(frozen=True)(part)
         part.name = name
-        _check_complete(name, part)
+        check_complete(name, part)
         stamp = _stamp(name, part)
         if (earlier := _registered.get(name, stamp)["file"]) != stamp["file"]:
             warn(f"{name} from {stamp['file']} replaces the one from {earlier}.")
@@ -127,64 +123,6 @@ def _failure(file: str, line: int | None, error: BaseException) -> RegardError:
     kind = "" if isinstance(error, RegardError) else f" ({type(error).__name__})"
     where = f" at line {line}" if line else ""
     return RegardError(f"The plugin {file} failed{where}{kind}: {' '.join(text.split())}")
-
-
-def _check_kind(name: str, part: object) -> None:
-    if (
-        not (isinstance(part, type) and issubclass(part, Part))
-        or getattr(part, "axis", "") not in AXES
-    ):
-        raise RegardError(
-            f"{name} must be a class that extends regard.Score, Pattern, Bias, Normalizer, "
-            "Features, Decay or Update."
-        )
-    own_init = "__init__" in vars(part) and "__dataclass_fields__" not in vars(part)
-    if own_init or issubclass(part, nn.Module):
-        raise RegardError(
-            f"{name} is a frozen value, so it can have neither __init__ nor weights. Give its "
-            "arguments as annotated fields, such as `width: int = 8`."
-        )
-
-
-def _check_complete(name: str, part: type[Part]) -> None:
-    if missing := sorted(getattr(part, "__abstractmethods__", ())):
-        raise RegardError(f"{name} must define {' and '.join(missing)}.")
-    if part.uses not in get_args(Uses):
-        raise RegardError(  # The nearest name to "causal" would be its opposite.
-            f"`uses` of {name} is {part.uses!r}. Choose from: {', '.join(sorted(get_args(Uses)))}. "
-            "A part that can only be causal has 'decoder'."
-        )
-    for field in dataclasses.fields(part):
-        if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
-            raise RegardError(f"Every name works with no arguments: give {field.name} a default.")
-        if field.name in _reserved(part):
-            raise RegardError(
-                f"{name}: regard uses the name {field.name} in every part of this kind, so it "
-                "cannot be an argument. Rename it, or for a constant leave out the annotation."
-            )
-    default = part()
-    for field in dataclasses.fields(part):
-        if not _can_be_spelled(part, field.name, getattr(default, field.name)):
-            raise RegardError(
-                f"{name}: a run could not save {field.name}. An argument has a name in small "
-                "letters, and is a finite number, a word in small letters, True, False, None or a "
-                "tuple of numbers. For a constant, leave out the annotation."
-            )
-
-
-def _reserved(part: type[Part]) -> set[str]:
-    """The names that a part inherits from regard's protocols."""
-    protocols = [base for base in part.__mro__ if base.__module__.startswith("regard.core.")]
-    return {"name", *(name for base in protocols for name in vars(base))}
-
-
-def _can_be_spelled(part: type[Part], field: str, value: object) -> bool:
-    if value is None or isinstance(value, Tensor):
-        return value is None
-    try:
-        return bind(parse_spec(spell(part.name, {field: value})).terms[0], part) == {field: value}
-    except ValueError:
-        return False
 
 
 def _stamp(name: str, part: type[Part]) -> Stamp:

@@ -1,13 +1,17 @@
-"""Calls a user's part once on tiny tensors, so that a slip shows before any work is done."""
+"""Checks of a user's part, so that a slip shows before any work is done."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from regard.core.parts import Part, Pattern
+from regard.catalog.entries import AXES
+from regard.catalog.specs import bind
+from regard.catalog.syntax import parse_spec
+from regard.core.parts import Part, Pattern, Uses, spell
 from regard.core.recurrence import Decay, Features, Update
 from regard.core.scores import Score
 from regard.core.stages import Bias, Normalizer
@@ -16,7 +20,66 @@ from regard.errors import RegardError
 _PAIRS = torch.Size((2, 4, 3, 5))  # [batch, head, query, key]
 
 
+def check_kind(name: str, part: object) -> None:
+    if (
+        not (isinstance(part, type) and issubclass(part, Part))
+        or getattr(part, "axis", "") not in AXES
+    ):
+        raise RegardError(
+            f"{name} must be a class that extends regard.Score, Pattern, Bias, Normalizer, "
+            "Features, Decay or Update."
+        )
+    own_init = "__init__" in vars(part) and "__dataclass_fields__" not in vars(part)
+    if own_init or issubclass(part, nn.Module):
+        raise RegardError(
+            f"{name} is a frozen value, so it can have neither __init__ nor weights. Give its "
+            "arguments as annotated fields, such as `width: int = 8`."
+        )
+
+
+def check_complete(name: str, part: type[Part]) -> None:
+    if missing := sorted(getattr(part, "__abstractmethods__", ())):
+        raise RegardError(f"{name} must define {' and '.join(missing)}.")
+    if part.uses not in get_args(Uses):
+        raise RegardError(  # The nearest name to "causal" would be its opposite.
+            f"`uses` of {name} is {part.uses!r}. Choose from: {', '.join(sorted(get_args(Uses)))}. "
+            "A part that can only be causal has 'decoder'."
+        )
+    for field in dataclasses.fields(part):
+        if field.default is dataclasses.MISSING and field.default_factory is dataclasses.MISSING:
+            raise RegardError(f"Every name works with no arguments: give {field.name} a default.")
+        if field.name in _reserved(part):
+            raise RegardError(
+                f"{name}: regard uses the name {field.name} in every part of this kind, so it "
+                "cannot be an argument. Rename it, or for a constant leave out the annotation."
+            )
+    default = part()
+    for field in dataclasses.fields(part):
+        if not _can_be_spelled(part, field.name, getattr(default, field.name)):
+            raise RegardError(
+                f"{name}: a run could not save {field.name}. An argument has a name in small "
+                "letters, and is a finite number, a word in small letters, True, False, None or a "
+                "tuple of numbers. For a constant, leave out the annotation."
+            )
+
+
+def _reserved(part: type[Part]) -> set[str]:
+    """The names that a part inherits from regard's protocols."""
+    protocols = [base for base in part.__mro__ if base.__module__.startswith("regard.core.")]
+    return {"name", *(name for base in protocols for name in vars(base))}
+
+
+def _can_be_spelled(part: type[Part], field: str, value: object) -> bool:
+    if value is None or isinstance(value, Tensor):
+        return value is None
+    try:
+        return bind(parse_spec(spell(part.name, {field: value})).terms[0], part) == {field: value}
+    except ValueError:
+        return False
+
+
 def probe(part: Part) -> None:
+    """Calls the part once on tiny tensors."""
     query = torch.arange(2, 5).expand(2, 1, 3)[..., None]
     key = torch.arange(5).expand(2, 1, 1, 5)
     numbers = torch.linspace(-1, 1, 2 * 4 * 5 * 16).view(2, 4, 5, 16)

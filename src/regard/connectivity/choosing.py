@@ -1,7 +1,7 @@
 """What the parts that choose each query's keys have in common."""
 
 from abc import ABC
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regard.core.call import Call
 from regard.core.sight import Sight
-from regard.core.stages import Order, Staged
+from regard.core.stages import Attend, Mixed, Order, Staged
 from regard.position.counting import count_positions
 
 _ROWS = 128  # The queries that are rated at once.
@@ -86,3 +86,25 @@ def take(x: Tensor, axis: int, index: Tensor) -> Tensor:
     before, after = torch.broadcast_shapes(x.shape[:axis], index.shape[:axis]), x.shape[axis + 1 :]
     index = index.reshape(*index.shape, *[1] * len(after))
     return x.expand(*before, *x.shape[axis:]).gather(axis, index.expand(*before, -1, *after))
+
+
+def in_order(
+    order: Tensor, call: Call, attend: Attend, moved: Callable[[Tensor, Tensor], Tensor]
+) -> Mixed:
+    """Attends on copies of the tokens in `order`, for which all else in the call is made.
+
+    `order` is [batch or 1, head or 1, token], and `moved` puts [batch, head, token, dim] in one.
+    """
+    back = order.argsort()
+    q, k, v = (moved(x, order) for x in (call.q, call.k, call.v))
+    mixed = attend(replace(call, q=q, keys=k, values=v))
+
+    def shuffled(weights: Tensor, by: Tensor) -> Tensor:
+        return take(take(weights, 2, by), 3, by[:, :, None])
+
+    return Mixed(
+        moved(mixed.out, back),
+        lambda: shuffled(mixed.weights(), back),
+        lambda weights: moved(mixed.explain(shuffled(weights, order)), back),
+        None if mixed.lse is None else take(mixed.lse, 2, back),
+    )

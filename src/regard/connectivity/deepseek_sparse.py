@@ -120,7 +120,7 @@ class _Indexer(LearnedStage):
                 target = reference.weights(call, tile).abs().sum(1, keepdim=True)
             return _divergence(target, index(tile), allowed)[:, 0]
 
-        return torch.cat(tiled.each_of(call, tiles, of), dim=1)
+        return torch.cat(tiled.each_of(tiles, of), dim=1)
 
     def _tile(self, call: Call, rows: slice) -> Tile:
         """These queries and the keys up to the last of them, but k keys if there are so many."""

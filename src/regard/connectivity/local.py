@@ -68,7 +68,7 @@ class LocalM(_Local, Stage):
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         if 0 in call.shape:
             return attend(call)
-        kept, steps = {} if scene.cache is None else scene.cache.state, scene.place.positions
+        kept, steps = scene.kept, scene.place.positions
         if steps is None:
             steps = count_positions(call.q[:, 0], None, None, kept.get(self.name, 0))
         kept[self.name] = (steps[:, -1:] + 1).expand(len(call.q), 1)

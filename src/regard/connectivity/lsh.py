@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from regard.connectivity.choosing import Choosing, count_keys, only_keys, own_keys, take
+from regard.connectivity.choosing import Choosing, count_keys, in_order, only_keys, own_keys, take
 from regard.core.arguments import MOST_CHANNELS, MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.heads import Heads, Lending
@@ -146,19 +146,8 @@ class _Hashing(LearnedStage):
 
 def _sorted(attend: Attend, spans: Tensor, order: Tensor, call: Call) -> Mixed:
     """One round on sorted copies, where a query's keys are neighbours and most tiles are empty."""
-    q, k, v = (take(x, 2, order) for x in (call.q, call.k, call.v))
-    mixed = attend(replace(call, q=q, keys=k, values=v, sight=Sight(selections=(spans,))))
-    back = order.argsort()
-
-    def shuffled(weights: Tensor, by: Tensor) -> Tensor:
-        return take(take(weights, 2, by), 3, by[:, :, None])
-
-    return Mixed(
-        take(mixed.out, 2, back),
-        lambda: shuffled(mixed.weights(), back),
-        lambda weights: take(mixed.explain(shuffled(weights, order)), 2, back),
-        None if mixed.lse is None else take(mixed.lse, 2, back),
-    )
+    call = replace(call, sight=Sight(selections=(spans,)))
+    return in_order(order, call, attend, lambda x, by: take(x, 2, by))
 
 
 def _in_place(attend: Attend, listed: Tensor, order: Tensor, call: Call) -> Mixed:

@@ -29,14 +29,6 @@ class Embedded(Position, ABC):
 
     slot = "position embedding"
 
-    @property
-    def limit(self) -> int | None:
-        """The number of positions that the scheme has, if that is finite."""
-        return None
-
-    def longest(self) -> int | None:
-        return self.limit
-
     @abstractmethod
     def build(self, dim: int) -> nn.Module:
         """A module from positions, [...], to vectors, [..., dim]."""

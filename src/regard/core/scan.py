@@ -52,10 +52,3 @@ class Scanned(NamedTuple):
 def carried(x: Tensor) -> torch.dtype:
     """The dtype in which a scan takes x. Only on CUDA is there a kernel for bfloat16."""
     return x.dtype if x.is_cuda and x.dtype == torch.bfloat16 else widened(x.dtype)
-
-
-def spread(x: Tensor, heads: int) -> Tensor:
-    """Each head of x, once for each head in its group."""
-    if x.shape[1] == heads:
-        return x
-    return x[:, :, None].expand(-1, -1, heads // x.shape[1], *x.shape[2:]).flatten(1, 2)

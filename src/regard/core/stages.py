@@ -49,6 +49,11 @@ class Scene:
     queries_at: Callable[[Place], Tensor] | None = None
     observed: bool = False  # `record` will ask for the weights.
 
+    @property
+    def kept(self) -> dict[str, Tensor]:
+        """What stages carry from call to call. Without a cache, whatever is put here is lost."""
+        return {} if self.cache is None else self.cache.state
+
 
 @dataclass(frozen=True)
 class Mixed:

@@ -4,7 +4,7 @@ Each gives its values on a tile, in a shape that broadcasts to [batch, head, que
 i and j are the positions of the query and the key.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -67,6 +67,14 @@ class Product:
 
 # Any other function of a tile is a term too, which no kernel takes.
 Term = Callable[[Tile], Tensor]
+
+
+def formless(terms: Sequence[Term]) -> str | None:
+    """Why no kernel takes these terms, if so."""
+    for term in terms:
+        if not isinstance(term, Slopes | ByOffset | Difference | Product):
+            return f"{getattr(term, 'name', 'a bias')} may be any function of the two positions"
+    return None
 
 
 def _look_up(table: Tensor, index: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from regard.backends.native.tensors import is_concrete
-from regard.connectivity.choosing import count_keys, real_keys, take
+from regard.connectivity.choosing import count_keys, in_order, real_keys
 from regard.core.call import Call
 from regard.core.place import Place
 from regard.core.stages import Attend, Mixed, Scene, Stage
@@ -57,7 +57,7 @@ class Boxed(Stage, ABC):
         else:
             order, spans, offsets = self._of_each_sequence(call, moves)
         call = self.biased(call.selecting(spans[:, None]), offsets)
-        return _in_order(order, call, attend) if moves else attend(call)
+        return in_order(order[:, None], call, attend, _moved) if moves else attend(call)
 
     def _layout(self, tokens: int, moves: bool, call: Call) -> Layout:
         boxes = self.boxes(operator.index(tokens))  # So that each length is compiled by itself.
@@ -106,25 +106,9 @@ def _may_move(call: Call) -> bool:
     return not (by_pair or sight.selections or reads_positions(call))
 
 
-def _in_order(order: Tensor, call: Call, attend: Attend) -> Mixed:
-    """Attends on copies in `order`, [batch or 1, token], for which all else in the call is made."""
-    back = order.argsort()
-    q, k, v = (_moved(x, order) for x in (call.q, call.k, call.v))
-    mixed = attend(replace(call, q=q, keys=k, values=v))
-
-    def shuffled(weights: Tensor, by: Tensor) -> Tensor:
-        return take(take(weights, 2, by[:, None]), 3, by[:, None, None])
-
-    return Mixed(
-        _moved(mixed.out, back),
-        lambda: shuffled(mixed.weights(), back),
-        lambda weights: _moved(mixed.explain(shuffled(weights, order)), back),
-    )
-
-
 def _moved(x: Tensor, order: Tensor) -> Tensor:
     """[batch, head, token, dim] in another order. Whole rows are copied, which gather would not."""
     batch, _, tokens, _ = x.shape
-    rows = (order + tokens * torch.arange(batch, device=x.device)[:, None]).flatten()
+    rows = (order[:, 0] + tokens * torch.arange(batch, device=x.device)[:, None]).flatten()
     by_token = x.transpose(1, 2)
     return by_token.flatten(0, 1).index_select(0, rows).view(by_token.shape).transpose(1, 2)

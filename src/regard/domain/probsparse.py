@@ -17,6 +17,7 @@ from regard.core.place import Place
 from regard.core.precision import widened, without_autocast
 from regard.core.sight import Sight
 from regard.core.stages import Attend, Mixed, Scene, Site, Stage
+from regard.heads.split import spread
 
 
 @final
@@ -110,7 +111,7 @@ def _scores(call: Call, index: Tensor) -> Tensor:
     batch, heads, _, _ = call.shape
 
     def keys(index: Tensor) -> Tensor:
-        return take(k, 2, index.flatten(1)[:, None]).repeat_interleave(heads // k.shape[1], dim=1)
+        return spread(take(k, 2, index.flatten(1)[:, None]), heads)
 
     if index.shape[1] == 1:
         return call.score(q, keys(index))

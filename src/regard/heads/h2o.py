@@ -18,6 +18,7 @@ from regard.core.parts import Part, Uses
 from regard.core.sight import Sight
 from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.core.tile import Tile
+from regard.heads.split import spread
 from regard.heads.talking_heads import TalkingHeads
 from regard.position.shaw import Shaw
 from regard.position.transformer_xl import TransformerXL
@@ -97,7 +98,7 @@ def _token_by_token(call: Call, scene: Scene, cache: HeavyHitterCache, attend: A
         rows = call.q.new_zeros(batch, heads, queries, keys)
         for query, slots in enumerate(seen):
             row = reference.weights(_step(call, query, slots, origins))[:, :, 0]
-            rows[:, :, query].scatter_(2, _for_each_head(slots, heads), row)
+            rows[:, :, query].scatter_(2, spread(slots, heads), row)
         return rows
 
     return Mixed(torch.cat(outs, dim=2), weights, lambda given: attend(call).explain(given))
@@ -129,12 +130,12 @@ def _step(call: Call, query: int, slots: Tensor, origins: Tensor) -> Call:
         heads,
         call.q.device,
         sight.query_positions,
-        _for_each_head(origins.gather(2, slots), heads),
+        spread(origins.gather(2, slots), heads),
     )
 
     def row_of(x: Tensor) -> Tensor:
         row = tile.rows_of(x).expand(batch, heads, 1, origins.shape[2])
-        return row.gather(3, _for_each_head(slots, heads)[:, :, None])
+        return row.gather(3, spread(slots, heads)[:, :, None])
 
     mask = tile.key >= 0 if sight.mask is None else (tile.key >= 0) & row_of(sight.mask)
     for pattern in sight.patterns:
@@ -164,7 +165,3 @@ class _ByHead(Tile):
     def key(self) -> Tensor:
         assert self.key_positions is not None
         return self.key_positions[:, :, None]
-
-
-def _for_each_head(x: Tensor, heads: int) -> Tensor:
-    return x.repeat_interleave(heads // x.shape[1], dim=1)

@@ -32,3 +32,10 @@ def split_heads(x: Tensor, heads: int) -> Tensor:
 def merge_heads(x: Tensor) -> Tensor:
     batch, heads, time, dim = x.shape
     return (x if time == 1 else x.transpose(1, 2)).reshape(batch, time, heads * dim)
+
+
+def spread(x: Tensor, heads: int) -> Tensor:
+    """Each head of x, once for each head in its group."""
+    if x.shape[1] == heads:
+        return x
+    return x[:, :, None].expand(-1, -1, heads // x.shape[1], *x.shape[2:]).flatten(1, 2)

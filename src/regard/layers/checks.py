@@ -78,7 +78,7 @@ def as_bias(bias: Tensor | None, q: Tensor, keys: int) -> Tensor | None:
             f"bias is added to the scores, so it must be floating-point, not {bias.dtype}. "
             "For True and False, use mask= instead."
         )
-    return _per_pair("bias", bias, q, keys)
+    return _per_pair("bias", bias.resolve_neg(), q, keys)
 
 
 def as_edges(edges: Tensor | Edges, like: Tensor, queries: int, keys: int) -> Edges:

@@ -20,7 +20,7 @@ class Embedding(nn.Module):
     ) -> None:
         super().__init__()
         self.position = position.build(dim) if position else None
-        self.limit = position.limit if position else None
+        self.limit = position.longest() if position else None
         self.dropout = Dropout(dropout)
         fixed = self.position is not None and not list(self.position.parameters())
         self.token_gain = dim**0.5 if scaled else 1.0

@@ -10,8 +10,9 @@ from regard.core.arguments import check_count, check_finite
 from regard.core.call import traced_by_functorch
 from regard.core.packed import dense
 from regard.core.precision import widened
-from regard.core.scan import Scan, carried, spread
+from regard.core.scan import Scan, carried
 from regard.errors import RegardError
+from regard.heads.split import spread
 from regard.layers import checks
 from regard.position.counting import segment_starts
 
@@ -43,7 +44,8 @@ def scan(
     heads = _heads(q, k, v)
     check_finite("scan", scale=scale)
     check_count("scan", chunk=chunk)
-    q, k, v = map(dense, checks.one_dtype(q, k, v))
+    # The kernel would read the memory of a negated view, such as z.conj().imag, without its sign.
+    q, k, v = (dense(x).resolve_neg() for x in checks.one_dtype(q, k, v))
     batch, _, time, dim = q.shape
     dtype = carried(q)
 
@@ -109,7 +111,7 @@ def _fitted(name: str, x: Tensor, q: Tensor, axes: dict[str, int]) -> Tensor:
     if x.ndim != len(sizes) or any(a != b and (a != 1 or n >= shared) for n, (a, b) in pairs):
         raise RegardError(f"{name} must be {wanted}, but is {list(x.shape)}.")
     checks.check_device(name, x, q)
-    return x.to(widened(q.dtype)).expand(sizes)
+    return x.resolve_neg().to(widened(q.dtype)).expand(sizes)
 
 
 def _check_decay(log_decay: Tensor) -> None:

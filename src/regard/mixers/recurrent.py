@@ -18,10 +18,10 @@ from regard.core.place import Place
 from regard.core.positions import Transform
 from regard.core.precision import widened, without_autocast
 from regard.core.recurrence import ONE_STATE, Decay, Decayed, Features, Recurrence, Update
-from regard.core.scan import Scan, carried, spread
+from regard.core.scan import Scan, carried
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Staged
 from regard.errors import RegardError
-from regard.heads.split import split_heads
+from regard.heads.split import split_heads, spread
 from regard.mixers import scanning, summing
 from regard.mixers.featured import Featured, without_padding
 from regard.position.counting import segment_starts
@@ -122,7 +122,7 @@ class _Recurrence(LearnedStage):
         return mixed.then(lambda out: out.to(v.dtype))
 
     def _convolve(self, name: str, x: Tensor, scene: Scene) -> Tensor:
-        kept = {} if scene.cache is None else scene.cache.state
+        kept = scene.kept
         y, kept[name] = self.convolutions[name](x, kept.get(name), scene.place)
         return y
 

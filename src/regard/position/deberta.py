@@ -12,7 +12,7 @@ from regard.core.forms import Dot
 from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
-from regard.heads.split import split_heads
+from regard.heads.split import split_heads, spread
 
 
 @final
@@ -50,7 +50,7 @@ class _Disentangled(LearnedStage):
         scale = call.scale / 3**0.5
         if isinstance(call.score, Dot):
             call = replace(call, score=Dot(scale))
-        k = call.k.repeat_interleave(self.heads // call.k.shape[1], dim=1)
+        k = spread(call.k, self.heads)
         to_position = ByOffset(self._by_offset(call.q, self.key) * scale)
         from_position = ByOffset(self._by_offset(k, self.query) * scale, per_key=True)
         return attend(call.adding(to_position, from_position))

@@ -28,8 +28,7 @@ class Learned(Embedded):
     def __post_init__(self) -> None:
         check_count(self.name, positions=self.positions, most=MOST_ROWS)
 
-    @property
-    def limit(self) -> int:
+    def longest(self) -> int:
         return self.positions
 
     def build(self, dim: int) -> nn.Module:

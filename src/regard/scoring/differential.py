@@ -11,6 +11,7 @@ from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.errors import RegardError
+from regard.heads.split import spread
 from regard.position.shaw import Shaw
 from regard.scoring.rms import rms
 
@@ -58,7 +59,7 @@ class _Difference(LearnedStage):
         mixed = attend(replace(call, values=torch.cat([v, v], dim=1)))
 
         def explain(weights: Tensor) -> Tensor:
-            return self._finish(weights @ v.repeat_interleave(weights.shape[1] // v.shape[1], 1))
+            return self._finish(weights @ spread(v, weights.shape[1]))
 
         out = self._finish(self._subtract(mixed.out))
         return Mixed(out, lambda: self._subtract(mixed.weights()), explain)

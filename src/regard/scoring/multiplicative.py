@@ -47,10 +47,10 @@ class LuongGeneral(Scoring):
         return "has weights"
 
     def build(self, heads: int, kv_heads: int, query_dim: int, key_dim: int) -> Scorer:
-        return Bilinear(kv_heads, query_dim, key_dim)
+        return _Bilinear(kv_heads, query_dim, key_dim)
 
 
-class Bilinear(nn.Module, Scorer):
+class _Bilinear(nn.Module, Scorer):
     def __init__(self, kv_heads: int, query_dim: int, key_dim: int) -> None:
         super().__init__()
         self.weight = per_head_weights(kv_heads, query_dim, key_dim)

@@ -12,7 +12,7 @@ from regard.core.stages import Attend, Mixed, Order, Scene, Stage, Staged
 from regard.heads.talking_heads import TalkingHeads
 from regard.scoring.additive import Bahdanau
 from regard.scoring.differential import Differential
-from regard.scoring.stepping import is_long, recomputed
+from regard.scoring.stepping import frugally, is_long
 
 
 @final
@@ -51,5 +51,5 @@ class Pointer(Staged, Stage):
             return mixed.weights().mean(1, dtype=widened(call.q.dtype))
 
         if scene.cache is not None:
-            scene.cache.state[self.name] = recomputed(call, pointed) if is_long(call) else pointed()
+            scene.cache.state[self.name] = frugally(pointed) if is_long(call) else pointed()
         return mixed

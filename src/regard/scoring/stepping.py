@@ -12,16 +12,17 @@ from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.checkpoint import checkpoint
 
 from regard.backends import dispatch, reference
 from regard.core.call import Call, Edit
 from regard.core.losses import report_loss
 from regard.core.parts import Part, Uses
 from regard.core.precision import widened
+from regard.core.recomputing import recomputed
 from regard.core.scores import Scoring
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Staged, Weighted
 from regard.core.tile import Tile
+from regard.heads.split import spread
 from regard.scoring.additive import Bahdanau, LuongConcat
 
 _SHORT = 64  # Up to this many queries and keys, keeping every step for backward is cheap.
@@ -87,19 +88,19 @@ class Steps(LearnedStage, Edit, ABC):
         if 0 in call.shape:
             return attend(call)
         dispatch.admit(replace(call, edits=(self, *call.edits)))
-        wide, kept = _widened(call), {} if scene.cache is None else scene.cache.state
+        wide, kept = _widened(call), scene.kept
         first = kept[self.name] if self.name in kept else self.start(wide)
         walk = partial(self._walk, wide, self.asking(replace(wide, dropout=None), scene))
         queries = range(call.shape[2])
 
         if is_long(call):
-            last, out, *losses = _in_blocks(call, _without_weights(walk), queries, first)
+            last, out, *losses = _in_blocks(_without_weights(walk), queries, first)
             applied = None
         else:
             last, applied, out, *losses = walk(queries, first)
 
         def weights() -> Tensor:
-            found = _in_blocks(call, walk, queries, first)[1] if applied is None else applied
+            found = _in_blocks(walk, queries, first)[1] if applied is None else applied
             return found.to(call.q.dtype)
 
         kept[self.name] = last
@@ -125,20 +126,18 @@ def is_long(call: Call) -> bool:
     return max(call.shape[2:]) > _SHORT
 
 
-def recomputed(call: Call, function: Callable[..., T], *inputs: Any) -> T:
-    """Keeps only the inputs for backward, wherever autograd allows that."""
-    if not torch.is_grad_enabled() or torch.compiler.is_compiling() or call.needs_plain_autograd():
-        return function(*inputs)
-    return checkpoint(function, *inputs, use_reentrant=False, preserve_rng_state=False)
+def frugally(work: Callable[..., T], *inputs: Any) -> T:
+    """Keeps only the inputs for backward. A compiler makes its own choice of what to keep."""
+    return work(*inputs) if torch.compiler.is_compiling() else recomputed(work, *inputs)
 
 
-def _in_blocks(call: Call, work: _Work, queries: range, state: Tensor) -> tuple[Tensor, ...]:
+def _in_blocks(work: _Work, queries: range, state: Tensor) -> tuple[Tensor, ...]:
     """Blocks nest, so the states that backward holds at once grow as the log of the queries."""
     size = max(_STEPS, math.ceil(len(queries) / _BLOCKS))
-    block = work if size == _STEPS else partial(_in_blocks, call, work)
+    block = work if size == _STEPS else partial(_in_blocks, work)
     results = []
     for first in range(0, len(queries), size):
-        state, *found = recomputed(call, block, queries[first : first + size], state)
+        state, *found = frugally(block, queries[first : first + size], state)
         results.append(found)
     return state, *(torch.cat(pieces, dim=2) for pieces in zip(*results, strict=True))
 
@@ -162,8 +161,5 @@ def _applied(call: Call, weights: Tensor, tile: Tile) -> tuple[Tensor, Tensor]:
 def _widened(call: Call) -> Call:
     """The call in float32 or wider, with keys and values for each query head."""
     dtype, heads = widened(call.q.dtype), call.shape[1]
-    k, v = (
-        (x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], dim=1)).to(dtype)
-        for x in (call.k, call.v)
-    )
+    k, v = (spread(x, heads).to(dtype) for x in (call.k, call.v))
     return replace(call, q=call.q.to(dtype), keys=k, values=v)

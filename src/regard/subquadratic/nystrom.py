@@ -13,10 +13,10 @@ from regard.core.arguments import MOST_REPEATS, check_count
 from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.precision import widened, without_autocast
-from regard.core.scan import spread
 from regard.core.sight import Sight
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Staged
 from regard.errors import RegardError
+from regard.heads.split import spread
 from regard.scoring.softmax import Softmax
 from regard.subquadratic.compressing import Compressing, RealFirst, implied
 

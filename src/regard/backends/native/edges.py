@@ -1,14 +1,15 @@
 """The C++ edge-list kernels, for the CPU, and the operators through which PyTorch sees them."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from regard.backends import by_degree
+from regard.backends.definition import gradients_of
 from regard.backends.native import edge_launch, lowering
 from regard.backends.native.edge_launch import KERNELS, Inputs
-from regard.backends.native.operators import differentiable_gradients
 from regard.core.call import Call, Result
 from regard.core.dropout import Dropout
 from regard.core.edges import Edges
@@ -73,7 +74,7 @@ def _lowered(score: Form, q: Tensor) -> tuple[str, float, Tensor | None]:
     return "leaky", float(score.slope), vector
 
 
-def _by_definition(inputs: list[Any], wants_lse: bool) -> Result:
+def _by_definition(wants_lse: bool, *inputs: Any) -> Result:
     x = Inputs(*inputs)
     score: Form = Dot(x.factor)
     if x.vector is not None:
@@ -138,7 +139,7 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     dout = torch.zeros_like(out) if dout is None else dout
     dlse = None if dstats is None else -stats[..., 1] * dstats[..., 1]
     if torch.is_grad_enabled():  # create_graph=True
-        return differentiable_gradients(_by_definition, inputs, dout, dlse, wanted)
+        return gradients_of(partial(_by_definition, dlse is not None), inputs, (dout, dlse), wanted)
     found = backward_operator(out, stats, dout, dlse, wanted[_VECTOR], *inputs)
     return tuple(found[n] if want else None for n, want in enumerate(wanted))
 

@@ -16,7 +16,7 @@ from regard.core.forms import Additive, Dot, Logistic
 from regard.core.merge import with_sinks
 from regard.core.parts import Pattern
 from regard.core.sight import POSITIONS, Lowered, Sight
-from regard.core.terms import ByOffset, Difference, Product, Slopes, Term
+from regard.core.terms import ByOffset, Difference, Product, Slopes, Term, formless
 
 
 def obstacle(call: Call) -> str | None:
@@ -30,11 +30,9 @@ def obstacle(call: Call) -> str | None:
     if not (call.normalize is None or isinstance(call.normalize, Logistic)):
         return f"{getattr(call.normalize, 'name', 'the normaliser')} needs whole rows of scores"
     for term in call.terms:
-        if not isinstance(term, Slopes | ByOffset | Difference | Product):
-            return f"{getattr(term, 'name', 'a bias')} may be any function of the two positions"
         if isinstance(term, Product) and not (isinstance(call.score, Dot) and call.cap is None):
             return "a product of positions must join an uncapped dot product, as more channels"
-    return None
+    return formless(call.terms)
 
 
 def inputs_of(call: Call, widen: bool = True) -> tuple[Any, ...]:

@@ -1,12 +1,13 @@
 """The kernels as PyTorch operators, so that autograd and torch.compile see ordinary calls."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from regard.backends import reference
+from regard.backends.definition import gradients_of
 from regard.backends.native import launch, lowering
 from regard.backends.native.launch import LEARNED, Inputs
 from regard.core.call import Result
@@ -67,7 +68,7 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     dout = torch.zeros_like(out) if dout is None else dout
     dlse = None if dstats is None else -stats[..., 1] * dstats[..., 1]
     if torch.is_grad_enabled():  # create_graph=True
-        return differentiable_gradients(_by_definition, inputs, dout, dlse, wanted)
+        return gradients_of(partial(_by_definition, dlse is not None), inputs, (dout, dlse), wanted)
     found = flash_backward(out, stats, dout, dlse, wanted[_BIAS], *inputs)
     places = [n for n in _LEARNED if n <= _BIAS or (n < len(inputs) and inputs[n] is not None)]
     gradients: list[Tensor | None] = [None] * len(wanted)
@@ -76,27 +77,8 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     return tuple(gradients)
 
 
-def _by_definition(inputs: list[Any], wants_lse: bool) -> Result:
+def _by_definition(wants_lse: bool, *inputs: Any) -> Result:
     return reference.run(lowering.call_of(Inputs(*inputs), wants_lse))
-
-
-def differentiable_gradients(
-    definition: Callable[[list[Any], bool], Result],
-    inputs: tuple[Any, ...],
-    dout: Tensor,
-    dlse: Tensor | None,
-    wanted: tuple[bool, ...],
-) -> tuple[Tensor | None, ...]:
-    """A kernel's gradients have no gradients of their own, so its definition gives these."""
-    # A view of each, because one tensor may be passed as q, k and v at once.
-    views: list[Any] = [x.view_as(x) if isinstance(x, Tensor) else x for x in inputs]
-    out, lse = definition(views, dlse is not None)
-    results, gradients = (
-        ([out], [dout]) if lse is None or dlse is None else ([out, lse], [dout, dlse])
-    )
-    chosen = [x for x, want in zip(views, wanted, strict=False) if want]
-    found = iter(torch.autograd.grad(results, chosen, gradients, create_graph=True))
-    return tuple(next(found) if want else None for want in wanted)
 
 
 class _Eager(torch.autograd.Function):

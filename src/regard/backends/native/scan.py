@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from regard.backends.definition import gradients_of
 from regard.backends.native import library, scan_launch
 from regard.backends.native.scan_launch import LEARNED, SCANNERS, Inputs
 from regard.backends.native.tensors import is_traced
@@ -110,30 +111,16 @@ def _differentiate(ctx: Any, dout: Tensor | None, dlast: Tensor | None, _: Any) 
     checkpoints, *tensors = ctx.saved_tensors
     x, wanted = Inputs._make((*tensors, ctx.scale)), ctx.needs_input_grad
     if torch.is_grad_enabled():  # create_graph=True
-        return _differentiable_gradients(x, dout, dlast, wanted)
+        return gradients_of(_by_definition, x, (dout, dlast), wanted)
     if not ctx.has_checkpoints:  # The call was traced without gradients.
         checkpoints = operator(*x, True)[2]
     found = backward_operator(checkpoints, dout, dlast, *x)
     return tuple(found[n] if want else None for n, want in enumerate(wanted))
 
 
-def _differentiable_gradients(
-    x: Inputs, dout: Tensor | None, dlast: Tensor | None, wanted: tuple[bool, ...]
-) -> tuple[Tensor | None, ...]:
-    """The kernel's gradients have no gradients of their own, so the chunked form gives these."""
-    # A view of each, because one tensor may be passed as q, k and v at once.
-    views: list[Any] = [t.view_as(t) if isinstance(t, Tensor) else t for t in x]
+def _by_definition(*inputs: Any) -> Scanned:
     with torch.autocast("cpu", enabled=False):
-        pairs = zip(chunked.run(Scan(*views)), (dout, dlast), strict=True)
-    used = [(result, d) for result, d in pairs if d is not None and result.requires_grad]
-    if not used:
-        return (None,) * len(wanted)
-    results, gradients = zip(*used, strict=True)
-    chosen = [t for t, want in zip(views, wanted, strict=False) if want]
-    found = iter(
-        torch.autograd.grad(results, chosen, gradients, create_graph=True, materialize_grads=True)
-    )
-    return tuple(next(found) if want else None for want in wanted)
+        return chunked.run(Scan(*inputs))
 
 
 class _Eager(torch.autograd.Function):

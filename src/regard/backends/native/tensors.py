@@ -23,7 +23,7 @@ def is_concrete(x: Tensor) -> bool:
     return not (is_traced(x) or traced_by_functorch())
 
 
-def is_lazy(x: Tensor) -> bool:
+def _is_lazy(x: Tensor) -> bool:
     """Whether its memory does not hold its numbers: it stands for zeros, or for their negation."""
     return x._is_zerotensor() or x.is_neg()
 
@@ -37,7 +37,7 @@ def is_ordinary(x: Tensor) -> bool:
         and x.layout is torch.strided
         and not x.is_nested
         and torch._C._has_storage(x)  # A batch of gradients has none.
-        and not is_lazy(x)
+        and not _is_lazy(x)
     )
 
 
@@ -58,7 +58,7 @@ def is_plain_inference(x: Tensor) -> bool:
         not (torch.is_grad_enabled() or is_traced(x))
         and x.is_cpu
         and x.dtype is torch.float32
-        and not (torch.is_autocast_enabled("cpu") or traced_by_functorch() or is_lazy(x))
+        and not (torch.is_autocast_enabled("cpu") or traced_by_functorch() or _is_lazy(x))
     )
 
 

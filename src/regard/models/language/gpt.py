@@ -101,7 +101,7 @@ class GPTSettings(LanguageSettings):
             raise RegardError(f"gpt is causal, so it cannot take '{named}': {reason}")
         position = Learned(context) if self.preset else RoPE()
         mechanism = assemble(site_spec(named, MultiHead() + position, Causal(), layers))
-        limit = mechanism.embedded.limit if mechanism.embedded else None
+        limit = mechanism.embedded.longest() if mechanism.embedded else None
         if limit is not None and limit < context:
             raise RegardError(
                 f"{mechanism.embedded} has {limit} positions, fewer than the context of {context} "
