@@ -18,7 +18,17 @@ import regard
 from regard.cli.commands import app
 from regard.core.parts import Part
 from regard.models.names import ARCHITECTURES
+from regard.report.inspect.findings import (
+    Decision,
+    Embedded,
+    Findings,
+    Map,
+    Neighbour,
+    Reading,
+    Tokens,
+)
 from regard.studies.bench.suites import SUITES
+from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection, Link, Weights
 from regard.tasks.names import TASKS, task_named
 from regard.tasks.options import Options
@@ -75,7 +85,8 @@ def returned_objects():
     for task in TASKS:
         model = inspect.signature(task_named(task).load, eval_str=True).return_annotation
         yield from members(f"{task} model", model)
-    for kind in (type(regard.mechanisms()[0]), Prediction, Inspection, Weights, Link):
+    inspected = Inspection, Weights, Link, Exhibit, Findings, Reading, Tokens, Map, Decision
+    for kind in (type(regard.mechanisms()[0]), Prediction, *inspected, Embedded, Neighbour):
         yield from members(kind.__name__, kind)
 
 

@@ -16,9 +16,7 @@ from regard.studies.inspect.page import framed, save_page
 class Exhibit:
     """A model's attention on one picture, clip, node or series.
 
-    `result` is what the model made of the input, in a line. `weights` holds each layer's weights
-    as they were applied, by the layer's name. A notebook shows the page, and `rich.print` the
-    summary that `regard inspect` prints.
+    A notebook shows its page, and `rich.print` the summary that `regard inspect` prints.
     """
 
     def __init__(
@@ -29,8 +27,18 @@ class Exhibit:
         page: str,
         summary: RenderableType,
     ) -> None:
-        self.result, self.weights = result, weights
+        self._result, self._weights = result, weights
         self._facts, self._page, self._summary = facts, page, summary
+
+    @property
+    def result(self) -> str:
+        """What the model made of the input, in a line."""
+        return self._result
+
+    @property
+    def weights(self) -> Mapping[str, Tensor]:
+        """Each layer's weights as they were applied, by the layer's name."""
+        return self._weights
 
     def html(self) -> str:
         """The page, as one file that needs no network."""

@@ -39,11 +39,16 @@ class Inspection:
 
     Layers, heads and inputs are numbered from 1, as on the page. A word is given by its text, or
     by its index in the list of words. `site` names a kind of attention, such as a translator's
-    "encoder", "decoder" or "cross". `findings` holds everything, as dataclasses.
+    "encoder", "decoder" or "cross".
     """
 
     def __init__(self, findings: Findings) -> None:
-        self.findings = findings
+        self._findings = findings
+
+    @property
+    def findings(self) -> Findings:
+        """Everything that was found, as dataclasses."""
+        return self._findings
 
     @property
     def results(self) -> list[str]:

@@ -23,6 +23,8 @@ from regard.tasks.supervised.predictor import Predictor, Request, Table
 
 
 class ForecastModel(Predictor):
+    """A loaded forecaster. It offers `predict`."""
+
     task = "forecast"
     takes = ("columns", "sheet", "dates", "gaps", "repeats", "rolling", "at", "channel")
     network: Forecaster

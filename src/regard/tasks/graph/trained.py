@@ -28,6 +28,8 @@ from regard.training import files, folder
 
 @final
 class GraphModel(Predictor):
+    """A loaded model of a graph's nodes. It offers `predict` and `labels`."""
+
     task = "graph"
     takes = ("data", "columns", "directed", "top_k")
 
@@ -77,7 +79,7 @@ class GraphModel(Predictor):
         directed: bool = False,
         top_k: int | None = None,
     ) -> list[Prediction]:
-        """One for each id, or for every node in the order of its table.
+        """A prediction for each id, or for every node in the order of its table.
 
         The graph is the one in `data`, or else the one it was trained on. An id that is not in it
         gets an empty prediction and a warning. `top_k` keeps only the likeliest labels.

@@ -24,6 +24,8 @@ _NAMED = 3  # Files, for each reason.
 
 @final
 class PictureModel(Predictor):
+    """A loaded model of pictures or clips. It offers `predict` and `labels`."""
+
     takes = ("top_k",)
 
     def __init__(self, network: nn.Module, encoding: Encoding) -> None:
@@ -35,7 +37,7 @@ class PictureModel(Predictor):
     def predict(
         self, inputs: Any, batch_size: int | None = None, *, top_k: int | None = None
     ) -> list[Prediction]:
-        """One for each path, PIL image or array. A clip may also be a list of its frames.
+        """A prediction for each path, PIL image or array. A clip may also be a list of frames.
 
         A file that cannot be read gets an empty prediction and a warning. With `top_k`, only so
         many probabilities are kept, from the largest down.

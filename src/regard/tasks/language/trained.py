@@ -21,6 +21,8 @@ MAX_TOKENS = 200
 
 
 class TextModel(nn.Module):
+    """A loaded language model. It offers `generate`, `stream`, `tokenize` and a call."""
+
     def __init__(self, network: LanguageModel, vocabulary: Vocabulary, chats: bool = False) -> None:
         """If it `chats`, a prompt is by default a message to answer, not a text to continue."""
         super().__init__()
@@ -73,7 +75,7 @@ class TextModel(nn.Module):
         chat: bool | None = None,
         system: str | None = None,
     ) -> Iterator[str]:
-        """The same for one prompt, in pieces as they come. No piece ends inside a character."""
+        """As `generate` for one prompt, in pieces as they come. None ends inside a character."""
         if not isinstance(prompt, str):
             raise RegardError("stream takes one prompt, as in stream('Once upon').")
         sampling = Sampling(temperature, top_k, top_p)

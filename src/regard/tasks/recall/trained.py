@@ -16,6 +16,8 @@ from regard.training import files, folder
 
 
 class RecallModel(nn.Module):
+    """A loaded model of recall. It offers `recall`, a call, and its `keys` and `values`."""
+
     def __init__(self, network: LanguageModel, corpus: RecallCorpus) -> None:
         super().__init__()
         self.network, self.corpus = network, corpus

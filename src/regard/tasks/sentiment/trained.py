@@ -25,7 +25,10 @@ _BATCHES = 64  # Of a file's texts are read at once, and sorted by length.
 
 
 class TextClassifier(Predictor):
-    """A published encoder may have no labels, and fill in hidden words instead."""
+    """A loaded model of texts' labels. It offers `predict`, `tokenize`, a call and `labels`.
+
+    A published encoder may have no labels, and fill in hidden words instead.
+    """
 
     task = "sentiment"
     takes = ("top_k", "columns", "sheet")

@@ -80,7 +80,8 @@ class Request:
     head: int | None = None
 
     def __post_init__(self) -> None:
-        check_count("The request", top_k=self.top_k, layer=self.layer, head=self.head)
+        check_count("The prediction", top_k=self.top_k)
+        check_count("inspect", layer=self.layer, head=self.head)
 
 
 class Predictor(nn.Module, ABC):

@@ -17,6 +17,8 @@ _PUBLISHED_LENGTH = 512  # The longest source that T5 was trained on.
 
 
 class TranslationModel(nn.Module):
+    """A loaded translator. It offers `translate`, `tokenize` and a call."""
+
     def __init__(self, network: Translator, vocabulary: Vocabulary, max_length: int) -> None:
         super().__init__()
         self.network, self.vocabulary = network, vocabulary
