@@ -12,8 +12,8 @@ from regard.cache.heavy_hitters import ORIGINS
 from regard.core.call import Call
 from regard.core.forms import Dot
 from regard.core.memory import Cache, SelfCache
-from regard.core.scan import spread
 from regard.core.stages import Attend, Mixed, Scene, Stage
+from regard.heads.split import spread
 from regard.layers.attention import Attention, attention_layers
 from regard.mixers.recurrent import Recurrent
 from regard.report.inspect.findings import Map

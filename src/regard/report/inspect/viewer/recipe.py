@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from regard.core.scan import spread
+from regard.heads.split import spread
 from regard.report.inspect.findings import Map
 from regard.report.inspect.viewer.blocks import in_16_bits
 
