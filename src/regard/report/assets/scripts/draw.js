@@ -1,6 +1,6 @@
 // Elements, text and paint. Text only ever enters a page as a text node, so it stays text.
 
-export const SVG = "http://www.w3.org/2000/svg";
+const SVG = "http://www.w3.org/2000/svg";
 export const FONT = 'system-ui, "Segoe UI", Helvetica, Arial, sans-serif';
 export const INK = "var(--ink)";
 export const MUTED = "var(--muted)";
