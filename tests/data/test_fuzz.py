@@ -17,7 +17,7 @@ from PIL import Image
 
 from regard import RegardError
 from tests import pictures
-from tests.samples import gzipped, samples, write, zipped
+from tests.samples import gzipped, samples, tmx, write, zipped
 
 pytestmark = pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 fuzzing = settings(max_examples=int(os.environ.get("REGARD_FUZZ", 12)), phases=[Phase.generate])
@@ -83,6 +83,20 @@ def test_any_bytes_are_read_or_refused(name, tmp_path):
         survives(samples()[name].read, write(tmp_path / name, mark + b"".join(pieces)))
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("book.txt", "a" + "\u0301\u0316" * 100_000),
+        ("pairs.csv", 'en,fr\n"a' + " " * 400_000 + 'b",c\n'),
+        ("series.csv", "date,v\n1" + " " * 400_000 + "1,1\n2024-01-01,2\n"),
+        ("memory.tmx", tmx({"en": "a" + " " * 400_000 + "b<ph/>", "fr": "c"})),
+    ],
+    ids=["accents", "spaces in a cell", "spaces in a date", "spaces in a segment"],
+)
+def test_a_long_run_of_one_sign_takes_no_quadratic_time(name, content, tmp_path):
+    survives(samples()[name].read, write(tmp_path / name, content))
 
 
 def _saved(save):

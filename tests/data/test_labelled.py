@@ -5,7 +5,7 @@ import pytest
 
 from regard import RegardError, RegardWarning
 from regard.data.corpus import Pair
-from regard.data.labelled import read_labelled, read_parts, read_texts
+from regard.data.labelled import label_key, read_labelled, read_parts, read_texts
 
 ROWS = [Pair(f"The soup of day {n} was {word}", word) for n in range(6) for word in ("good", "bad")]
 TEXTS = [row.source for row in ROWS]
@@ -122,3 +122,21 @@ def test_dates_are_not_taken_for_the_texts(saved, date):
         read_labelled(saved(table(date + ",,{label}", "posted,review,label")), None, None)
     content = table(date + ",{label} soup,{label}", "posted,said,label")
     assert read_labelled(saved(content), None, None).columns == ("said", "label")
+
+
+def test_a_row_of_totals_is_no_example_and_makes_no_label(saved):
+    rows = "text,label\n" + "".join(f"{text},{n % 2}\n" for n, text in enumerate(TEXTS))
+    found = read_labelled(saved(rows + "Total,6\n"), None, None)
+    assert ([row.source for row in found.rows], found.dropped) == (TEXTS, {"row of totals": 1})
+    assert read_labelled(saved(rows + "Average,0\n"), None, None).rows[-1] == Pair("Average", "0")
+
+
+@pytest.mark.parametrize(("first", "count"), [("１", 13), ("about 1", 13), ("#DIV/0!", 12)])
+def test_an_odd_label_does_not_make_a_header_of_the_first_row(saved, first, count):
+    rows = f"Fine.\t{first}\n" + "".join(f"{text}.\t{n % 2}\n" for n, text in enumerate(TEXTS))
+    found = read_labelled(saved(rows), None, None)
+    assert (len(found.rows), sum(found.dropped.values())) == (count, 13 - count)
+
+
+def test_a_whole_number_is_one_label_however_it_is_spelt():
+    assert set(map(label_key, ["1", "1.0", "+1", "1.", "１", "1.000000000000000000e+00"])) == {"1"}

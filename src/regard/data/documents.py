@@ -18,7 +18,7 @@ from regard.data.shards import files_of
 from regard.data.split import part_sizes
 from regard.data.tables.headers import name_key
 from regard.data.tables.records import Records
-from regard.data.text import decoded, normalised
+from regard.data.text import composed, decoded
 from regard.data.text_columns import TEXTS
 from regard.errors import RegardError
 
@@ -134,7 +134,7 @@ def _texts(file: File, column: str | None) -> Iterator[tuple[str, Iterable[str]]
     key = _text_field(records, column)
     for record in filter(None, records):
         text = record.get(key)
-        yield "record", [normalised(text)] if isinstance(text, str) else []
+        yield "record", [composed(text.replace("\r\n", "\n"))] if isinstance(text, str) else []
 
 
 def _text_field(records: Records, column: str | None) -> str:

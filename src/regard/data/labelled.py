@@ -1,6 +1,7 @@
 """Texts with labels, from a table or from a folder of them; and texts that are to be labelled."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,8 +14,9 @@ from regard.data.formats import format_of
 from regard.data.part_names import PARTS, part_of
 from regard.data.shards import all_files, in_tables
 from regard.data.tables.delimited import find_separator
+from regard.data.tables.headers import is_total
 from regard.data.tables.loading import read_sheet, table_at
-from regard.data.tables.numerals import is_missing, is_number
+from regard.data.tables.numerals import SPREADSHEET_ERRORS, is_missing, is_number
 from regard.data.tables.sheet import Sheet
 from regard.data.text import decoded, lines_of
 from regard.data.text_columns import (
@@ -27,7 +29,7 @@ from regard.data.text_columns import (
 from regard.errors import RegardError, warn
 
 # Other marks for a missing value, such as "none" and "NA", can be labels among words.
-_NO_LABEL = {"", "nan", "n/a", "#n/a", "<na>", "null"}
+_NO_LABEL = {"", "nan", "n/a", "<na>", "null", *SPREADSHEET_ERRORS}
 _FEW_ROWS = 20
 
 _TELLING = 10_000  # Lines, by which a table is told from plain text.
@@ -86,7 +88,11 @@ def _labelled(shards: list[File], columns: str | None, sheet: str | None) -> Lab
     text, label = _columns(table, wanted)
     labels = without_marks(table.cells(label))
     rows, dropped = [], Counter(table.dropped)
-    for own, given in zip(table.cells(text), labels, strict=True):
+    texts = table.cells(text)
+    is_new_number = is_number(labels[-1]) and labels[-1] not in labels[:-1]
+    if is_new_number and any(map(is_total, table.rows[-1].cells)):
+        texts, labels, dropped["row of totals"] = texts[:-1], labels[:-1], 1
+    for own, given in zip(texts, labels, strict=True):
         if own and given:
             rows.append(Pair(own, given))
         else:
@@ -136,8 +142,11 @@ def read_texts(
 
 def label_key(label: str) -> str:
     """A key that is equal for two spellings of one label: `Good` and `good`, or 1 and 1.0."""
+    label = unicodedata.normalize("NFKC", label)
+    if re.fullmatch(r"-?[0-9]\.[0-9]+[eE]\+0[0-5]", label):  # As NumPy saves whole numbers.
+        label = str(float(label))
     whole = re.fullmatch(r"\+?(-?\d+)([.,]0{1,2})?", label)
-    return whole[1] if whole else " ".join(label.casefold().split())
+    return whole[1] if whole else " ".join(label.casefold().split()).rstrip(".") or label
 
 
 def _is_table(file: File, text: str) -> bool:

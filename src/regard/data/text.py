@@ -29,6 +29,7 @@ _DAMAGE = (b"\xc2", b"\xc3", b"\xfe", b"\xff")
 _ASCII, _NOT_ASCII = bytes(range(128)), bytes(range(128, 256))
 # Up to the last character that neither ends a CRLF nor can compose with the one before it.
 _SETTLED = re.compile(r".*[^\r](?=[\x00-\x7f\u4e00-\u9fff])", re.DOTALL)
+_ENDLESS_ACCENTS = re.compile(r"([^\x00-\u02ff\w]{100})")
 _DECLARED = re.compile(
     rb"""\A\s*<\?xml[^>]*?encoding\s*=\s*["']([\w-]+)|^"Content-Type:.*charset=([\w-]+)""",
     re.MULTILINE,
@@ -93,12 +94,14 @@ def decoded(file: File, long_lines: bool = False) -> Iterator[str]:
         text = chunk.replace(line_end, "\n")
         # Files joined end to end keep a byte-order mark at the start of each part.
         text = (text if index else text.lstrip("\ufeff")).replace("\n\ufeff", "\n")
-        yield unicodedata.normalize("NFC", text)
+        yield composed(text)
 
 
-def normalised(text: str) -> str:
-    """Text out of a format that has its own encoding, with the line ends and form of a file's."""
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+def composed(text: str) -> str:
+    """In NFC. Accents are sorted in quadratic time, so a run of them is taken a part at a time."""
+    if text.isascii():
+        return text
+    return "".join(unicodedata.normalize("NFC", part) for part in _ENDLESS_ACCENTS.split(text))
 
 
 def opening(file: File) -> str:

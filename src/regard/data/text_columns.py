@@ -41,7 +41,8 @@ def text_column(sheet: Sheet) -> int | None:
     if len(columns) > 1:
         columns = [i for i in columns if not _repeats(sheet, i)] or columns
     words = {i: fmean(len(cell.split()) for cell in sheet.cells(i) if cell) for i in columns}
-    longest = [i for i in columns if 2 * words[i] > max(words.values())]
+    most = max(words.values(), default=0)
+    longest = [i for i in columns if 2 * words[i] > most]
     return longest[0] if len(longest) == 1 else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from regard.data import limits
 from regard.data.archives import File
 from regard.data.graphs.graph import Column, Graph, Nodes, link
 from regard.data.part_names import PARTS
@@ -43,9 +44,10 @@ def read_planetoid(name: str, files: Mapping[str, File], directed: bool) -> Grap
     words: dict[int, np.ndarray] = {}
     for node, (line, cells) in enumerate(lines):
         for word, _, value in (cell.partition(":") for cell in cells[1:]):
-            if not word.isdecimal() or not value:
+            if not (word.isdecimal() and len(word) < 10 and value):
                 raise _misshapen(features, line, "a node, and then pairs such as 19:1.0")
             if int(word) not in words:
+                limits.check_cells(len(ids) * (len(words) + 1), features.place)
                 words[int(word)] = np.zeros(len(ids), np.float32)
             words[int(word)][node] = _number(features, line, value)
 

@@ -11,7 +11,7 @@ from regard.data.graphs.graph import Column, Nodes
 from regard.data.graphs.roles import GROUPS, IDS, LABELS, SPLITS, TITLES, Roles, column_called
 from regard.data.labelled import label_key, without_marks
 from regard.data.part_names import PART_NAMES, PARTS
-from regard.data.tables.headers import name_key
+from regard.data.tables.headers import is_total, name_key
 from regard.data.tables.numerals import is_missing
 from regard.data.tables.rows import Row
 from regard.data.tables.sheet import Sheet
@@ -21,7 +21,6 @@ _WHOLE = re.compile(r"(-?\d+)\.0+")
 _ID_LIKE = re.compile(r"(.*[\W_])?(?i:id|index|idx|row|uuid)|.*[a-z]I[dD]")
 _LABEL_LIKE = re.compile(r"label|class|target|^y(id|true|code)?$")
 _NO_PART = ("unlabelled", "unlabeled", "unused", "other")
-_TOTALS = ("total", "totals", "sum", "grand total")
 _TRUE = ("1", "1.0", "true", "yes")
 
 
@@ -108,7 +107,7 @@ def _one_row_each(sheet: Sheet, key: int) -> Sheet:
     for row in sheet.rows:
         if not (node := as_name(row.cells[key])):
             dropped["node with no id"] += 1
-        elif row is sheet.rows[-1] and node.lower() in _TOTALS and row.filled < len(sheet.columns):
+        elif row is sheet.rows[-1] and is_total(node) and row.filled < len(sheet.columns):
             dropped["row of totals"] += 1
         elif (first := rows.setdefault(node, row)) is not row:
             if any(first.cells[i] != row.cells[i] for i in sheet.columns if i != key):

@@ -1,10 +1,8 @@
 """npz, npy and IDX files: which of their arrays are pixels, which labels, and of which part."""
 
-import gzip
 import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -132,12 +130,12 @@ def _reading(entry: Entry) -> Iterator[Any]:
         raise
     except MemoryError as error:
         raise RegardError(f"{entry.place} does not fit in memory. Save fewer examples.") from error
-    except (ValueError, EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error):
+    except Exception as error:  # NumPy parses a header as Python, with errors of every class.
+        if isinstance(error, OSError) and error.errno:
+            raise unreadable(entry.place, error) from error
         raise RegardError(
             f"{entry.place} is cut short or corrupt. Copy or download it again."
         ) from None
-    except OSError as error:
-        raise unreadable(entry.place, error) from error
 
 
 def _paired(name: str, pixels: list[Named], labels: list[Named]) -> dict[str, tuple[Named, Named]]:

@@ -1,6 +1,5 @@
 """From a dated table to a series. What would have to be guessed is named, with its line."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from regard.data.series import columns
 from regard.data.series.calendar import Calendar
 from regard.data.series.dates import DateColumn, Style, looks_like_dates
 from regard.data.series.series import Series
+from regard.data.tables.headers import is_total
 from regard.data.tables.loading import read_sheet, table_at
 from regard.data.tables.numerals import is_number
 from regard.data.tables.sheet import Sheet
@@ -21,7 +21,6 @@ from regard.errors import RegardError, warn
 
 GAPS, REPEATS = ("carry", "skip"), ("first", "last", "mean", "sum")
 _SHOWN = 3
-_TOTAL = re.compile(r"(grand |sub)?total|sum|average|mean", re.IGNORECASE)
 _CARRY = "--gaps carry repeats the last known value as input, and never scores it"
 _SKIP = "--gaps skip takes the rows as consecutive steps"
 
@@ -79,9 +78,10 @@ def _without_notes(sheet: Sheet, dates: Sequence[int]) -> Sheet:
     while rows:
         cells = rows[-1].cells
         others = [cell for column, cell in enumerate(cells) if column not in dates]
-        is_total = any(_TOTAL.match(cell) for cell in (cells[0], cells[dates[0]]))
+        # As in "Total 2024".
+        is_sum = any(is_total(word) for at in (0, dates[0]) for word in cells[at].split()[:2])
         is_text = not any(map(is_number, others)) and not _is_date(cells[dates[0]])
-        if not (is_total or is_text):
+        if not (is_sum or is_text):
             break
         rows.pop()
     if not rows:
@@ -118,8 +118,11 @@ def _value_columns(
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    counts = [names[: index + 1].count(name) for index, name in enumerate(names)]
-    return [f"{name} ({n})" if n > 1 else name for name, n in zip(names, counts, strict=True)]
+    counts, distinct = Counter[str](), []
+    for name in names:
+        counts[name] += 1
+        distinct.append(f"{name} ({counts[name]})" if counts[name] > 1 else name)
+    return distinct
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ _MONTH = re.compile(r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*")
 _FIELD = re.compile(r"\d+|[a-z]+")
 _DIGITS = re.compile(r"((?:1[6-9]|2[01])\d\d)(\d\d)?(\d\d)?(?:\.0)?")  # 2024 to 20240131.
 _QUARTER = re.compile(r"(\d{4})-q-([1-4])|q-([1-4])-(\d{4})|([1-4])-q-(\d{4})")
+_LONGEST = 100  # Characters. A longer cell is no date, and is slow to match.
 # Hours ahead of UTC.
 _ZONES = {
     **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2, "eet": 2},
@@ -43,10 +44,12 @@ class Written(NamedTuple):
 
 def is_time(cell: str) -> bool:
     """Whether a cell holds a time of day and no date."""
-    return _TIME.match(cell.casefold()) is not None
+    return len(cell) <= _LONGEST and _TIME.match(cell.casefold()) is not None
 
 
 def take_apart(cell: str) -> Written:
+    if len(cell) > _LONGEST:
+        return Written("", 0.0, "", None)
     text = _COMPACT.sub(lambda m: f" {m[1]}:{m[2] or '00'}:{m[3] or '00'}", cell.casefold())
     if (time := _TIME.search(text)) is None:
         return Written(_day(text), 0.0, "", None)

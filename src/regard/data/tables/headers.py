@@ -10,6 +10,8 @@ from regard.data.tables.rows import Row
 TITLE_ROWS = 20
 _SAMPLE_ROWS = 1000
 _DATE = re.compile(r"\d{1,4}[-/. ]\w+[-/., ].*\d.*|\d{4}[-/]\w+|[^\W\d]{3,9}\.?[ -][\d, :]+")
+_STOPS = (".", "!")
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|average|mean", re.IGNORECASE)
 
 
 def name_key(name: str) -> str:
@@ -73,7 +75,10 @@ def _stands_out(first: Row, body: list[Row]) -> bool:
     body = [row for row in body if row.cells != first.cells]
     if not first.cell(0) and [row.cell(0) for row in body[:2]] == ["0", "1"]:
         return True
-    wordy = any(len(cell.split()) > 4 or cell.endswith((".", "!")) for cell in first.cells)
+    sentences = [column for column, cell in enumerate(first.cells) if cell.endswith(_STOPS)]
+    if any(2 * sum(row.cell(i).endswith(_STOPS) for row in body) > len(body) for i in sentences):
+        return False  # A sentence over sentences is data, even beside a label that is mistyped.
+    wordy = sentences or any(len(cell.split()) > 4 for cell in first.cells)
     for column, name in enumerate(first.cells):
         if is_missing(name) or is_value(name):
             continue
@@ -85,6 +90,11 @@ def _stands_out(first: Row, body: list[Row]) -> bool:
         if repeated and not wordy and not any(map(is_value, first.cells)):
             return True
     return False
+
+
+def is_total(cell: str) -> bool:
+    """Whether a cell is the word that stands beside the sums at a table's foot."""
+    return bool(_TOTAL.fullmatch(cell.rstrip(" :")))
 
 
 def is_value(cell: str) -> bool:

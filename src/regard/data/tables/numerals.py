@@ -4,13 +4,16 @@ import math
 import re
 from collections.abc import Iterable
 
+SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _MISSING = {
-    *("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"),
+    *SPREADSHEET_ERRORS,
+    *("", "na", "n/a", "n.a.", "<na>", "nan", "null", "none"),
     *("?", "-", "--", "–", "—", ".", "..", ":"),
 }
 _UNIT = re.compile(r"\s*[$€£¥%]\s*")
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _LONGEST = 100  # Characters. Longer cells are prose, which is slow to match.
+_NARROW = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(33, 127)}  # Of wide forms.
 _OTHER = {".": ",", ",": "."}
 _FORMS = {
     mark: re.compile(
@@ -44,7 +47,7 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
     if isinstance(cell, Number):
         mark = "."
     elif not _FORMS[mark].fullmatch(cell):
-        cell = _SPACED.sub("", _UNIT.sub("", cell)).replace("−", "-")
+        cell = _SPACED.sub("", _UNIT.sub("", cell.translate(_NARROW)))
         if cell.startswith("(") and cell.endswith(")"):  # An accountant's minus.
             cell = "-" + cell[1:-1]
         if not _FORMS[mark].fullmatch(cell):

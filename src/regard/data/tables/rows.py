@@ -1,7 +1,6 @@
 """A table as a stream of rows of text, whatever format it came in."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from itertools import islice
 from typing import Self
 
 from regard.data.tables.numerals import Number
+from regard.data.text import composed
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ def one_line(text: str) -> str:
 def as_cell(value: object) -> str:
     """The text for a value of a format that has types, with dates in ISO form."""
     if isinstance(value, str):
-        return one_line(unicodedata.normalize("NFC", value))
+        return one_line(composed(value))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
