@@ -74,7 +74,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Has a small corpus read as a large one is: in many pieces, and through mapped files."""
-    sizes = {"archives._BLOCK": 5, "mapped._BLOCK": 29, "mapped._MOST_IN_MEMORY": 64}
+    sizes = {"sources._BLOCK": 5, "mapped._BLOCK": 29, "mapped._MOST_IN_MEMORY": 64}
     sizes |= {"tables.delimited._LONGEST_QUOTE": 500, "stream._CHARACTERS_AT_ONCE": 500}
     sizes |= {"ragged._SHORT": 9, "ragged._AT_ONCE": 32, "pairs.po._AT_ONCE": 2}
     for name, size in sizes.items():

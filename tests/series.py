@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import regard
-from regard.data.archives import File
 from regard.data.series.reader import Reading, read_series
+from regard.data.sources import File
 
 TINY = "forecaster(layers=1, dim=8, heads=2)"
 CAUSAL = "forecaster(layers=1, dim=8, heads=2, causal=true)"

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from regard.data.archives import packed_files, read_file
+from regard.data.archives import read_file
+from regard.data.sources import packed_files
 from regard.data.text import read_lines
 from regard.errors import RegardError
 from tests.samples import zipped

@@ -141,7 +141,7 @@ def test_a_corpus_is_the_same_however_it_is_kept(task, corpus, tmp_path, monkeyp
         assert (used(again, tmp_path), again.summary) == (expected, first.summary)
 
     request.getfixturevalue("small_blocks")
-    monkeypatch.setattr("regard.data.archives._BLOCK", 99)
+    monkeypatch.setattr("regard.data.sources._BLOCK", 99)
     monkeypatch.setenv("REGARD_CACHE", str(corpus / "not a folder"))
     packed = io.BytesIO(gzip.compress(corpus.read_bytes()))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(packed))
@@ -171,7 +171,7 @@ def test_no_setting_gets_the_entry_of_another(task, changes, corpus, pairs, tmp_
 @pytest.mark.usefixtures("small_blocks")
 def test_memory_does_not_grow_with_the_corpus(task, tmp_path, monkeypatch):
     """Python's and NumPy's memory. scripts/corpus_memory.py measures the whole process."""
-    monkeypatch.setattr("regard.data.archives._BLOCK", 1024)
+    monkeypatch.setattr("regard.data.sources._BLOCK", 1024)
     monkeypatch.setattr("regard.data.mapped._BLOCK", 128)
     # Columns are otherwise guessed from a thousand rows, which the smaller corpus lacks.
     peaks, columns = [], "1,2" if task is Translation else None

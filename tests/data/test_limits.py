@@ -74,7 +74,7 @@ def test_a_long_line_is_ordinary_and_an_endless_one_is_refused(tmp_path):
 )
 def test_the_limit_is_on_a_record_and_not_on_the_file(save, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "LONGEST_LINE", 500)
-    monkeypatch.setattr("regard.data.archives._BLOCK", 99)
+    monkeypatch.setattr("regard.data.sources._BLOCK", 99)
     assert len(pairs(write(tmp_path / "a", save(LONG.split())))) == 200
     with pytest.raises(RegardError, match="over 500 characters"):
         pairs(write(tmp_path / "a", save([LONG])))
@@ -173,7 +173,7 @@ def test_a_picture_that_declares_too_many_pixels_is_counted_and_not_decoded(tmp_
 )
 def test_memory_does_not_grow_with_the_pairs(save, tmp_path, monkeypatch):
     """Python's and NumPy's memory."""
-    sizes = {"archives._BLOCK": 1024, "text._OPENING": 1024, "tables.parquet._BUFFER": 1024}
+    sizes = {"sources._BLOCK": 1024, "encodings._OPENING": 1024, "tables.parquet._BUFFER": 1024}
     for name, size in (sizes | {"tables.parquet._AT_ONCE": 32}).items():
         monkeypatch.setattr(f"regard.data.{name}", size)
     peaks = []

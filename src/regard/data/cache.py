@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
-from regard.data.archives import File, Source, packed_files
 from regard.data.mapped import CACHE_VARIABLE, Array, cache_folder
+from regard.data.sources import File, Source, packed_files
 from regard.errors import RegardError, noting, warn
 
 _FORMAT = 2  # To be raised whenever the same files and settings would give another entry.

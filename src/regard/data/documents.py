@@ -10,12 +10,12 @@ from typing import Literal
 import numpy as np
 
 from regard.data import mapped
-from regard.data.archives import File, Source, listing, short_name
 from regard.data.formats import format_of
 from regard.data.grammar import generate
 from regard.data.ragged import Texts
 from regard.data.shards import files_of
-from regard.data.split import part_sizes
+from regard.data.sizes import Sizes, part_sizes
+from regard.data.sources import File, Source, listing, short_name
 from regard.data.tables.headers import name_key
 from regard.data.tables.records import Records
 from regard.data.text import composed, decoded
@@ -88,7 +88,7 @@ def generated_text(unit: Unit = "files") -> Text:
 
 def split_in_order(
     documents: Texts,
-    sizes: str | Sequence[float] | None = None,
+    sizes: Sizes | None = None,
     *,
     valid: Texts | None = None,
     test: Texts | None = None,

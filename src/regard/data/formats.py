@@ -3,8 +3,9 @@
 import re
 from typing import Literal
 
-from regard.data.archives import PARQUET, File
-from regard.data.text import opening
+from regard.data.archives import is_office
+from regard.data.encodings import PARQUET, opening
+from regard.data.sources import File
 
 Format = Literal["workbook", "parquet", "json", "xml", "po", "text"]
 RECORDS: tuple[Format, ...] = ("parquet", "json")  # Each row names its own columns.
@@ -16,7 +17,7 @@ _PO = re.compile(r'(\s*+#[^\r\n]*+)*+\s*+msg(id|ctxt)[ \t]+"')
 
 
 def format_of(file: File) -> Format:
-    if file.is_office:
+    if is_office(file):
         return "workbook"
     if file.head(len(PARQUET)) == PARQUET:
         return "parquet"

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 
-from regard.data.archives import File, Source, listing, read_file
+from regard.data.archives import read_file
 from regard.data.corpus import Pair
 from regard.data.formats import format_of
 from regard.data.part_names import PARTS, part_of
 from regard.data.shards import all_files, in_tables
+from regard.data.sources import File, Source, listing
 from regard.data.tables.delimited import find_separator
 from regard.data.tables.headers import is_total
 from regard.data.tables.loading import read_sheet, table_at

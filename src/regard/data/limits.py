@@ -27,12 +27,11 @@ def check_unpacked(size: int, packed: int, place: str, fix: str = "Unpack it fir
         )
 
 
-def check_depth(depth: int, what: str) -> None:
-    if depth > MOST_DEPTH:
-        raise RegardError(
-            f"{what} is nested over {MOST_DEPTH} deep, which is the limit. Check that this is the "
-            "right file."
-        )
+def too_deep(place: str) -> RegardError:
+    return RegardError(
+        f"{place} is nested over {MOST_DEPTH} deep, which is the limit. Check that this is the "
+        "right file."
+    )
 
 
 def check_cells(count: int, place: str) -> None:

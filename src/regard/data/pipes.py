@@ -8,8 +8,9 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
-from regard.data.archives import File, read_file, unreadable
+from regard.data.archives import read_file
 from regard.data.mapped import Spool
+from regard.data.sources import File, unreadable
 from regard.data.text import decode, decoded, lines_of, split_lines
 from regard.errors import RegardError
 

@@ -5,16 +5,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from regard.data.archives import (
-    File,
-    Source,
-    each_file,
-    is_folder,
-    listing,
-    packed_files,
-    read_file,
-)
+from regard.data.archives import each_file, read_file
 from regard.data.part_names import part_of
+from regard.data.sources import File, Source, is_folder, listing, packed_files
 from regard.errors import RegardError, warn
 
 _RECORDS = re.compile(r".*\.(parquet|jsonl?|ndjson)")

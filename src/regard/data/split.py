@@ -1,7 +1,6 @@
 """Training, validation and test parts that share no source sentence."""
 
 import hashlib
-import math
 import re
 import unicodedata
 from collections import Counter
@@ -14,6 +13,7 @@ import numpy as np
 from regard.data import mapped
 from regard.data.corpus import Pair
 from regard.data.mapped import Array
+from regard.data.sizes import Sizes, labelled_sizes, part_sizes
 from regard.errors import RegardError, warn
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
@@ -39,7 +39,7 @@ def source_hash(text: str) -> int:
 
 def split(
     pairs: Sequence[Pair],
-    sizes: str | Sequence[float] | None = None,
+    sizes: Sizes | None = None,
     *,
     valid: list[Pair] | None = None,
     test: list[Pair] | None = None,
@@ -64,7 +64,7 @@ def split(
 
 def split_indices(
     pairs: Sequence[Pair],
-    sizes: str | Sequence[float] | None = None,
+    sizes: Sizes | None = None,
     valid: Sequence[Pair] | None = None,
     test: Sequence[Pair] | None = None,
     labelled: bool = False,
@@ -75,7 +75,7 @@ def split_indices(
     if sizes is not None:
         train_size, valid_size, test_size = part_sizes(sizes, total, bool(valid), bool(test), unit)
     elif labelled:
-        valid_size, test_size = min(1000, total // 10), min(2000, max(1, total // 5))
+        valid_size, test_size = labelled_sizes(total)
     else:
         valid_size, test_size = min(500, total // 20), min(1000, max(1, total // 10))
 
@@ -179,56 +179,3 @@ def _interleaved(labels: dict[int, str]) -> list[int]:
         places[key] = (seen[label] + 0.5) / counts[label]
         seen[label] += 1
     return sorted(places, key=places.__getitem__)
-
-
-def part_sizes(
-    sizes: str | Sequence[float], total: int, valid: bool, test: bool, unit: str = "pair"
-) -> tuple[int | None, int, int]:
-    """The units in each part; None for a training part that takes all that is left.
-
-    `valid` and `test` say whether that part is given apart from these `total` units.
-    """
-    text = sizes if isinstance(sizes, str) else ",".join(map(str, sizes))
-    values = [_number(size.strip()) for size in text.split(",")]
-    are_counts = all(value.is_integer() for value in values) and sum(values) > 1
-    if len(values) != 3 or not all(value >= 0 for value in values):
-        raise RegardError(
-            f"--split takes three sizes, TRAIN,VALID,TEST, but got {text!r}. "
-            f"Give counts of {unit}s, as in 8000,500,1000, or fractions, as in 0.8,0.1,0.1."
-        )
-    for flag, given, size in (("valid", valid, values[1]), ("test", test, values[2])):
-        if given and size:
-            raise RegardError(
-                f"--split {text} sizes a part that --{flag} already gives. "
-                f"Make {flag.upper()} 0, or leave out --{flag}."
-            )
-    if not values[0]:
-        raise RegardError(f"--split {text} leaves nothing to train on. Make TRAIN more than 0.")
-    if not values[2] and not test:
-        raise RegardError(f"--split {text} leaves nothing to test on. Raise TEST or give --test.")
-
-    if are_counts:
-        if sum(values) > total:
-            raise RegardError(
-                f"--split {text} asks for {sum(values):,.0f} {unit}s, but there are {total:,}. "
-                "Lower the counts, or give fractions such as 0.8,0.1,0.1."
-            )
-        if sum(values) == 100 < total:
-            warn(f"--split {text} gives counts, so it uses 100 {unit}s. For percentages, add %.")
-        return int(values[0]), int(values[1]), int(values[2])
-    whole = math.isclose(sum(values), 1)
-    if sum(values) > 1 and not whole:
-        raise RegardError(
-            f"--split {text} adds up to {sum(values):g}. Give fractions that add up to 1 or "
-            f"less, or three whole counts of {unit}s."
-        )
-    counts = [max(1, round(value * total)) if value else 0 for value in values]
-    return None if whole else counts[0], counts[1], counts[2]
-
-
-def _number(text: str) -> float:
-    """A count, a fraction or a percentage; NaN for anything else."""
-    try:
-        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        return math.nan

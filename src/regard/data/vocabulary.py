@@ -32,10 +32,6 @@ _LETTERS = [chr(256 + _INVISIBLE.index(b) if b in _INVISIBLE else b) for b in ra
 BYTE_OF = {letter: byte for byte, letter in enumerate(_LETTERS)}
 
 
-def suited_size(texts: Iterable[str]) -> int:
-    return size_for(sum(text.count(" ") + 1 for text in texts))
-
-
 def size_for(words: int) -> int:
     """Small enough that every subword is met often: Sennrich and Zhang (2019), section 3.2."""
     return min(max(int(round(4 * words**0.5, -3)), 1000), 32_000)

@@ -11,8 +11,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
-from regard.data.archives import Source, rereadable
 from regard.data.documents import Unit
+from regard.data.sources import Source, rereadable
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from regard import RegardError, RegardWarning
-from regard.data.archives import File
+from regard.data.sources import File
 from regard.data.tables.loading import read_sheet
 from tests.samples import workbook
 

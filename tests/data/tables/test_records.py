@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from regard import RegardError, RegardWarning
-from regard.data.archives import File
 from regard.data.documents import read_documents
 from regard.data.labelled import read_labelled
 from regard.data.pairs import read_pairs
 from regard.data.series.reader import Reading, read_series
+from regard.data.sources import File
 from regard.data.tables.loading import read_sheet
 from tests.samples import PAIRS, as_parquet, json_lines, objects, sides, workbook
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from regard.data import limits
-from regard.data.archives import File
 from regard.data.graphs.graph import Column, Graph, Nodes, link
 from regard.data.part_names import PARTS
+from regard.data.sources import File
 from regard.data.text import decode, split_lines
 from regard.errors import RegardError
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regard.data.graphs.graph import Column, Nodes
+from regard.data.sources import listing
 from regard.errors import RegardError, warn
 
 _FEWEST_WORDS = 32  # A bag of words has at least so many columns that are mostly zero.
@@ -85,7 +86,7 @@ class Encoding:
         if absent and (nodes.lists_zeros or not set(self.wanted) & set(nodes.features)):
             raise RegardError(
                 f"{place} lacks {len(absent):,} of the {len(self.wanted):,} features that the "
-                f"model reads: {', '.join(absent[:8])}{', ...' * (len(absent) > 8)}. Add them."
+                f"model reads: {listing(absent)}. Add them."
             )
         rows, columns, values = map(np.concatenate, zip(*self._entries(nodes, place), strict=True))
         shape = len(nodes.ids), self.width

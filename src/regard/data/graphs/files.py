@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from regard.data.archives import File, each_file, is_folder, listing, packed_files
+from regard.data.archives import each_file, is_office
 from regard.data.graphs import cora
 from regard.data.graphs.edge_table import named_ends, read_edges
 from regard.data.graphs.graph import Graph
 from regard.data.graphs.node_table import id_column, read_nodes
 from regard.data.graphs.roles import Roles
+from regard.data.sources import File, is_folder, listing, packed_files
 from regard.data.tables.loading import read_sheet
 from regard.data.tables.sheet import Sheet
 from regard.data.tables.workbooks import sheet_names
@@ -108,7 +109,7 @@ def _tables(files: list[File]) -> list[_Table]:
     return [
         _Table(file, sheet)
         for file in files
-        for sheet in (sheet_names(file) if file.is_office else [None])
+        for sheet in (sheet_names(file) if is_office(file) else [None])
     ]
 
 

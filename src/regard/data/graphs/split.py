@@ -2,17 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
 
 from regard.data.graphs.graph import Nodes
-from regard.data.split import part_sizes
+from regard.data.sizes import Sizes, part_sizes
 from regard.errors import RegardError
 
 _HELD_OUT = 0.2  # Of the labelled nodes, for each of validation and testing.
 
 
 def split_nodes(
-    nodes: Nodes, sizes: str | Sequence[float] | None, valid: bool = False, test: bool = False
+    nodes: Nodes, sizes: Sizes | None, valid: bool = False, test: bool = False
 ) -> tuple[list[str], str]:
     """Each node's part, "" for one that is in none, and a sentence on where the split came from.
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from regard.data.archives import File
 from regard.data.formats import format_of
 from regard.data.pairs.entries import TWICE, Entry, Found
 from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, side_of
 from regard.data.pairs.tabular import is_table
 from regard.data.ragged import Texts
+from regard.data.sources import File
 from regard.data.tables.delimited import top_of
 from regard.data.text import decoded, lines_of
 from regard.errors import RegardError, warn

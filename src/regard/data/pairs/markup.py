@@ -9,7 +9,7 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from regard.data import limits
-from regard.data.archives import File
+from regard.data.sources import File
 from regard.data.tables.rows import as_cell
 from regard.data.text import decoded
 from regard.errors import RegardError
@@ -95,7 +95,8 @@ class _Collector:
         return done
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        limits.check_depth(len(self._contexts), self._place)
+        if len(self._contexts) > limits.MOST_DEPTH:
+            raise limits.too_deep(self._place)
         tag, own = _local(tag), {_local(name): value for name, value in attributes.items()}
         context = self._contexts[-1]
         self._contexts.append(context if self._builder else context | own)

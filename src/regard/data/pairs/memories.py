@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from regard.data.archives import File, listing
 from regard.data.formats import format_of
 from regard.data.pairs import po, tmx, xliff
 from regard.data.pairs.columns import Wanted
@@ -14,6 +13,7 @@ from regard.data.pairs.sides import SOURCE, TARGET, language_of
 from regard.data.pairs.units import UNTRANSLATED, Unit
 from regard.data.ragged import Texts
 from regard.data.shards import place_of
+from regard.data.sources import File, listing
 from regard.errors import RegardError, warn
 
 Tags = Sequence[str]  # Those that count as one language, such as en-US and en-GB.

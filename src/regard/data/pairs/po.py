@@ -8,9 +8,9 @@ from contextlib import suppress
 import polib
 
 from regard.data import limits
-from regard.data.archives import File
 from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, language_of
 from regard.data.pairs.units import FUZZY, Unit
+from regard.data.sources import File
 from regard.data.tables.rows import as_cell
 from regard.data.text import decoded, lines_of
 from regard.errors import RegardError

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from regard.data.archives import File, Source, place_at, read_file, short_name, too_many
+from regard.data.archives import read_file
 from regard.data.corpus import Corpus, Pairs
 from regard.data.formats import MEMORIES, format_of
 from regard.data.pairs.aligned import read_aligned, source_first
@@ -13,6 +13,7 @@ from regard.data.pairs.memories import read_memories
 from regard.data.pairs.sides import SOURCE, TARGET, side_of
 from regard.data.pairs.tabular import read_table
 from regard.data.shards import files_of, in_tables, place_of
+from regard.data.sources import File, Source, place_at, short_name, too_many
 from regard.errors import RegardError
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
 
-from regard.data.archives import File
 from regard.data.formats import format_of
 from regard.data.pairs.columns import Wanted, choose_columns, find_header, header_like
 from regard.data.pairs.entries import TWICE, Entry, Found
+from regard.data.sources import File
 from regard.data.tables.delimited import find_separator, headed_separator, sample_rows
 from regard.data.tables.read import open_table
 from regard.data.tables.rows import Row, Table

@@ -10,13 +10,14 @@ from typing import IO, Any
 
 import numpy as np
 
-from regard.data.archives import GZIP, File, check_zip, gunzipped, unreadable
+from regard.data.archives import GZIP, check_zip, gunzipped
 from regard.data.part_names import PART_NAMES, PARTS
 from regard.data.pictures import idx
 from regard.data.pictures.album import Collection
 from regard.data.pictures.arrays import Array, album_of, arranged, labels_of, settle
 from regard.data.pictures.canvas import Wish
 from regard.data.pictures.tree import Entry
+from regard.data.sources import File, unreadable
 from regard.errors import RegardError
 
 _NUMPY = (".npz", ".npy")

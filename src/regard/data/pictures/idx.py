@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 
-from regard.data.archives import File
 from regard.data.pictures.arrays import Array
+from regard.data.sources import File
 from regard.errors import RegardError
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

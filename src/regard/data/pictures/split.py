@@ -2,18 +2,16 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 
 from regard.data.pictures.album import Album
-from regard.data.split import part_sizes
+from regard.data.sizes import Sizes, labelled_sizes, part_sizes
 from regard.errors import RegardError, warn
 
-Sizes = str | Sequence[float] | None
 Group = list[int]  # Rows whose pixels are the same.
 
-_MOST_VALID, _MOST_TEST = 1000, 2000
 _WORDS = {"train": "training", "valid": "validation", "test": "test"}
 
 
@@ -25,7 +23,7 @@ class Splits:
     how: str  # A sentence.
 
 
-def split(parts: Mapping[str, Album], sizes: Sizes, ordered: bool, noun: str) -> Splits:
+def split(parts: Mapping[str, Album], sizes: Sizes | None, ordered: bool, noun: str) -> Splits:
     """Holds the parts that are not given out of "train". `sizes` is TRAIN,VALID,TEST.
 
     Counts take the rows of an `ordered` source as they come. Otherwise each class gives its share
@@ -55,7 +53,7 @@ def split(parts: Mapping[str, Album], sizes: Sizes, ordered: bool, noun: str) ->
 
 
 def _sizes(
-    sizes: Sizes, total: int, valid: bool, test: bool, noun: str
+    sizes: Sizes | None, total: int, valid: bool, test: bool, noun: str
 ) -> tuple[int | None, int, int]:
     if sizes is not None:
         try:
@@ -63,14 +61,11 @@ def _sizes(
         except RegardError as error:
             hint = " A part that the data keep apart counts as given." * (valid or test)
             raise RegardError(f"{error}{hint}") from None
-    return (
-        None,
-        0 if valid else min(_MOST_VALID, total // 10),
-        0 if test else min(_MOST_TEST, max(1, total // 5)),
-    )
+    usual_valid, usual_test = labelled_sizes(total)
+    return None, 0 if valid else usual_valid, 0 if test else usual_test
 
 
-def _begins_with(sizes: str | Sequence[float], count: int) -> bool:
+def _begins_with(sizes: Sizes, count: int) -> bool:
     """Whether the sizes are counts, and not shares that came to this count."""
     first = sizes.split(",")[0] if isinstance(sizes, str) else sizes[0]
     return "%" not in str(first) and float(first) == count

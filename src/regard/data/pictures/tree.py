@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from regard.data.archives import CLUTTER, check_zip, unreadable
+from regard.data.archives import check_zip
 from regard.data.pictures.album import natural
+from regard.data.sources import CLUTTER, unreadable
 from regard.errors import RegardError
 
 

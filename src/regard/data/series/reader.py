@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from regard.core.arguments import check_choice
-from regard.data.archives import Source
 from regard.data.series import columns
 from regard.data.series.calendar import Calendar
 from regard.data.series.dates import DateColumn, Style, looks_like_dates
 from regard.data.series.series import Series
+from regard.data.sources import Source
 from regard.data.tables.headers import is_total
 from regard.data.tables.loading import read_sheet, table_at
 from regard.data.tables.numerals import is_number

@@ -9,6 +9,7 @@ from regard.data import limits
 from regard.errors import RegardError
 
 _DECODER = json.JSONDecoder(strict=False)
+_LONGEST_WORD = 16  # Characters of a constant or an escape.
 _SPACE = re.compile(r"\s*")
 
 
@@ -52,7 +53,7 @@ class _Scanner:
                 sign = self._next_sign()
         self._at += sign == "]"
         if sign != "]" or self._next_sign():
-            raise self._invalid(self._line, "the array does not end where the file does")
+            raise self._invalid("the array does not end where the file does")
 
     def _next_sign(self) -> str:
         """The next character that is not white space, or nothing at the end."""
@@ -67,18 +68,19 @@ class _Scanner:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                fault = self._text.count("\n", self._at, error.pos)
-                # Only a string or the last line can look wrong for want of the next chunk.
-                is_cut = "Unterminated" in error.msg or self._text.find("\n", error.pos) < 0
-                what = f"{self._place}: the record on line {self._line}"
-                limits.check_length(is_cut * (len(self._text) - self._at), what)
-                if not is_cut or not self._read_on():
-                    line = self._line + fault * (not is_cut)
-                    raise self._invalid(line, error.msg.removesuffix(" at")) from None
-            except (RecursionError, ValueError) as error:  # The latter, of a number.
-                too_deep = isinstance(error, RecursionError)
-                limits.check_depth(too_deep * (limits.MOST_DEPTH + 1), self._place)
-                raise self._invalid(self._line, "a number has thousands of digits") from None
+                # Only a string or the last few characters can look wrong for want of more.
+                if "Unterminated" not in error.msg and error.pos < len(self._text) - _LONGEST_WORD:
+                    self._advance(error.pos)
+                else:
+                    what = f"{self._place}: the record on line {self._line}"
+                    limits.check_length(len(self._text) - self._at, what)
+                    if self._read_on():
+                        continue
+                raise self._invalid(error.msg.removesuffix(" at")) from None
+            except RecursionError:
+                raise limits.too_deep(self._place) from None
+            except ValueError:
+                raise self._invalid("a number has thousands of digits") from None
             else:
                 self._advance(end)
                 return value
@@ -93,9 +95,9 @@ class _Scanner:
             self._text, self._at = self._text[self._at :] + chunk, 0
         return chunk is not None
 
-    def _invalid(self, line: int, cause: str) -> RegardError:
+    def _invalid(self, cause: str) -> RegardError:
         return RegardError(
-            f"{self._place}, line {line} is not valid JSON ({cause}). "
+            f"{self._place}, line {self._line} is not valid JSON ({cause}). "
             "Write one whole object on each line."
         )
 

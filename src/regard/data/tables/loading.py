@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 
 from regard.data import limits
-from regard.data.archives import File, Source, too_many
+from regard.data.archives import is_office
 from regard.data.shards import files_of, in_tables
+from regard.data.sources import File, Source, too_many
 from regard.data.tables.delimited import find_separator, headed_separator, sample_rows
 from regard.data.tables.headers import find_start, name_key
 from regard.data.tables.read import open_table
@@ -41,7 +42,7 @@ def read_sheet(
     named_csv = shards[0].name.endswith(".csv")
     table = open_table(shards, sheet, partial(_separator, names=names, surely_table=named_csv))
     rows = _held(table.with_blanks(), table.place)
-    if spaces and not (table.separator or table.keys or shards[0].is_office):
+    if spaces and not (table.separator or table.keys or is_office(shards[0])):
         rows = [Row(row.line, row.cells[0].split() or [""]) for row in rows]
     filled = [row for row in rows if any(row.cells)]
     if not filled:

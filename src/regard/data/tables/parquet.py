@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from regard.data import limits
-from regard.data.archives import File
+from regard.data.sources import File
 from regard.errors import RegardError
 
 _AT_ONCE = 256  # Rows.

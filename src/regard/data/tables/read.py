@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from regard.data.archives import File
 from regard.data.formats import MEMORIES, RECORDS, format_of
 from regard.data.ragged import Texts
+from regard.data.sources import File
 from regard.data.tables.delimited import delimited, top_of
 from regard.data.tables.records import Records
 from regard.data.tables.rows import Row, Table

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from regard.data import limits
-from regard.data.archives import File
 from regard.data.formats import format_of
 from regard.data.ragged import Texts
 from regard.data.shards import place_of
+from regard.data.sources import File
 from regard.data.tables.json_records import json_records
 from regard.data.tables.parquet import parquet_records
 from regard.data.tables.rows import Row, Table, as_cell
@@ -54,7 +54,8 @@ def _kept(file: File) -> Texts:
 
 
 def _flat(record: Mapping[Any, Any], place: str, prefix: str = "", depth: int = 1) -> Record:
-    limits.check_depth(depth, place)
+    if depth > limits.MOST_DEPTH:
+        raise limits.too_deep(place)
     languages, texts = record.get("language"), record.get("translation")
     if isinstance(languages, list) and isinstance(texts, list) and len(languages) == len(texts):
         # Hugging Face's form for rows that do not all have the same languages.

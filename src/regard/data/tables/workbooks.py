@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from regard.data import limits
-from regard.data.archives import File, check_zip
+from regard.data.archives import check_zip
+from regard.data.sources import File
 from regard.data.tables.rows import Row, as_cell
 from regard.errors import RegardError, unknown, warn
 

@@ -11,7 +11,7 @@ import numpy as np
 from regard.data.series import generated
 from regard.data.series.reader import Reading, read_series
 from regard.data.series.series import Series
-from regard.data.split import part_sizes
+from regard.data.sizes import part_sizes
 from regard.errors import RegardError, warn
 from regard.models.architecture import Scale
 from regard.tasks.forecast.windows import Scaling, Windows

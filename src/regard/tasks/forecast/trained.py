@@ -11,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regard.data.archives import File
 from regard.data.series.reader import read_series
 from regard.data.series.series import Series
+from regard.data.sources import File
 from regard.errors import RegardError, warn
 from regard.models.series.forecaster import Forecaster
 from regard.tasks.forecast.dataset import reading_of

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor
 
 from regard.core.arguments import check_count
-from regard.data.archives import File, read_file
+from regard.data.archives import read_file
 from regard.data.graphs.encoding import Encoding
 from regard.data.graphs.files import holds_graph, read_graph
 from regard.data.graphs.graph import Graph
 from regard.data.graphs.node_table import as_name, id_column, read_nodes, spelt_alike
 from regard.data.graphs.roles import Roles, column_called
+from regard.data.sources import File
 from regard.data.tables.loading import read_sheet
 from regard.errors import RegardError, warn
 from regard.tasks.graph.encoded import Encoded

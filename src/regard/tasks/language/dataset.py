@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from regard.data import mapped
-from regard.data.archives import Source
 from regard.data.cache import Entry, cached
 from regard.data.documents import (
     Parts,
@@ -20,6 +19,7 @@ from regard.data.documents import (
     text_name,
 )
 from regard.data.ragged import Texts, in_lists
+from regard.data.sources import Source
 from regard.data.split import source_hash
 from regard.data.stream import Stream, encode, pieces
 from regard.data.text import lines_of

@@ -9,13 +9,13 @@ from functools import partial
 import numpy as np
 
 from regard.data import mapped
-from regard.data.archives import Source
 from regard.data.cache import Entry, cached
 from regard.data.corpus import Corpus, Example, Examples, Pair, Pairs
 from regard.data.grammar import generate
 from regard.data.pairs import check_direction, corpus_name, read_pairs
 from regard.data.ragged import in_lists
 from regard.data.sentences import clear_sentences
+from regard.data.sources import Source
 from regard.data.split import source_hash, split_indices
 from regard.data.vocabulary import Vocabulary, sampled, size_for
 from regard.errors import RegardError, warn
