@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WAYS = ("wheel", "sdist", "git", "no-compiler")
 KERNELS = "regard/libregard_kernels.so"
 MODELS = ("-m", "gru(dim=32):bahdanau", "-m", "transformer(layers=1, dim=32):rope")
+BRIEFLY = ("--steps", "4", "--split", "500,8,8", "--beam", "1")
 SLOWER = "will run on slower PyTorch code"
 # No PYTHONPATH and no other build of the kernels may stand in for what is installed.
 ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("PYTHON", "REGARD_"))}
@@ -98,7 +99,7 @@ def use(python: Path, folder: Path, native: bool, **variables: str) -> None:
     offered = run(python.with_name("regard"), folder=folder, **variables, **tab).stdout
     expect(offered == "kimi-delta\n", "a tab completes a mechanism")
 
-    said = regard("compare", *MODELS, "--steps", 4, "--beam", 1, "--out", "compared").stderr
+    said = regard("compare", *MODELS, *BRIEFLY, "--out", "compared").stderr
     runs = json.loads((folder / "compared" / "results.json").read_text("utf-8"))["runs"]
     backends = [result["backends"] for result in runs]
     if native:
