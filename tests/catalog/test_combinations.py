@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from hypothesis import HealthCheck, given, reject, settings
+from hypothesis import HealthCheck, assume, given, reject, settings
 from hypothesis import strategies as st
 
 import regard
@@ -42,6 +42,11 @@ def legal(names):
             continue
         kept.append(small(name))
     return " + ".join(kept)
+
+
+def assume_wide_enough(names, width):
+    """gla's keys are half a head wide, and rope-nd refuses fewer than two pairs of channels."""
+    assume(width >= 8 or not {"gla", "rope-nd"} <= set(names))
 
 
 def built(make):
@@ -92,6 +97,7 @@ def run(layer, inputs, options):
 def test_each_backend_equals_the_reference(
     names, role, batch, time, keys, heads, width, layout, given, seed
 ):
+    assume_wide_enough(names, width)
     torch.manual_seed(seed)
     spec, dim = legal(names), heads * width
     roles = [r for r in ROLES if not refusal(assemble(as_spec(spec)).spec, r)]
@@ -150,6 +156,7 @@ def test_each_backend_equals_the_reference(
 )
 @torch.no_grad()
 def test_any_split_into_cached_calls_equals_one_pass(names, sizes, padding, heads, width, seed):
+    assume_wide_enough(names, width)
     torch.manual_seed(seed)
     mechanism, dim = assemble(as_spec(legal(names))), heads * width
     stack = built(lambda: randomised(Stack(mechanism, "causal", dim, heads)))
