@@ -220,7 +220,7 @@ def samples():
     papers = [(str(n), n % 2, 1, "Théorie" if n % 3 else "Règles") for n in range(4)]
 
     def to_label(path):
-        return read_texts(path, None, None)
+        return list(read_texts(path, None, None))
 
     return found | {
         "target.fr": Sample(_aligned, text, PAIRS),

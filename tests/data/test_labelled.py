@@ -140,3 +140,8 @@ def test_an_odd_label_does_not_make_a_header_of_the_first_row(saved, first, coun
 
 def test_a_whole_number_is_one_label_however_it_is_spelt():
     assert set(map(label_key, ["1", "1.0", "+1", "1.", "１", "1.000000000000000000e+00"])) == {"1"}
+
+
+def test_a_line_to_label_is_stripped_as_a_cell_in_training_is(saved):
+    texts = read_texts(saved(" Good. \n \nBad.\n", "a.txt"), None, None)
+    assert list(texts) == ["Good.", "", "Bad."]

@@ -178,7 +178,7 @@ def test_memory_does_not_grow_with_the_pairs(save, tmp_path, monkeypatch):
         monkeypatch.setattr(f"regard.data.{name}", size)
     peaks = []
     for count in (30, 200, 800):  # The first pays for what is done only once.
-        rows = [{"en": f"{n} {LONG[:300]}", "fr": f"{n}"} for n in range(count)]
+        rows = [{"en": f"{n} {LONG}", "fr": f"{n}"} for n in range(count)]
         path = write(tmp_path / "a", save(rows))
         tracemalloc.start()
         try:
@@ -186,4 +186,4 @@ def test_memory_does_not_grow_with_the_pairs(save, tmp_path, monkeypatch):
             peaks.append(tracemalloc.get_traced_memory()[1])
         finally:
             tracemalloc.stop()
-    assert peaks[2] - peaks[1] < 600 * 300 / 4
+    assert peaks[2] - peaks[1] < 600 * len(LONG) / 4  # A quarter of the added text.

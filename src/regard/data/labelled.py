@@ -127,7 +127,7 @@ def read_texts(
         first = list(islice(lines, _TELLING))
         content = "\n".join(first)
         if not content.strip() or not (wanted or _is_table(file, content)):
-            return chain(first, lines)
+            return map(str.strip, chain(first, lines))
     usual = [known] if known else []
     table = read_sheet(file, sheet=sheet, names=_header_words([*wanted, *usual]), keep_blank=True)
     if wanted:

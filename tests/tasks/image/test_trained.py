@@ -43,7 +43,7 @@ def test_an_unreadable_file_keeps_its_place(image_run, tmp_path):
 def test_a_list_gets_a_row_for_each_line(image_run, tmp_path):
     save(tinted("blue", 99), tmp_path / "=a.png")
     (tmp_path / "b.png").write_bytes(b"")
-    rows, err = rows_of(image_run, write_lines(tmp_path / "list.txt", ["b.png", "", "=a.png"]))
+    rows, err = rows_of(image_run, write_lines(tmp_path / "list.txt", ["b.png ", "", "=a.png"]))
     assert [row[:2] for row in rows] == [["b.png", ""], ["", ""], ["'=a.png", "blue"]]
     assert {len(row) for row in rows} == {4} and "cut short or corrupt: b.png" in err
 

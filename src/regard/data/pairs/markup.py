@@ -52,20 +52,20 @@ def elements(file: File, tags: Collection[str]) -> Iterator[Placed]:
 
 def text_of(element: Element | None, is_code: Callable[[Element], bool]) -> str:
     """A tag that `is_code` goes with its content. Any other leaves the text that it marks."""
-
-    def pieces(parent: Element) -> Iterator[str]:
-        yield parent.text or ""
-        for child in parent:
-            if child.tag == "cp":
-                yield _character(child.get("hex", ""))
-            elif is_code(child):
-                yield " " + _GAP if _breaks_line(child) else _GAP
-            else:
-                yield from pieces(child)
-            yield child.tail or ""
-
-    text = "" if element is None else "".join(pieces(element))
+    text = "" if element is None else "".join(_pieces(element, is_code))
     return as_cell(_AROUND_GAPS.sub(lambda gap: " " * (" " in gap[0]), text))
+
+
+def _pieces(parent: Element, is_code: Callable[[Element], bool]) -> Iterator[str]:
+    yield parent.text or ""
+    for child in parent:
+        if child.tag == "cp":
+            yield _character(child.get("hex", ""))
+        elif is_code(child):
+            yield " " + _GAP if _breaks_line(child) else _GAP
+        else:
+            yield from _pieces(child, is_code)
+        yield child.tail or ""
 
 
 def _breaks_line(code: Element) -> bool:

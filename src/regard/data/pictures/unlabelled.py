@@ -44,7 +44,7 @@ def given_in(source: str, canvas: Canvas) -> Iterator[Given]:
     """Each example of a file, a folder, a zip or a list of paths. Read each before the next."""
     if source == "-" or Path(source).suffix.lower() in _LISTS:
         for line in read_lines(source):
-            yield _at(line, canvas, beside=Path(source).parent)
+            yield _at(line.strip(), canvas, beside=Path(source).parent)
     elif is_tree(path := existing(source)):
         yield from _in_tree(path, canvas)
     elif holds_arrays(entry := entry_at(path)):
