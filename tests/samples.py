@@ -169,11 +169,17 @@ def _linqs(path):
     return list(zip(nodes.ids, *nodes.features.values(), nodes.labels, strict=True))
 
 
+def _planetoid(path):
+    path.with_name("net.txt").write_text("0\t1\t1\n")
+    path.with_name("label.txt").write_text("0\t3\n")
+    return {name: list(c) for name, c in read_graph([str(path.parent)]).nodes.features.items()}
+
+
 @dataclass(frozen=True)
 class Sample:
     read: Callable  # Of a path.
     content: str | bytes
-    expected: list
+    expected: list | dict
 
 
 # For each reader of tables: its header, and its rows, which are also what it must give.
@@ -232,6 +238,9 @@ def samples():
         "to-label.csv": Sample(to_label, delimited([("n", "text"), *enumerate(lines)]), lines),
         "to-label.parquet": Sample(to_label, as_parquet(records), lines),
         "papers.content": Sample(_linqs, _FORMATS["tsv"](papers), papers),
+        "feature.txt": Sample(
+            _planetoid, "0\t2:0.5 7:1\n1\t7:2\n", {"word 2": [0.5, 0], "word 7": [1, 2]}
+        ),
     }
 
 

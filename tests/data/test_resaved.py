@@ -13,6 +13,7 @@ from tests.samples import TABLES, delimited, gzipped, samples, workbook, write, 
 
 pytestmark = pytest.mark.filterwarnings("ignore::regard.RegardWarning")
 
+NOT_ALONE = ("nodes", "edges", "papers", "feature", "target")  # Each has a file beside it.
 TEXTS = {
     "a byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16 with CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
@@ -62,9 +63,7 @@ def test_encodings_line_ends_and_packing_change_nothing(name, tmp_path):
         assert sample.read(write(tmp_path / name, content)) == sample.expected, form
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in samples() if not name.startswith(("nodes", "edges", "papers", "ta"))]
-)
+@pytest.mark.parametrize("name", [name for name in samples() if not name.startswith(NOT_ALONE)])
 def test_standard_input_reads_like_the_file(name, monkeypatch):
     sample = samples()[name]
     data = sample.content.encode() if isinstance(sample.content, str) else sample.content
