@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
-.PHONY: compare test lint pytest installs neon sanitize bench catalogue figures guide
+.PHONY: compare test lint pytest installs neon sanitize bench catalogue interface figures guide
 
 compare: .venv/installed
 	$(BIN)/regard compare $(ARGS)
@@ -44,6 +44,10 @@ bench: .venv/installed
 catalogue: .venv/installed
 	$(BIN)/python scripts/catalogue.py
 	$(BIN)/python scripts/commands.py
+
+# Records new public names and flags in tests/interface.toml, which later versions must keep.
+interface: .venv/installed
+	$(BIN)/python -m tests.interface
 
 # The pictures in docs/guide.md, as the viewer saves them. It needs chromium.
 guide: .venv/installed-test

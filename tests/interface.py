@@ -1,6 +1,6 @@
 """The public interface, which every later version must keep.
 
-`python -m tests.interface` records it in interface.toml. Each name has its arguments in order, with
+`make interface` records it in interface.toml. Each name has its arguments in order, with
 their defaults; those after "*" go by name only. It records additions, and refuses any other change,
 which would break someone's code.
 """

@@ -6,7 +6,7 @@ from tests import interface
 def test_nothing_public_is_removed_or_changed_and_each_addition_is_recorded():
     recorded, current = interface.recorded(), interface.current()
     assert not list(interface.breaks(recorded, current)), "Users rely on these. Keep them working."
-    assert recorded == current, "To promise this for good, run `python -m tests.interface`."
+    assert recorded == current, "To promise this for good, run `make interface`."
 
 
 @pytest.mark.parametrize(
