@@ -138,11 +138,28 @@ def _commands(folder, own):
     return found | {name: command(*arguments) for name, arguments in mistakes.items()}
 
 
+def _stopped(folder):
+    """Rank 1 alone gets a signal, in a step that would not be saved."""
+    take_step, out = loop.Trainer.step, folder / "stopped"
+    arguments = *training(folder, out.name, steps=200), "--tensorboard"
+
+    def step_and_signal(trainer):
+        if (dist.get_rank(), trainer.tally.step) == (1, 2):
+            signal.raise_signal(signal.SIGTERM)
+        logs.append(trainer._board is not None)
+        return take_step(trainer)
+
+    logs = []
+    with patch.object(loop.Trainer, "step", step_and_signal):
+        return {"stopped": command(*arguments), "logs": logs}
+
+
 def everything(folder):
     patch(*FEW_QUERIES).start()
     with joined(None) as ranks:
         (own := folder / f"rank {ranks.rank}").mkdir()
         found = _steps(ranks, own) | _stops(ranks, own) | _commands(folder, own)
+        found |= _stopped(folder)
     with joined(2) as ranks:
         found["busy"] = ranks.first(lambda: time.sleep(3) or "done")
     torch.save(found, own / "found.pt")

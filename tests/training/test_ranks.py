@@ -181,6 +181,17 @@ def test_a_killed_rank_stops_the_others_with_a_message(cuts):
     assert done.status and "SIGKILL" in done.err and saved == 4
 
 
+def test_a_signal_to_one_rank_stops_all_once_the_step_is_saved(found, folder):
+    first, second = (rank["stopped"] for rank in found)
+    assert (first.status, first.err.count("Stopped."), second) == (143, 1, Done(143, "", ""))
+    assert read_weights(folder / "stopped").tally.step == 3
+
+
+def test_only_the_first_rank_logs_to_tensorboard(found, folder):
+    assert [rank["logs"] for rank in found] == [[True] * 3, [False] * 3]
+    assert len(list((folder / "stopped" / names.BOARD).iterdir())) == 1
+
+
 def test_a_stalled_rank_stops_the_others_after_the_timeout_and_a_busy_one_does_not(cuts, found):
     done, saved = cuts["stalled"]
     assert done.status == 2 and 2 <= saved <= 4  # On a busy machine it may time out sooner.

@@ -175,7 +175,8 @@ def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
     value = zlib.crc32(text.encode())
     for _, tensor in sorted(tensors.items()):
         if tensor.numel():
-            value = zlib.crc32(tensor.detach().flatten().view(torch.uint8).numpy().data, value)
+            content = tensor.detach().contiguous().flatten().view(torch.uint8)
+            value = zlib.crc32(content.numpy().data, value)
     return f"{value:08x}"
 
 
