@@ -1,8 +1,8 @@
 """Prints the peak memory of `translate` and `predict` on ten times the lines, on Linux.
 
-flat_memory.py [LINES], where LINES sizes the larger input: 1,000,000 by default. The models are
-tiny, the lines are generated, and search is greedy. Memory is counted as in corpus_memory.py. It
-fails if any peak grows by a tenth, or if a line is lost.
+flat_memory.py [LINES], where LINES sizes the larger input: 1,000,000 by default. To be quick, the
+models are tiny, search is greedy, and the translator writes one word of each generated line. Memory
+is counted as in corpus_memory.py. It fails if any peak grows by a tenth, or a line is lost.
 """
 
 import subprocess
@@ -21,14 +21,14 @@ SIZE = "(layers=1, dim=32, heads=2)"
 
 
 def main(most: int, home: Path) -> bool:
-    pairs = [pair for pair in generate(10_000).pairs if len(pair.source.split()) <= 10]
+    pairs = [pair for pair in generate(5_000).pairs if len(pair.source.split()) <= 10]
     tables = {
-        "translation": [f"{pair.source}\t{pair.target}" for pair in pairs],
+        "translation": [f"{pair.source}\t{pair.target.split()[0]}" for pair in pairs],
         "sentiment": [f"{pair.source}\t{len(pair.source) % 2}" for pair in pairs],
     }
     for (task, rows), model in zip(tables.items(), ("transformer", "encoder"), strict=True):
         (data := home / f"{task}.tsv").write_text("\n".join(rows), "utf-8")
-        regard.train(task, model + SIZE, data=data, steps=200, out=home / task, progress=False)
+        regard.train(task, model + SIZE, data=data, steps=100, out=home / task, progress=False)
     translating = ["translate", home / "translation", "--beam", 1]
     commands = {
         "translate, a file": [*translating, "--input", home / "in"],
