@@ -1,10 +1,6 @@
 // The vector operations that only decoding needs: widening narrow numbers, and sums across lanes.
 #pragma once
 
-#if defined(__AVX2__)
-#include <immintrin.h>
-#endif
-
 #include "simd.h"
 
 namespace regard::decode {

@@ -5,10 +5,6 @@
 // Lanes past the last head or channel may hold anything, and never reach a result.
 #pragma once
 
-#if defined(__AVX2__)
-#include <immintrin.h>
-#endif
-
 #include "edge_job.h"
 
 namespace regard::edges {

@@ -4,10 +4,6 @@
 // and there is no time to rearrange the weights. They are read where they lie, four numbers at a
 // time, while the next ones are prefetched. It is x that is rearranged: a vector holds the same
 // four channels of several rows.
-#if defined(__AVX2__)
-#include <immintrin.h>
-#endif
-
 #include "export.h"
 #include "workers.h"
 
@@ -29,17 +25,6 @@ constexpr int kOutputs = 6;  // In a block, which with kPanel vectors of rows fi
 constexpr int kPanelRows = kPanel * kRowsPerVector;
 constexpr int kStreams = 3;
 constexpr Index kTaskWeights = 1 << 18;
-
-// Four numbers, repeated along a vector.
-REGARD_INLINE Vec repeat_quad(const float* from) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_broadcast_f32x4(0xFFFF, _mm_loadu_ps(from));
-#elif defined(__AVX2__)
-  return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
-#else
-  return load(from);
-#endif
-}
 
 // Each quad of the result is a[First], a[First + 2], b[First], b[First + 2] of that quad.
 template <int First, int... N>
@@ -106,7 +91,7 @@ void multiply_block(const Product& p, const float* panel, Index row, Index outpu
     for (int v = 0; v < Vectors; ++v) x[v] = load(panel + v * kLanes);
 #pragma GCC unroll 6
     for (int n = 0; n < kOutputs; ++n) {
-      const Vec weight = repeat_quad(weights[n] + c);
+      const Vec weight = splat_quad(weights[n] + c);
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; ++v) sum[n][v] += weight * x[v];
     }
@@ -118,8 +103,8 @@ void multiply_block(const Product& p, const float* panel, Index row, Index outpu
   for (int v = 0; v < Vectors; ++v) {
     const Vec first = add_pairs(add_pairs(sum[0][v], sum[1][v]), add_pairs(sum[2][v], sum[3][v]));
     const Vec rest = add_pairs(add_pairs(sum[4][v], sum[5][v]), Vec{});
-    store(totals[0] + v * kLanes, first + repeat_quad(bias));
-    store(totals[1] + v * kLanes, rest + repeat_quad(bias + kQuad));
+    store(totals[0] + v * kLanes, first + splat_quad(bias));
+    store(totals[1] + v * kLanes, rest + splat_quad(bias + kQuad));
   }
   const Index rows = lesser<Index>(Vectors * kRowsPerVector, p.rows - row), stride = p.outputs;
   float* y = p.y + row * stride + output;

@@ -11,17 +11,6 @@ namespace {
 
 constexpr int kQuads = kLanes / 4;  // In a vector.
 
-// The four numbers at `from`, in every quad.
-REGARD_INLINE Vec splat_quad(const float* from) {
-#if defined(__AVX512F__)
-  return _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(from));
-#elif defined(__AVX2__)
-  return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
-#else
-  return load(from);
-#endif
-}
-
 // Rows 4h to 4h + 3 of `to` hold quad h of each row of `from`, in order.
 inline void gather_quads(Square& to, const Square& from) {
   for (Index h = 0; h < kQuads; ++h) {

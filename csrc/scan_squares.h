@@ -4,10 +4,6 @@
 // zeros, so only `Matrix` knows of edges.
 #pragma once
 
-#if defined(__AVX2__)
-#include <immintrin.h>
-#endif
-
 #include "lookahead.h"
 #include "matrix.h"
 

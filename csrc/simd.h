@@ -6,7 +6,7 @@
 
 #include <cstring>
 #include <utility>
-#if defined(__AVX512F__)
+#if defined(__AVX2__)
 #include <immintrin.h>
 #endif
 
@@ -51,6 +51,17 @@ REGARD_INLINE V load(const T* from) {
   V x;
   memcpy(&x, from, sizeof x);
   return x;
+}
+
+// The four numbers at `from`, repeated along a vector.
+REGARD_INLINE Vec splat_quad(const float* from) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(from));
+#elif defined(__AVX2__)
+  return _mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+#else
+  return load(from);
+#endif
 }
 
 REGARD_INLINE void store(float* to, Vec x) { memcpy(to, &x, sizeof x); }
