@@ -55,7 +55,7 @@ def test_every_reader_of_tables_takes_shards(tmp_path):
 def test_each_flag_takes_its_own_part_of_a_folder(tmp_path):
     held = [{"translation": {"en": "Held out.", "fr": "À part."}}]
     write(sharded(tmp_path, NESTED) / "test-00000-of-00001.parquet", as_parquet(held))
-    with pytest.warns(RegardWarning, match="give the same folder to --valid or --test"):
+    with pytest.warns(RegardWarning, match="--test each take their own part"):
         dataset = prepare(Options(data=tmp_path, test=tmp_path, vocabulary=270))
     assert (len(dataset.train), [pair.target for pair in dataset.test]) == (5, ["À part."])
     with pytest.raises(RegardError, match="has no valid part"):

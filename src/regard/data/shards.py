@@ -33,8 +33,8 @@ def files_of(path: Source, part: str = "train") -> Iterator[File]:
             raise RegardError(f"{path} has no {part} part, only {listed}. Give the file to read.")
         if part == "train":
             warn(
-                f"Only the training files of {path} are read as --data. For its other parts, give "
-                "the same folder to --valid or --test."
+                f"Only the training files of {path} are read as --data. --valid and --test each "
+                "take their own part of the same folder."
             )
         files = [file for file in files if part_of(file.name) == part]
     return (read_file(file, whole=False) for file in files)
