@@ -23,8 +23,8 @@ INTRODUCTION = """\
 <!-- `make catalogue` writes this page from the help in src/regard/cli/. -->
 
 `regard COMMAND --help` prints what this page says, and `python -m regard` is the same program.
-Results go to standard output, and progress and notices to standard error. As a FILE, `-` stands for
-standard input or output. [Installing](install.md#completion) covers `--install-completion`, and
+Results go to standard output, and progress and notices to standard error. For `--input` and `--output`,
+`-` is the standard stream. [Installing](install.md#completion) covers `--install-completion`, and
 `regard --version` prints the version.
 
 | Exit status | Meaning |
