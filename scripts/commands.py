@@ -23,9 +23,9 @@ INTRODUCTION = """\
 <!-- `make catalogue` writes this page from the help in src/regard/cli/. -->
 
 `regard COMMAND --help` prints what this page says, and `python -m regard` is the same program.
-Results go to standard output, and progress and notices to standard error. For `--input` and `--output`,
-`-` is the standard stream. [Installing](install.md#completion) covers `--install-completion`, and
-`regard --version` prints the version.
+Results go to standard output, and progress and notices to standard error. For `--input` and
+`--output`, `-` is the standard stream. `regard --version` prints the version, and
+[Installing](install.md#completion) covers `--install-completion`.
 
 | Exit status | Meaning |
 |---|---|
