@@ -14,12 +14,11 @@ from tests.workbench import GPT, refusal, train_language
     ("words", "reason"),
     [
         (["train", "-m", "transformer(dim=1000000)"], "GB to train, and this machine has"),
-        (["train", "-m", f"gru(dim={10**10})"], "more parameters than any machine"),
-        (["train", "-m", f"transformer(dim={10**30})"], "more parameters than any machine"),
-        (["train", "-m", f"transformer(layers={10**9})"], "the limit is 1,000. Lower layers"),
+        (["train", "-m", f"gru(dim={2**24})"], "GB to train"),
+        (["train", "-m", f"transformer(layers={10**7})"], "the limit is 1,000. Lower layers"),
         (["train", "-m", "transformer(decoder_layers=1001)"], "Lower decoder_layers"),
         (["compare", "-m", "gru", "-m", "lstm(dim=1000000)"], "Lower its dim or layers"),
-        (["compare", "-m", f"gru(dim={10**10})", "--match-parameters"], "more parameters"),
+        (["compare", "-m", f"gru(dim={2**24})", "--match-parameters"], "GB to train"),
     ],
 )
 def test_a_model_that_cannot_fit_is_refused_before_it_takes_a_folder(

@@ -38,12 +38,7 @@ def check_room(
     """Counts what training holds at the least. A batch's activations come on top."""
     check_depth(name, architecture)
     fix = "Choose a smaller model." if has_weights else "Lower its dim or layers."
-    try:
-        size = count_parameters(architecture, vocabulary)
-    except (RuntimeError, TypeError, OverflowError) as error:
-        if "overflow" not in f"{error!r}".lower():
-            raise
-        raise RegardError(f"{name} has more parameters than any machine holds. {fix}") from error
+    size = count_parameters(architecture, vocabulary)
     each = _STATE + _CHECKPOINT * (device == CPU) + _TO_FINE_TUNE * has_weights
     # Sharded or not, the model is built whole, and scored whole.
     needed, memory = size * max(each // shards, _WEIGHT), memory_of(device)
