@@ -7,7 +7,7 @@ import regard
 from tests.published import BERT, GPT2, LLAMA, SST2, T5
 from tests.workbench import refusal, succeeds, write_lines
 
-LINES = ["=1+1", "+x", "-0.5", "@x", "\tx", "", 'a "cat", sat']
+LINES = ["=1+1", "+x", "-0.5", "@x", "\t=x", "", 'a "cat", sat']
 
 
 @pytest.mark.pitfall("E5", "T1")
@@ -16,7 +16,7 @@ def test_predict_gives_a_row_for_each_line_in_which_text_stays_text(hub, tmp_pat
     succeeds("predict", hub / SST2, "--input", source, "--output", tmp_path / "out.csv")
     header, *rows = csv.reader((tmp_path / "out.csv").read_text("utf-8").splitlines())
     assert header == ["text", "label", "bad", "good"]
-    assert [row[0] for row in rows] == [f"'{line}" for line in LINES[:5]] + LINES[5:]
+    assert [row[0] for row in rows] == [f"'{line.strip()}" for line in LINES[:5]] + LINES[5:]
     assert rows[5] == [""] * 4
     assert float(rows[0][2]) + float(rows[0][3]) == pytest.approx(1, abs=1e-3)
     printed = succeeds("predict", hub / SST2, "--input", source).out

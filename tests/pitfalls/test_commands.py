@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 
 import pytest
 
@@ -78,10 +79,15 @@ def test_the_settings_of_bleu_and_chrf_are_printed(run, pairs, given):
 
 
 @pytest.mark.pitfall("E5")
-def test_text_that_a_carriage_return_leads_is_no_formula(hub, given, tmp_path):
-    succeeds("predict", hub / SST2, "--input", given("\r=1+1\nplain\n"), "--output", "out.csv")
+def test_a_label_that_a_tab_or_a_carriage_return_leads_is_no_formula(hub, given, tmp_path):
+    config = shutil.copytree(hub / SST2, tmp_path / "model") / "config.json"
+    labels = {"id2label": {"0": "\t=1", "1": "\r=2"}, "label2id": {"\t=1": 0, "\r=2": 1}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | labels))
+    succeeds("predict", "model", "--input", given("\r=1+1\n"), "--output", "out.csv")
     with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as table:
-        assert [row[0] for row in csv.reader(table)] == ["text", "'\r=1+1", "plain"]
+        header, (text, label, *_) = csv.reader(table)
+    assert header == ["text", "label", "'\t=1", "'\r=2"]
+    assert text == "'=1+1" and label in header[2:]
 
 
 @pytest.mark.pitfall("E5")
