@@ -15,8 +15,8 @@ from tests.workbench import GPT, refusal, train_language
     [
         (["train", "-m", "transformer(dim=1000000)"], "GB to train, and this machine has"),
         (["train", "-m", f"gru(dim={2**24})"], "GB to train"),
-        (["train", "-m", f"transformer(layers={10**7})"], "the limit is 1,000. Lower layers"),
-        (["train", "-m", "transformer(decoder_layers=1001)"], "Lower decoder_layers"),
+        (["train", "-m", f"transformer(layers={10**7})"], "1,024"),
+        (["train", "-m", "transformer(decoder_layers=1025)"], "decoder_layers"),
         (["compare", "-m", "gru", "-m", "lstm(dim=1000000)"], "Lower its dim or layers"),
         (["compare", "-m", f"gru(dim={2**24})", "--match-parameters"], "GB to train"),
     ],

@@ -8,7 +8,7 @@ from typing import Any
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError, RegardWarning, warn
 from regard.models.architecture import Scale
-from regard.models.names import check_name, resolve, settings_of
+from regard.models.names import check_name, resolve
 from regard.report.progress import display_for
 from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.tasks.downloads import credit, downloaded
@@ -17,7 +17,6 @@ from regard.tasks.names import check_settings, task_named, task_of
 from regard.tasks.opening import RunName, names_run, open_model
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
-from regard.tasks.room import check_depth
 from regard.tasks.stored import Stored
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
@@ -111,7 +110,6 @@ def check_model(name: object, task: str) -> str:
     """Finds a mistake in a model's name before any time goes on reading a corpus."""
     if not isinstance(name, str):
         raise RegardError(f"A model is named by text, such as 'gru:bahdanau', not {name!r}.")
-    check_depth(name, settings_of(name, task))
     if issubclass(task_named(task), Supervised):  # Its models take their shape from the data.
         check_name(name, task)
         return name.strip()

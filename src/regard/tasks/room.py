@@ -16,15 +16,6 @@ _WEIGHT = 4
 _STATE = 20  # A weight, its gradient and momentum, the best weight so far and the average.
 _CHECKPOINT = 16  # On the host, as it is written.
 _TO_FINE_TUNE = 12  # The original, and AdamW's second moment, which the checkpoint has too.
-_DEEPEST = 1000  # Layers, each of which takes milliseconds to build even with no weights.
-
-
-def check_depth(name: str, architecture: Architecture) -> None:
-    for setting, value in vars(architecture).items():
-        if setting.endswith("layers") and value and value > _DEEPEST:
-            raise RegardError(
-                f"{name} has {value:,} {setting}, and the limit is {_DEEPEST:,}. Lower {setting}."
-            )
 
 
 def check_room(
@@ -36,7 +27,6 @@ def check_room(
     has_weights: bool = False,
 ) -> None:
     """Counts what training holds at the least. A batch's activations come on top."""
-    check_depth(name, architecture)
     fix = "Choose a smaller model." if has_weights else "Lower its dim or layers."
     size = count_parameters(architecture, vocabulary)
     each = _STATE + _CHECKPOINT * (device == CPU) + _TO_FINE_TUNE * has_weights
