@@ -50,6 +50,10 @@ def noting() -> Iterator[list[str]]:
         _noted.reset(token)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def unknown(kind: str, name: str, known: Iterable[str], otherwise: str = "") -> RegardError:
     """The error for a name that is not among `known`. It offers the nearest, or else advice."""
     choices = sorted(known)

@@ -145,3 +145,8 @@ def test_a_whole_number_is_one_label_however_it_is_spelt():
 def test_a_line_to_label_is_stripped_as_a_cell_in_training_is(saved):
     texts = read_texts(saved(" Good. \n \nBad.\n", "a.txt"), None, None)
     assert list(texts) == ["Good.", "", "Bad."]
+
+
+def test_a_sheet_of_what_is_no_workbook_gets_a_notice(saved):
+    with pytest.warns(RegardWarning, match="--sheet does not apply"):
+        assert [*read_texts(saved("text\nGood.\n", "a.csv"), None, "Notes")] == ["Good."]

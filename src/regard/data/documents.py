@@ -20,7 +20,7 @@ from regard.data.tables.headers import name_key
 from regard.data.tables.records import Records
 from regard.data.text import composed, decoded
 from regard.data.text_columns import TEXTS
-from regard.errors import RegardError
+from regard.errors import RegardError, counted
 
 Unit = Literal["files", "paragraphs", "lines"]  # What makes one document.
 _BREAKS = {"paragraphs": re.compile(r"\n(?:[^\S\n]*\n)+"), "lines": re.compile(r"\n")}
@@ -109,8 +109,8 @@ def split_in_order(
     held = total - test_size - valid_size
     if held < 1:
         raise RegardError(
-            f"Too little data: {total:,} character(s) leave none to train on. Add text, or give "
-            "a --test file."
+            f"Too little data: with {counted(total, 'character')}, none is left to train on. Add "
+            "text, or give a --test file."
         )
     return Parts(
         _between(documents, 0, min(train_size or held, held)),

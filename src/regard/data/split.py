@@ -14,7 +14,7 @@ from regard.data import mapped
 from regard.data.corpus import Pair
 from regard.data.mapped import Array
 from regard.data.sizes import Sizes, labelled_sizes, part_sizes
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff]")
 
@@ -99,9 +99,9 @@ def split_indices(
     held_test = hold_out("test", test_size) if test is None else mapped.zeros(0)
     if not (test or len(held_test)) or not groups.left:
         raise RegardError(
-            f"Too little data: {total:,} {unit}(s) with {sources:,} different {source}(s) "
-            f"do not give both a training {unit} and a test {unit}. Add {unit}s, or give a --test "
-            "file."
+            f"Too little data: {counted(total, unit)} with "
+            f"{counted(sources, f'different {source}')} cannot give both a training {unit} and a "
+            f"test {unit}. Add {unit}s, or give a --test file."
         )
     held_valid = hold_out("validation", valid_size) if valid is None else mapped.zeros(0)
     return groups.rest(train_size), held_valid, held_test

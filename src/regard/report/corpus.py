@@ -8,6 +8,7 @@ from regard.data.corpus import Corpus
 from regard.data.documents import Text
 from regard.data.recall import BLANK, RecallCorpus
 from regard.data.split import source_key
+from regard.errors import counted
 from regard.report import formats
 
 _SHOWN, _SHOWN_CHARACTERS = 3, 76
@@ -65,7 +66,7 @@ def json_lines(rows: Iterable[object]) -> Iterator[str]:
 def _describe_pairs(corpus: Corpus) -> Iterator[str]:
     pairs = corpus.pairs
     sources = len({source_key(pair.source) for pair in pairs})
-    yield f"Read:    {formats.count(len(pairs), 'pair')}, with {sources:,} different sources"
+    yield f"Read:    {counted(len(pairs), 'pair')}, with {sources:,} different sources"
     yield f"Dropped: {dropped(corpus.dropped)}"
     for side in ("source", "target"):
         lengths = [len(getattr(pair, side).split()) for pair in pairs]
@@ -90,7 +91,7 @@ def _describe_recall(corpus: RecallCorpus) -> Iterator[str]:
     for examples in test:
         rows, length = examples.tokens.shape
         yield (
-            f"Test:    {formats.count(rows, 'example')} of {formats.count(examples.pairs, 'pair')} "
+            f"Test:    {counted(rows, 'example')} of {counted(examples.pairs, 'pair')} "
             f"in {length:,} tokens"
         )
     yield ""
@@ -104,8 +105,8 @@ def _describe_recall(corpus: RecallCorpus) -> Iterator[str]:
 def _describe_text(text: Text) -> Iterator[str]:
     lengths, alphabet = list(map(len, text.documents)), set().union(*text.documents)
     yield (
-        f"Read:    {formats.count(len(lengths), 'document')}, with "
-        f"{formats.count(sum(lengths), 'character')}, of {len(alphabet):,} kinds"
+        f"Read:    {counted(len(lengths), 'document')}, with "
+        f"{counted(sum(lengths), 'character')}, of {len(alphabet):,} kinds"
     )
     yield f"Dropped: {dropped(text.dropped)}"
     if lengths[1:]:

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 from rich.console import RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.layout import labelled, line, paragraphs
 
@@ -45,7 +46,7 @@ def diagnosis(d: Diagnosis) -> RenderableType:
         "Processor": d["processor"],
         "Memory": formats.size(d["memory_bytes"]) if d["memory_bytes"] else "",
         "Instruction set": d["instruction_set"] + also,
-        "Threads": f"{d['threads']}, on {formats.count(d['cores'], 'core')}",
+        "Threads": f"{d['threads']}, on {counted(d['cores'], 'core')}",
         "bfloat16": narrow,
         "Devices": ", ".join(d["devices"]),
     }

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from regard.errors import counted
 from regard.results import Ahead, Bucket, Data, Evaluation, Machine, Terms
 
 # These would break an SVG file or a UTF-8 encoder, or command a terminal.
@@ -53,10 +54,6 @@ def clipped(text: str, most: int) -> str:
 def breakable(name: str) -> list[str]:
     """The pieces between which a model's name may go on in the next line."""
     return _JOINTS.split(name)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listing(items: Sequence[str], word: str = "and") -> str:
@@ -123,12 +120,12 @@ def corpus(data: Data) -> str:
 
 def budget(terms: Terms) -> str:
     if terms["steps"] is not None:
-        return count(terms["steps"], "step")
+        return counted(terms["steps"], "step")
     return f"{terms['minutes']:g} minute{'' if terms['minutes'] == 1 else 's'}"
 
 
 def machine(m: Machine) -> str:
-    return f"{m['processor']}, {count(m['threads'], 'thread')}"
+    return f"{m['processor']}, {counted(m['threads'], 'thread')}"
 
 
 def overlap(evaluation: Evaluation) -> str:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup
 
+from regard.errors import counted
 from regard.report import formats
 
 _IMPORT = re.compile(r'^import \{[^}]*\} from "(.+)";\n', re.MULTILINE)
@@ -24,7 +25,11 @@ def fill(template: str, **values: object) -> str:
     )
     environment.filters |= {"thousands": "{:,}".format, "score": formats.score}
     html = environment.get_template(template).render(
-        asset=lambda name: Markup(_asset(name)), script=_script, formats=formats, **values
+        asset=lambda name: Markup(_asset(name)),
+        script=_script,
+        formats=formats,
+        counted=counted,
+        **values,
     )
     return html + "\n"
 

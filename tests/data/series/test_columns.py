@@ -49,7 +49,7 @@ def test_a_model_finds_its_columns_in_any_order():
     assert (series.spelt()[0], series.values.tolist()) == ("2025-01-01", [[2, 1], [4, 1]])
     with pytest.raises(RegardError, match="has no column 'w'"):
         read(*lines, like=["due", "x", "w"])
-    with pytest.raises(RegardError, match=r"reads 2 column\(s\).* gives 1"):
+    with pytest.raises(RegardError, match=r"reads 2 columns.* gives 1"):
         read(*lines, like=["due", "x", "w"], columns="Date,z")
 
 

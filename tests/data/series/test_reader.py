@@ -38,7 +38,7 @@ def test_rows_out_of_order_are_sorted_with_a_notice():
 
 
 def test_a_gap_is_named_with_its_lines():
-    said = r"2 missing in 1 gap\(s\): 2 between '2024-01-02' \(line 3\) and '2024-01-05' \(line 4\)"
+    said = r"2 missing in 1 gap: 2 between '2024-01-02' \(line 3\) and '2024-01-05' \(line 4\)"
     with pytest.raises(RegardError, match=said):
         dated(*GAPPED)
 
@@ -63,7 +63,7 @@ def test_skipping_takes_trading_days_as_steps():
 @pytest.mark.parametrize("gaps", [None, "carry"])
 def test_a_date_between_steps_or_far_off_is_named(gaps):
     minutes = [f"2024-01-01 00:0{n}" for n in range(4)]
-    with pytest.raises(RegardError, match=r"fall between them: '2024-01-01 00:04:30' \(line 6"):
+    with pytest.raises(RegardError, match=r"between them: '2024-01-01 00:04:30' \(line 6"):
         dated(*minutes, "2024-01-01 00:04:30", gaps=gaps)
     with pytest.raises(RegardError, match=r"leaps from .*line 5.* to '2204-01-01 00:04' \(line 6"):
         dated(*minutes, "2204-01-01 00:04", gaps=gaps)
@@ -71,7 +71,7 @@ def test_a_date_between_steps_or_far_off_is_named(gaps):
 
 def test_empty_cells_are_named_and_none_is_filled_from_the_future():
     lines = ("date,x,y", "2024-01,1,", "2024-02,2,7", "2024-03,n/a,8", "2024-04,4,9", "2024-05,,")
-    with pytest.raises(RegardError, match=r"2 empty cell\(s\): y on line 2; x on line 4"):
+    with pytest.raises(RegardError, match=r"2 empty cells: y on line 2; x on line 4"):
         read(*lines)
     with pytest.warns(RegardWarning, match="lacks 1 of"):
         series = read(*lines, gaps="carry")

@@ -11,7 +11,7 @@ from regard.data.graphs.edge_table import named_ends, read_edges
 from regard.data.graphs.graph import Graph
 from regard.data.graphs.node_table import id_column, read_nodes
 from regard.data.graphs.roles import Roles
-from regard.data.sources import File, is_folder, listing, packed_files
+from regard.data.sources import File, is_folder, listing, packed_files, short_name
 from regard.data.tables.loading import read_sheet
 from regard.data.tables.sheet import Sheet
 from regard.data.tables.workbooks import sheet_names
@@ -58,7 +58,7 @@ def read_graph(
 
     For a trained model, `wanted` has its features, as in `read_nodes`, and `earlier` its columns.
     """
-    name, roles = " and ".join(paths), Roles.parse(columns, earlier)
+    name, roles = " and ".join(map(short_name, paths)), Roles.parse(columns, earlier)
     files = _distinct(file for path in paths for file in _files(path))
     if graph := _published(name, files, directed):
         if columns:

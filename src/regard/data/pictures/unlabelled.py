@@ -19,7 +19,7 @@ from regard.data.pictures.items import Item, items_of
 from regard.data.pictures.stills import Unreadable, plain
 from regard.data.pictures.tree import entry_at, existing, is_tree, listed
 from regard.data.text import read_lines
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 
 Frames = list[Image.Image]
 
@@ -109,7 +109,7 @@ def _in_tree(root: Path, canvas: Canvas) -> Iterator[Given]:
         if len(others) == len(items):
             raise RegardError(f"{root} holds no {canvas.noun}. Give a file, or a folder of them.")
         if others:
-            warn(f"Passed over {len(others):,} other file(s), such as {others[0].place}.")
+            warn(f"Passed over {counted(len(others), 'other file')}, such as {others[0].place}.")
         for item in items:
             if not item.fault:
                 yield Given(item.place, partial(item.frames, canvas.frames))

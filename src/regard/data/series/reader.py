@@ -17,7 +17,7 @@ from regard.data.tables.headers import is_total
 from regard.data.tables.loading import read_sheet, table_at
 from regard.data.tables.numerals import is_number
 from regard.data.tables.sheet import Sheet
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 
 GAPS, REPEATS = ("carry", "skip"), ("first", "last", "mean", "sum")
 _SHOWN = 3
@@ -111,7 +111,7 @@ def _value_columns(
     values = columns.find_values(sheet, dates, named)
     if channels and len(values) != len(channels):
         raise RegardError(
-            f"The model reads {len(channels)} column(s), {', '.join(channels)}, but "
+            f"The model reads {counted(len(channels), 'column')}, {', '.join(channels)}, but "
             f"{sheet.place} gives {len(values)}. Name as many after the date in --columns."
         )
     return values
@@ -191,8 +191,9 @@ class _Rows:
         if 2 * len(dates) > self.moments.nunique():
             hint = " If the rows are of several series, give each a column of its own."
         return RegardError(
-            f"{self.column.place} repeats {len(dates):,} date(s): {_listed(shown, len(dates))}. "
-            f"Choose what is kept with --repeats {'|'.join(REPEATS)}.{hint}"
+            f"{self.column.place} repeats {counted(len(dates), 'date')}: "
+            f"{_listed(shown, len(dates))}. Choose what is kept with --repeats "
+            f"{'|'.join(REPEATS)}.{hint}"
         )
 
     def _grid(self, dates: pd.DatetimeIndex, calendar: Calendar) -> pd.DatetimeIndex:
@@ -206,8 +207,9 @@ class _Rows:
         if len(off := dates.difference(grid)):
             shown = _listed([self._at(date) for date in off[:_SHOWN]], len(off))
             raise RegardError(
-                f"{place} has steps of {calendar} from {self._at(dates[0])}, but {len(off):,} "
-                f"date(s) fall between them: {shown}. Round the dates to even steps; or {_SKIP}."
+                f"{place} has steps of {calendar} from {self._at(dates[0])}, but also "
+                f"{counted(len(off), 'date')} between them: {shown}. Round the dates to even "
+                f"steps; or {_SKIP}."
             )
         return grid
 
@@ -222,7 +224,7 @@ class _Rows:
             ]
             raise RegardError(
                 f"{self.column.place} has steps of {calendar}, and {lacking.sum():,} missing in "
-                f"{len(gaps):,} gap(s): {_listed(shown, len(gaps))}. {_CARRY}; {_SKIP}."
+                f"{counted(len(gaps), 'gap')}: {_listed(shown, len(gaps))}. {_CARRY}; {_SKIP}."
                 + self._clock_change(grid.difference(dates))
             )
 
@@ -233,7 +235,7 @@ class _Rows:
                 for row, column in blanks[:_SHOWN]
             ]
             raise RegardError(
-                f"{self.column.place} has {len(blanks):,} empty cell(s): "
+                f"{self.column.place} has {counted(len(blanks), 'empty cell')}: "
                 f"{_listed(shown, len(blanks))}. Fill them in; or {_CARRY}."
             )
 

@@ -13,7 +13,7 @@ from regard.data.tables.records import Records
 from regard.data.tables.rows import Row, Table
 from regard.data.tables.workbooks import workbook_rows
 from regard.data.text import decoded, lines_of
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 
 _DECLARED = re.compile(r'"?sep=([\t;,|])"?[\t;,]*\n')  # Excel's hint.
 
@@ -24,6 +24,8 @@ def open_table(
     """`separator_of` judges the top of a text. Where it finds none, each line is one cell."""
     file = shards[0]
     kind = format_of(file)
+    if sheet is not None and kind != "workbook":
+        warn(f"{file.place} is no workbook, so --sheet does not apply to it.")
     if kind in RECORDS or shards[1:]:
         return Records(shards).table()
     if kind == "workbook":

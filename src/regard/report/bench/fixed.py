@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from rich.console import Group, RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.bench.measurements import Benchmark, Entrant, Timed
 from regard.report.layout import line, paragraphs
@@ -94,7 +95,7 @@ def ratio(value: float | None) -> str:
 
 def summaries(b: Benchmark, group: str) -> list[str]:
     return [
-        f"Geometric mean of {formats.count(s['cases'], 'gain')}: {ratio(s['geometric_mean'])}. "
+        f"Geometric mean of {counted(s['cases'], 'gain')}: {ratio(s['geometric_mean'])}. "
         f"Worst: {ratio(s['worst'])}, at {s['worst_case']}."
         for s in b["summaries"]
         if s["group"] == group

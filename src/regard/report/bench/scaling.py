@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 
 from rich.console import Group, RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.bench.measurements import (
     Crossing,
@@ -87,7 +88,7 @@ def between(crossing: Crossing) -> str:
 
 def sizes(results: Scaling) -> str:
     return (
-        f"one layer, {results['dim']:,} wide with {formats.count(results['heads'], 'head')}, "
+        f"one layer, {results['dim']:,} wide with {counted(results['heads'], 'head')}, "
         f"on a batch of {results['batch_size']:,} in float32"
     )
 

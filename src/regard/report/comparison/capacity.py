@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator, PercentFormatter
 from rich.console import RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.comparison.axes import error_bars, keyed_sheet
 from regard.report.comparison.entrants import Entrant, entrants, seed_note
@@ -41,13 +42,13 @@ def findings(results: Results) -> list[str]:
         reach = f"{names} {'reaches' if one else 'reach'} {HELD:.0%}"
         scores = "scores" if one else "score"
         if count == len(loads):
-            most = formats.count(loads[-1]["pairs"], "pair")
+            most = counted(loads[-1]["pairs"], "pair")
             sentences.append(f"{reach} with every number of pairs tested, up to {most}.")
             continue
         figures = [_percent(model.summary["by_pairs"][count]["accuracy"]) for model in group]
-        short = f"{formats.listing(figures)} with {formats.count(loads[count]['pairs'], 'pair')}"
+        short = f"{formats.listing(figures)} with {counted(loads[count]['pairs'], 'pair')}"
         if count:
-            most = formats.count(loads[count - 1]["pairs"], "pair")
+            most = counted(loads[count - 1]["pairs"], "pair")
             sentences.append(f"{reach} with up to {most}, and {scores} {short}.")
         else:
             sentences.append(
@@ -122,7 +123,7 @@ def by_pairs(results: Results) -> str:
 def by_state(results: Results) -> str:
     """Accuracy against the bytes that a model holds after an example."""
     models = entrants(results)
-    most = formats.count(models[0].summary["by_pairs"][-1]["pairs"], "pair")
+    most = counted(models[0].summary["by_pairs"][-1]["pairs"], "pair")
     sheet = keyed_sheet(
         results,
         "Accuracy by state size",

@@ -2,6 +2,7 @@
 
 from rich.console import RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.comparison.axes import keyed_sheet
 from regard.report.comparison.entrants import entrants, seed_note
@@ -79,7 +80,7 @@ def chart(results: Results) -> str:
         style = line_style(model.index, linestyle="", clip_on=False, zorder=3)
         axes.plot([c["accuracy"] for c in own], ys, **style)
     for y, (lines, each) in enumerate(zip(names, classes, strict=True)):
-        for row, line in enumerate([*lines, formats.count(each["count"], "example")]):
+        for row, line in enumerate([*lines, counted(each["count"], "example")]):
             drop, last = 11.5 * (row - len(lines) / 2) + 3.5, row == len(lines)
             look_of = {"color": MUTED, "size": 8.5} if last else {"color": INK}
             where = axes.get_yaxis_transform()

@@ -2,6 +2,7 @@
 
 from rich.console import RenderableType
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.comparison.axes import error_bars, keyed_sheet
 from regard.report.comparison.entrants import entrants, seed_note, trained
@@ -88,7 +89,7 @@ def chart(results: Results) -> str:
     axes.xaxis.labelpad = 24
     axes.set_xticks(range(len(buckets)), map(formats.span, buckets), color=INK, size=10.5)
     for x, bucket in enumerate(buckets):
-        label, under = formats.count(bucket["count"], "sentence"), axes.get_xaxis_transform()
+        label, under = counted(bucket["count"], "sentence"), axes.get_xaxis_transform()
         axes.text(x, -0.108, label, transform=under, ha="center", size=8.5, color=MUTED)
     axes.grid(axis="y")
     return sheet.svg()

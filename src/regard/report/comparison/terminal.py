@@ -6,6 +6,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from regard.errors import counted
 from regard.metrics import METRICS
 from regard.report import formats
 from regard.report.comparison import capacity, classes, findings, horizon, length, reach, sweep
@@ -99,12 +100,12 @@ def _method(e: Evaluation) -> RenderableType:
     if "by_pairs" in e:
         return line("Accuracy and loss are at the queries, and means over the pair counts.", "dim")
     if "by_class" in e:
-        return line(f"Over {formats.count(e['examples'], 'example')}. Loss is in nats.", "dim")
+        return line(f"Over {counted(e['examples'], 'example')}. Loss is in nats.", "dim")
     if "by_horizon" in e:
-        windows = formats.count(e["examples"], "window")
+        windows = counted(e["examples"], "window")
         return line(f"Over {windows}, with each channel scaled by its training part.", "dim")
     if "signatures" not in e:
-        tokens = formats.count(e["tokens"], "token")
+        tokens = counted(e["tokens"], "token")
         return line(f"Loss in nats, over {tokens} in windows of {e['context']:,}.", "dim")
     lines = [f"Beam {e['beam']}, scored by sacrebleu:"]
     lines += [f"{formats.metric(metric)} {text}" for metric, text in e["signatures"].items()]

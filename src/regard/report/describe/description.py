@@ -3,6 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from regard.errors import counted
 from regard.report import formats
 from regard.report.describe import catalogue
 from regard.report.describe.facts import (
@@ -48,8 +49,8 @@ def description(facts: Facts) -> RenderableType:
 
 
 def _spec(facts: SpecFacts) -> RenderableType:
-    site, layers = facts.site, formats.count(facts.site.layers, f"{facts.site.role} layer")
-    sizes = f"{layers}, {facts.dim:,} wide, {formats.count(facts.heads, 'head')}"
+    site, layers = facts.site, counted(facts.site.layers, f"{facts.site.role} layer")
+    sizes = f"{layers}, {facts.dim:,} wide, {counted(facts.heads, 'head')}"
     length = f"{facts.length:,} tokens"
     if facts.edges is not None:
         length = f"a random graph of {facts.length:,} nodes and {facts.edges:,} edges"
@@ -177,7 +178,7 @@ def _site(site: Site, length: int | None = None) -> RenderableType:
         ("Cache", _cache(site.cache_bytes, site.cache_bytes_per_token, length) if length else ""),
         ("Backend", "; ".join(f"{_chosen(each)} for {each.work}" for each in site.dispatch)),
     ]
-    return labelled(f"Site {site.name}: {formats.count(site.layers, 'layer')}", rows)
+    return labelled(f"Site {site.name}: {counted(site.layers, 'layer')}", rows)
 
 
 def _backends(dispatch: Dispatch) -> RenderableType:

@@ -8,7 +8,8 @@ from rich.cells import cell_len
 from rich.text import Text
 from torch import Tensor
 
-from regard.report.formats import count, escaped
+from regard.errors import counted
+from regard.report.formats import escaped
 
 _LABEL = 16  # The most columns that a label takes.
 _NUMBER = 4  # The width of -100.
@@ -81,7 +82,7 @@ def _blocks(
     scale = [f"{m} {said}" for m, said in (meanings | {"?": "not finite"}).items() if m in seen]
     lines = [_wrapped(["Each row reads the columns.", *scale], width)]
     if high * wide > 1:
-        block = f"{count(high, 'row')} and {count(wide, 'column')}"
+        block = f"{counted(high, 'row')} and {counted(wide, 'column')}"
         lines.append(f"A cell is the strongest weight in {block}, named for the first.")
     return text.append("\n".join([*lines, _key(columns, width)]))
 

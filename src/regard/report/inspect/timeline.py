@@ -12,8 +12,9 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 from torch import Tensor
 
+from regard.errors import counted
 from regard.report import templates
-from regard.report.formats import count, escaped
+from regard.report.formats import escaped
 from regard.report.table import Table
 
 _DIGITS = 4  # Significant ones, of a weight.
@@ -40,7 +41,7 @@ class Timeline:
 
     @property
     def title(self) -> str:
-        steps, last = count(len(self.forecast), "step"), self.dates[len(self.history) - 1]
+        steps, last = counted(len(self.forecast), "step"), self.dates[len(self.history) - 1]
         return f"The forecast of {steps} after {last}"
 
     def facts(self) -> dict[str, Any]:
@@ -94,7 +95,7 @@ def _forecast(shown: Timeline) -> RenderableType:
     if not known.any():
         return table
     error = _number(np.abs(forecast - truth)[known].mean())
-    over = count(int(known.sum()), "known step")
+    over = counted(int(known.sum()), "known step")
     return Group(table, Text(f"The mean absolute error is {error}, over {over}."))
 
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from rich.text import Text
 from torch import Tensor
 
-from regard.errors import RegardError, unknown
-from regard.report import formats
+from regard.errors import RegardError, counted, unknown
 from regard.report.inspect import viewer
 from regard.report.inspect.findings import Findings, Map, Reading, Tokens
 from regard.report.inspect.findings_json import as_json
@@ -149,7 +148,7 @@ class Inspection:
 
     def __repr__(self) -> str:
         readings = self.findings.readings
-        sizes = formats.count(len(readings), "input"), formats.count(len(readings[0].maps), "map")
+        sizes = counted(len(readings), "input"), counted(len(readings[0].maps), "map")
         return f"<Inspection of {self.findings.model}: {', '.join(sizes)}>"
 
     def _reading(self, number: int) -> Reading:

@@ -12,7 +12,7 @@ from regard.data.series import generated
 from regard.data.series.reader import Reading, read_series
 from regard.data.series.series import Series
 from regard.data.sizes import part_sizes
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 from regard.models.architecture import Scale
 from regard.tasks.forecast.windows import Scaling, Windows
 from regard.tasks.options import Options, paths
@@ -174,7 +174,7 @@ def _notes(parts: Sequence[Part], lookback: int, horizon: int) -> list[str]:
     ]
     return [
         f"An example is a window: {lookback:,} steps of {series.calendar} in "
-        f"{len(series.channels):,} channel(s), and the next {horizon:,} to forecast.",
+        f"{counted(len(series.channels), 'channel')}, and the next {horizon:,} to forecast.",
         f"The split is by time: {'; '.join(spans)}.",
         "Errors are in standard deviations of each channel's training part.",
     ]

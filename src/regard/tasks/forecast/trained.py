@@ -14,7 +14,7 @@ from torch import Tensor
 from regard.data.series.reader import read_series
 from regard.data.series.series import Series
 from regard.data.sources import File
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 from regard.models.series.forecaster import Forecaster
 from regard.tasks.forecast.dataset import reading_of
 from regard.tasks.forecast.windows import Scaling, Windows, at_once
@@ -145,8 +145,8 @@ class ForecastModel(Predictor):
     def _check_length(self, steps: int, place: str) -> None:
         if steps < self.lookback and not self.network.causal:
             raise RegardError(
-                f"{place} has {steps:,} step(s), and {self.name} looks back on {self.lookback:,}. "
-                "Give it more history, or train with a lower --lookback."
+                f"{place} has {counted(steps, 'step')}, and {self.name} looks back on "
+                f"{self.lookback:,}. Give it more history, or train with a lower --lookback."
             )
 
     def _checked(self, history: Any) -> NDArray[np.float64]:

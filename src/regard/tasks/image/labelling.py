@@ -12,7 +12,7 @@ from regard.tasks.image.augmentation import Augmentation
 from regard.tasks.image.encoding import Encoding
 from regard.tasks.image.examples import Pictures
 from regard.tasks.image.plan import Plan
-from regard.tasks.image.sources import counted, known_to, one_part, read_parts, readout
+from regard.tasks.image.sources import known_to, left_out, one_part, read_parts, readout
 from regard.tasks.image.trained import PictureModel
 from regard.tasks.options import Options
 from regard.tasks.origins import Origins
@@ -79,7 +79,7 @@ class Labelling(Supervised, ABC):
             scale=plan.scale(canvas, len(encoding.labels)),
             steps=plan.steps,
             batch_size=plan.batch_size,
-            dropped=counted(found),
+            dropped=left_out(found),
             notes=[
                 self.lesson if found.generated else parts.how,
                 f"Each {canvas.noun} is {canvas}, and of one of {len(encoding.labels):,} classes.",

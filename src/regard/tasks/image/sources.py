@@ -78,10 +78,10 @@ def readout(collection: Collection) -> Readout:
         for name, label in zip(album.names, album.labels, strict=True)
     ]
     samples = [f"{row['name']} → {row['label']}" for row in rows[:_SAMPLES]]
-    return Readout(collection.name, lines, rows, counted(collection), samples)
+    return Readout(collection.name, lines, rows, left_out(collection), samples)
 
 
-def counted(collection: Collection) -> dict[str, int]:
+def left_out(collection: Collection) -> dict[str, int]:
     return {reason: len(files) for reason, files in collection.dropped.items()}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from regard.data.labelled import Labelled, label_key, read_labelled, read_parts
 from regard.data.reviews import ABOUT, generate_reviews
 from regard.data.split import Splits, split
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 from regard.tasks.options import Files, Options, paths
 from regard.tasks.sentiment.labels import distinct_labels, listed
 
@@ -75,7 +75,7 @@ def labels_of(parts: Splits) -> list[str]:
         if new and len(new) == len(rows):
             raise RegardError(f"{found}. Write them as training does: {listed(trained)}.")
         if new:
-            warn(f"{found}. Their {len(new):,} text(s) will count as mistakes.")
+            warn(f"{found}. That makes {counted(len(new), 'text')} that no model can get right.")
     return distinct_labels(row.target for row in (*parts.train, *parts.valid, *parts.test))
 
 

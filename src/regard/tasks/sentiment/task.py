@@ -10,7 +10,7 @@ from torch import nn
 from regard.data.corpus import Pair
 from regard.data.labelled import label_key
 from regard.data.vocabulary import Vocabulary
-from regard.errors import warn
+from regard.errors import counted, warn
 from regard.models.architecture import Scale
 from regard.models.text.classifier import Classifier, ClassifierSettings
 from regard.models.text.encoder import EncoderSettings
@@ -76,7 +76,7 @@ class Sentiment(Supervised):
         )
         notes = source.notes()
         if cut := len(train.cut) + len(valid.cut) + len(test.cut):
-            notes.append(f"{cut:,} text(s) are cut to their first {longest:,} tokens.")
+            notes.append(f"The limit of {longest:,} tokens cuts {counted(cut, 'text')} short.")
             warn(notes[-1] + " --max-length reads more." * (longest == options.max_length))
         columns = source.tables["train"].columns
         steps = math.ceil(_PASSES * len(train) / (options.batch_size or _BATCH))
@@ -131,7 +131,8 @@ class Sentiment(Supervised):
         outputs = outputs_for(labels, model.labels, model.numbered, model.name)
         texts = _texts(part.rows, labels, outputs, model.vocabulary, model.longest)
         if texts.cut:
-            warn(f"{len(texts.cut):,} text(s) are cut to their first {model.longest:,} tokens.")
+            cut = counted(len(texts.cut), "text")
+            warn(f"The limit of {model.longest:,} tokens cuts {cut} short.")
         return texts
 
 

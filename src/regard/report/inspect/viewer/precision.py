@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from regard.errors import counted
 from regard.report import formats
 
 
@@ -51,7 +52,7 @@ def statement(precision: Precision, kinds: set[str], errors: list[float], maps: 
     sentences = []
     if errors:
         sentences.append(
-            f"The scores and weights of {len(errors)} of {formats.count(maps, 'layer')} are not "
+            f"The scores and weights of {len(errors)} of {counted(maps, 'layer')} are not "
             "stored, but recomputed here from queries and keys. Each such weight was checked "
             f"against the model's, and the largest difference is {max(errors):.1e}."
         )

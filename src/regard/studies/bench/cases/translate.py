@@ -15,9 +15,8 @@ from regard.data.grammar import generate
 from regard.data.pairs import read_pairs
 from regard.data.published import PublishedVocabulary
 from regard.data.text import read_lines
-from regard.errors import RegardError
+from regard.errors import RegardError, counted
 from regard.models.translation.transformer import Transformer
-from regard.report import formats
 from regard.report.bench.measurements import Role
 from regard.studies.bench.cases import published
 from regard.studies.bench.cases.translators import INT8_PEERS, PEERS, Engine, Tokens
@@ -123,7 +122,7 @@ class Translating:
             runners,
             work=None if self.int8 else ours.work,
             skipped=skipped,
-            detail=f"{formats.count(count, 'line')} of {given.origin}, {given.batch_size} at once",
+            detail=f"{counted(count, 'line')} of {given.origin}, {given.batch_size} at once",
             turns=len(given.batches),
             least_rounds=min(max(_LINES_IN_ALL // count, 1), 3),
             rest=REST,

@@ -9,7 +9,7 @@ import torch
 from regard.backends.native import library
 from regard.catalog.plugins import stamps
 from regard.core.arguments import check_count
-from regard.errors import RegardError
+from regard.errors import RegardError, counted
 from regard.machine import describe_machine
 from regard.report import formats
 from regard.report.bench.measurements import Gap, Measure, Scaling, Series
@@ -64,7 +64,7 @@ def scaling(
     # Points that will be compared are measured close in time, under much the same load.
     for length in sizes:
         for each in series:
-            tell(f"{formats.count(length, 'token')}: {formats.printable(each['name'])}", True)
+            tell(f"{counted(length, 'token')}: {formats.printable(each['name'])}", True)
             _extend(each, Point(each["name"], dim, heads, batch, length, SECONDS), apart)
 
     results = Scaling(
