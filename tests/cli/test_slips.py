@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from tests.workbench import refusal, write_lines
 
@@ -22,7 +23,7 @@ def elsewhere(tmp_path, monkeypatch):
         (["train", "--from", ""], "--from is empty"),
         (["evaluate", ""], "RUN is empty"),
         (["show", "gpt", "--vocabulary", 10**20], "--vocabulary is too large"),
-        (["show", "rope", "--heads", 10**8], "more memory than there is"),
+        (["show", "rope", "--heads", 10**8], "dim must be 16,777,216 or less"),
     ],
 )
 def test_a_slip_gets_one_message_and_writes_nothing(tmp_path, words, message):
@@ -53,3 +54,8 @@ def test_a_pipe_that_its_reader_has_closed_ends_a_command_in_silence():
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 def test_output_that_cannot_be_written_gets_one_message():
     assert printed_to(os.open("/dev/full", os.O_WRONLY)) == (2, "Error: No space left on device.\n")
+
+
+def test_memory_that_runs_out_gets_one_message(monkeypatch):
+    monkeypatch.setattr("regard.cli._run", lambda arguments: torch.empty(1 << 60, dtype=torch.int8))
+    assert "more memory than there is" in refusal("show", "rope")

@@ -3,7 +3,7 @@ import torch
 
 import regard
 from regard import RegardError
-from regard.core.edges import Edges, sort_edges
+from regard.core.edges import Edges, as_mask, sort_edges
 from regard.core.tile import Tile
 from tests.edge_lists import directed, mask_of
 
@@ -47,7 +47,8 @@ def test_edges_first_used_for_inference_serve_training():
 def test_a_tile_is_its_part_of_the_mask():
     index = directed(13, 9)
     tile = Tile(slice(1, 6), slice(4, 11), 1, torch.device("cpu"))
-    assert torch.equal(Edges(index, (13, 9)).allows(tile)[0, 0], mask_of(index, 13, 9)[1:6, 4:11])
+    found = as_mask(Edges(index, (13, 9)), tile)
+    assert torch.equal(found[0, 0], mask_of(index, 13, 9)[1:6, 4:11])
 
 
 @pytest.mark.parametrize(
