@@ -107,6 +107,14 @@ Columns = Annotated[
     str | None, _reading("A,B", "By name or from 1: SOURCE,TARGET or TEXT,LABEL or DATE,VALUE...")
 ]
 Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
+Decimal = Annotated[
+    str | None,
+    _reading(
+        "MARK",
+        "point or comma: the decimal mark, where 1.234 could be either.",
+        offers=one_of("point", "comma"),
+    ),
+]
 
 _training = partial(flag, under=Heading.TRAINING)
 Steps = Annotated[int | None, _training("N", "Steps for each model. Default: by the corpus.")]
@@ -247,6 +255,7 @@ Timeout = Annotated[
 READING = {
     "columns": Columns,
     "sheet": Sheet,
+    "decimal": Decimal,
     "directed": Directed,
     "dates": Dates,
     "gaps": Gaps,

@@ -26,6 +26,7 @@ def evaluate(
     pairs: Counts | None = None,
     length: int | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
     directed: bool | None = None,
     dates: str | None = None,
     gaps: str | None = None,
@@ -36,9 +37,9 @@ def evaluate(
     """Score a run or a published model on all of `data`, with `attention` swapped in if given.
 
     `beam`, `to` and `prefix` are for a translator, and `context` for a language model. `columns`,
-    `sheet`, `directed`, `dates`, `gaps` and `repeats` say how to read a file, as for `train`.
-    On a GPU, which `device` takes by default, products are in bfloat16 unless `precision` is
-    "float32".
+    `sheet`, `decimal`, `directed`, `dates`, `gaps` and `repeats` say how to read a file, as for
+    `train`. On a GPU, which `device` takes by default, products are in bfloat16 unless `precision`
+    is "float32".
 
     A model of the recall task takes no data. It is scored on generated test examples, with the
     `pairs` and `length` of its training unless others are given. A graph model with no `data` is
@@ -48,7 +49,7 @@ def evaluate(
     stored = open_model(run, attention).in_int8(int8).on(placement.device)
     task = task_of(stored)
     given = {"data": data, "columns": columns, "beam": beam, "batch_size": batch_size}
-    given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet}
+    given |= {"to": to, "prefix": prefix, "context": context, "sheet": sheet, "decimal": decimal}
     given |= {"directed": directed, "dates": dates, "gaps": gaps, "repeats": repeats}
     settings = gather(None, given | {"pairs": pairs, "length": length})
     check_settings(task, settings)

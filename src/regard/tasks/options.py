@@ -13,6 +13,7 @@ import numpy as np
 from regard.core.arguments import check_choice, check_count, check_fraction, check_positive
 from regard.data.documents import Unit
 from regard.data.sources import Source, rereadable
+from regard.data.tables.numerals import DECIMALS
 from regard.data.text import read_lines
 from regard.data.vocabulary import SMALLEST
 from regard.errors import RegardError, unknown
@@ -84,6 +85,7 @@ class Options:
     dates: str | None = None
     gaps: str | None = None
     repeats: str | None = None
+    decimal: str | None = None
 
     def __post_init__(self) -> None:
         def named(*names: str) -> dict[str, Any]:
@@ -108,6 +110,7 @@ class Options:
         check_choice(owner, get_args(OptimizerName), optimizer=self.optimizer)
         check_choice(owner, get_args(Tokens), tokens=self.tokens)
         check_choice(owner, get_args(Unit), documents=self.documents)
+        check_choice(owner, tuple(DECIMALS), decimal=self.decimal)
         if self.steps is not None and self.minutes is not None:
             raise RegardError("--steps and --minutes both set the length of a run. Give only one.")
         if self.pairs is not None:

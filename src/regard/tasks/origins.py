@@ -19,7 +19,7 @@ _STEPS, _BATCH_TOKENS = 200, 512
 _OF_EXAMPLES = {"sentiment": (200, 16), "image": (40, 8)}
 _FOR_SCORING = (
     *("data", "split", "columns", "out", "beam", "to", "prefix", "context", "documents"),
-    *("sheet", "directed", "dates", "gaps", "repeats", "device", "precision"),
+    *("sheet", "decimal", "directed", "dates", "gaps", "repeats", "device", "precision"),
 )
 
 

@@ -133,3 +133,20 @@ def test_data_shows_and_dumps_what_was_read(data):
     rows = succeeds("data", "forecast", "--data", data, "--dump").out.splitlines()
     assert json.loads(rows[0]) == {"month": "2010-01-31", **monthly().iloc[0]}
     assert "Add --data" in refusal("data", "forecast", "--gaps", "skip")
+
+
+def test_a_run_keeps_its_decimal_mark(tmp_path):
+    frame = pd.DataFrame({"sales": range(951, 1051)}, monthly().index)
+    clean, data = saved(frame, tmp_path / "clean.csv"), tmp_path / "dotted.csv"
+    saved(frame.map(lambda n: f"{n:,}".replace(",", ".")), data)
+    assert "--decimal comma for 1000" in refusal("data", "forecast", "--data", data)
+    assert "951 to 1050" in succeeds("data", "forecast", "--data", data, "--decimal", "comma").out
+    assert "point or comma" in refusal("data", "forecast", "--data", data, "--decimal", "dot")
+
+    run = train(data, tmp_path / "run", decimal="comma").folder
+    model = regard.load(run)
+    assert table(run, "--input", data).equals(table(run, "--input", clean))
+    assert regard.evaluate(run, data)["metrics"] == regard.evaluate(run, clean)["metrics"]
+    assert regard.evaluate(run, data, decimal="point") != regard.evaluate(run, data)
+    small = (frame + 1000.0).iloc[::2].set_axis(frame.index[:50]) / 1000
+    assert (model.predict(small).to_numpy() == model.predict(small.to_numpy())).all()

@@ -76,3 +76,19 @@ def test_a_run_without_its_graph_says_so(run, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     shutil.copy(copy / "model.safetensors", copy / "graph.safetensors")
     assert "graph.safetensors is damaged or missing" in refusal("predict", copy)
+
+
+@pytest.mark.filterwarnings("ignore:.*though other columns")
+def test_a_run_keeps_its_decimal_mark(tmp_path):
+    rows = [[row[0], 980 + n, *row[2:]] for n, row in enumerate(node_rows())]
+    clean = write_graph(tmp_path / "clean", rows)
+    dotted = [[row[0], f"{row[1]:,}".replace(",", "."), *row[2:]] for row in rows]
+    data = write_graph(tmp_path / "dotted", dotted)
+    assert "--decimal comma for 1000" in refusal("data", "graph", "--data", data)
+
+    run = train_graph(data, tmp_path / "run", decimal="comma", valid=data)
+    model = regard.load(run)
+    assert model.predict() == model.predict(data=data) == model.predict(data=clean)
+    assert model.predict() != model.predict(data=data, decimal="point")
+    tables = (succeeds("predict", run, "--input", each / "nodes.csv") for each in (data, clean))
+    assert next(tables).out == next(tables).out

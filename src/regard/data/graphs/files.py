@@ -53,6 +53,7 @@ def read_graph(
     directed: bool = False,
     wanted: Mapping[str, bool] | None = None,
     earlier: Mapping[str, str] | None = None,
+    decimal: str | None = None,
 ) -> Graph:
     """Node and edge tables, or either layout of Cora.
 
@@ -71,6 +72,7 @@ def read_graph(
                 )
         return graph
     nodes, edges = _two_tables(name, _tables(files), roles)
+    nodes = replace(nodes, decimal=decimal)
     return read_edges(name, read_nodes(nodes, roles, wanted), edges, roles, directed)
 
 

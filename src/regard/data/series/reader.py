@@ -34,6 +34,7 @@ class Reading:
     dates: str | None = None
     gaps: str | None = None
     repeats: str | None = None
+    decimal: str | None = None
 
     def __post_init__(self) -> None:
         check_choice("A series", GAPS, gaps=self.gaps)
@@ -47,6 +48,7 @@ def read_series(
     style, named = Style.named(reading.dates), (reading.columns or "").split(",")
     words = [*columns.NAMES, *named, *like]
     sheet = read_sheet(table_at(source, part), sheet=reading.sheet, names=words)
+    sheet = replace(sheet, decimal=reading.decimal)
     usual = like[0] if sheet.find(like[:1]) is not None else None
     dates = columns.find_dates(sheet, named[0] or usual)
     whole, sheet = sheet, _without_notes(sheet, dates)

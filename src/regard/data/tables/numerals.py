@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
+DECIMALS = {"point": ".", "comma": ","}
 SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 _MISSING = {
     *SPREADSHEET_ERRORS,

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from regard.data.tables.headers import name_key
 from regard.data.tables.numerals import (
+    DECIMALS,
     decimal_mark,
     is_ambiguous,
     is_missing,
@@ -18,6 +19,9 @@ from regard.data.tables.rows import Row
 from regard.errors import RegardError, warn
 
 _INDEX = re.compile(r"|Unnamed: 0.*|__index_level_0__")  # What pandas calls a nameless one.
+_WHOLE, _FINAL_ZERO = re.compile(r"[^\d.,]*\d{1,3}[^\d.,]*"), re.compile(r"[.,]\d\d0")
+_FILLERS = {None, -99, -999}  # Instruments write these numbers for no value.
+_DOTTED_DATE = re.compile(r"\d\d?\. ?\d\d?\. ?\d\d|(0[1-9]|1[0-2])\.(19|20)\d\d$")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Sheet:
     rows: list[Row]
     separator: str | None = None
     dropped: dict[str, int] = field(default_factory=dict)
+    decimal: str | None = None  # What --decimal says.
 
     @property
     def width(self) -> int:
@@ -97,28 +102,53 @@ class Sheet:
         return values
 
     def _decimal_mark(self, column: int) -> str:
-        """As the column shows it, else as the rest of the table does, else by the separator."""
+        """As the column shows it, else by --decimal, else as the rest of the table does."""
         if mark := decimal_mark(self.cells(column)):
             return mark
         marked = (row for row in self.rows if not row.cells[column].isdecimal())
         row = next((row for row in marked if is_ambiguous(row.cells[column])), None)
         if row is None:
             return "."
-        if mark := self._shown_mark:
+        if self.decimal is None:
+            return self._likely_mark(row, column)
+        if self._shown_mark not in (None, mark := DECIMALS[self.decimal]):
+            warn(
+                f"{self._at(row, column)} is read as {_value(row.cells[column], mark)}, by "
+                f"--decimal {self.decimal}, though other columns have the other decimal mark."
+            )
+        return mark
+
+    def _likely_mark(self, row: Row, column: int) -> str:
+        """For a column whose only marks are as in 1.234 or 1,234. `row` has the first."""
+        cell, cells = row.cells[column], self.cells(column)
+        point, comma = (_value(cell, mark) for mark in ".,")
+        # Whole numbers under 1,000 suggest thousands, all the more where final zeros are kept.
+        wholes = {parse_number(each) for each in cells if _WHOLE.fullmatch(each)} - _FILLERS
+        is_grouped = len(wholes) > 1 and any(map(_FINAL_ZERO.search, cells))
+        if (mark := self._shown_mark) and not (is_grouped and mark in cell):
             return mark
-        if "." in row.cells[column] and self.separator != ";":
-            return "."
-        if self.separator == ",":
-            warn(f"{self._at(row, column)} is read with its comma between thousands.")
-            return "."
+        if not (mark or self.separator == ";" or "€" in cell or self._dotted_dates):
+            if "." in cell and not wholes:
+                return "."
+            if "," in cell and self.separator == ",":
+                at = self._at(row, column)
+                warn(f"{at} is read as {point}. For {comma}, add --decimal comma.")
+                return "."
         raise RegardError(
-            f"{self._at(row, column)} could have decimals or thousands, and no other number shows "
-            "which. Save the numbers without thousands separators, or with 2 or 4 decimals."
+            f"{self._at(row, column)} could have decimals or thousands. Give --decimal point for "
+            f"{point} or --decimal comma for {comma}."
         )
 
     @cached_property
+    def _dotted_dates(self) -> set[int]:
+        """The columns of dates written as in lands whose decimal mark is mostly a comma."""
+        tops = ([row.cells[i] for row in self.rows[:20] if row.cells[i]] for i in range(self.width))
+        return {i for i, top in enumerate(tops) if top and all(map(_DOTTED_DATE.match, top))}
+
+    @cached_property
     def _shown_mark(self) -> str | None:
-        return decimal_mark(cell for row in self.rows for cell in row.cells)
+        columns = [i for i in range(self.width) if i not in self._dotted_dates]
+        return decimal_mark(row.cells[i] for row in self.rows for i in columns)
 
     def _is_index(self, column: int) -> bool:
         if not self.header or not _INDEX.fullmatch(self.header[column]):
@@ -129,3 +159,7 @@ class Sheet:
 
     def _at(self, row: Row, column: int) -> str:
         return f"{self.place}, line {row.line}: {row.cells[column][:40]!r} in {self.name(column)}"
+
+
+def _value(cell: str, mark: str) -> str:
+    return f"{parse_number(cell, mark):g}"

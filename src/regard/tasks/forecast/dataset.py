@@ -19,7 +19,7 @@ from regard.tasks.options import Options, paths
 from regard.tasks.supervised.examples import Dataset, digest
 
 Part = tuple[Series, range]
-_REMEMBERED = ("dates", "gaps", "repeats")
+_REMEMBERED = ("dates", "gaps", "repeats", "decimal")
 _LONGEST_HORIZON, _LONGEST_LOOKBACK = 96, 512
 _SEQUENCES, _LARGEST_BATCH = 128, 16  # In a batch, of which each channel of a window is one.
 _PASSES, _FEWEST_STEPS, _MOST_STEPS = 2, 200, 2000

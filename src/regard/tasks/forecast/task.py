@@ -25,7 +25,7 @@ class Forecast(Supervised):
     default_model = "forecaster:patchtst"
     baselines = ("linear", "last-value", "seasonal", "conv", "gru")
     own_settings = (
-        *("data", "valid", "test", "split", "columns", "sheet"),
+        *("data", "valid", "test", "split", "columns", "sheet", "decimal"),
         *("lookback", "horizon", "dates", "gaps", "repeats"),
     )
     defaults: ClassVar[dict[str, Any]] = {"validations": 10, "average": 2}

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch import Tensor
 from regard.data.series.reader import read_series
 from regard.data.series.series import Series
 from regard.data.sources import File
+from regard.data.tables.numerals import DECIMALS
 from regard.errors import RegardError, counted, warn
 from regard.models.series.forecaster import Forecaster
 from regard.tasks.forecast.dataset import reading_of
@@ -26,7 +28,7 @@ class ForecastModel(Predictor):
     """A loaded forecaster. It offers `predict`."""
 
     task = "forecast"
-    takes = ("columns", "sheet", "dates", "gaps", "repeats", "rolling", "at", "channel")
+    takes = ("columns", "sheet", "decimal", "dates", "gaps", "repeats", "rolling", "at", "channel")
     network: Forecaster
 
     def __init__(self, network: Forecaster, facts: Mapping[str, Any]) -> None:
@@ -67,14 +69,17 @@ class ForecastModel(Predictor):
         return Table(series.names, rows, headed=True, spec=".15g")
 
     def read(self, source: Any, options: Options) -> Series:
+        reading = reading_of(options, self.facts)
         if isinstance(source, pd.DataFrame | pd.Series):
-            text = source.to_csv(index=not pd.api.types.is_integer_dtype(source.index))
+            reading = replace(reading, decimal=(decimal := reading.decimal or "point"))
+            is_dated = not pd.api.types.is_integer_dtype(source.index)
+            text = source.to_csv(index=is_dated, decimal=DECIMALS[decimal])
             source = File("the DataFrame", text.encode())
         elif not isinstance(source, str | os.PathLike):
             raise RegardError(
                 f"A series with dates is a file or a DataFrame, not a {type(source).__name__}."
             )
-        series = read_series(source, reading_of(options, self.facts), self.facts["names"])
+        series = read_series(source, reading, self.facts["names"])
         if series.dropped:
             counts = ", ".join(f"{count:,} ({why})" for why, count in series.dropped.items())
             warn(f"Rows of {series.place} were left out: {counts}.")

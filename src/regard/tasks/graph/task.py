@@ -38,7 +38,10 @@ class Graph(Supervised):
     indivisible = "every step reads the whole graph"
     default_model = "graph:gat"
     baselines = ("mean", "mlp")
-    own_settings = ("data", "valid", "test", "split", "columns", "directed", "label_smoothing")
+    own_settings = (
+        *("data", "valid", "test", "split", "columns", "decimal", "directed"),
+        "label_smoothing",
+    )
     keeps_test = True
     defaults: ClassVar[Mapping[str, Any]] = {
         "optimizer": "adamw",
@@ -58,13 +61,14 @@ class Graph(Supervised):
         origin = GraphModel(origins.models[0]) if origins else None
         graph = origin.read(options.data, options) if origin and options.data else _read(options)
         encoding = origin.encoding if origin else Encoding.fit(graph.nodes)
+        decimal = options.decimal or (origin.decimal if origin else None)
         apart = {part: paths(getattr(options, part)) for part in ("valid", "test")}
         parts, how = split_nodes(graph.nodes, options.split, *map(bool, apart.values()))
         self.graph = Encoded.of(graph, encoding, parts)
 
         held = {part: (self.graph, self.graph.part(part)) for part in PARTS}
         for part, given in ((part, given) for part, given in apart.items() if given):
-            read = read_graph(given, None, graph.directed, encoding.wanted, graph.columns)
+            read = read_graph(given, None, graph.directed, encoding.wanted, graph.columns, decimal)
             held[part] = (other := Encoded.of(read, encoding)), _labelled(other)
         labels = _classes({part: [g.labels[n] for n in nodes] for part, (g, nodes) in held.items()})
         if origin and set(labels) <= set(origin.labels):
@@ -73,6 +77,7 @@ class Graph(Supervised):
 
         dropout = 0.6 if encoding.width >= _MANY_FEATURES else 0.1
         facts = {"labels": labels, "columns": graph.columns, "directed": graph.directed}
+        facts |= {"decimal": decimal} if decimal else {}
         return Dataset(
             name=graph.name,
             generated=graph.generated,
@@ -145,8 +150,8 @@ class Graph(Supervised):
 
 def _read(options: Options) -> graphs.Graph:
     if given := paths(options.data):
-        return read_graph(given, options.columns, options.directed)
-    for flag in ("columns", "directed", "valid", "test"):
+        return read_graph(given, options.columns, options.directed, decimal=options.decimal)
+    for flag in ("columns", "decimal", "directed", "valid", "test"):
         if getattr(options, flag):
             raise RegardError(f"--{flag} goes with a graph of your own. Give it with --data.")
     return generate()

@@ -32,7 +32,7 @@ class GraphModel(Predictor):
     """A loaded model of a graph's nodes. It offers `predict` and `labels`."""
 
     task = "graph"
-    takes = ("data", "columns", "directed", "top_k")
+    takes = ("data", "columns", "decimal", "directed", "top_k")
 
     def __init__(self, stored: Stored) -> None:
         super().__init__()
@@ -44,6 +44,7 @@ class GraphModel(Predictor):
             self.columns, self.directed = dict(facts["columns"]), bool(facts["directed"])
         except (KeyError, TypeError, ValueError) as error:
             raise files.damaged(stored.path / folder.INPUTS, "it describes no graph") from error
+        self.decimal: str | None = facts.get("decimal")
         self.network = stored.network()
         self.eval()
 
@@ -52,10 +53,10 @@ class GraphModel(Predictor):
         return Encoded.read(self._folder / folder.GRAPH)
 
     def read(self, data: Files, options: Options) -> Graph:
-        """With the columns, the features and the direction of its training."""
+        """With the columns, the features, the decimal mark and the direction of its training."""
         directed = options.directed or self.directed
-        wanted = self.encoding.wanted
-        graph = read_graph(paths(data), options.columns, directed, wanted, self.columns)
+        wanted, decimal = self.encoding.wanted, options.decimal or self.decimal
+        graph = read_graph(paths(data), options.columns, directed, wanted, self.columns, decimal)
         labels = spelt_alike(graph.nodes.labels, self.labels)
         return replace(graph, nodes=replace(graph.nodes, labels=labels))
 
@@ -77,6 +78,7 @@ class GraphModel(Predictor):
         *,
         data: Files | None = None,
         columns: str | None = None,
+        decimal: str | None = None,
         directed: bool = False,
         top_k: int | None = None,
     ) -> list[Prediction]:
@@ -88,7 +90,7 @@ class GraphModel(Predictor):
         check_count("predict", top_k=top_k)
         if isinstance(nodes, str | Integral):
             raise RegardError(f"predict takes a list of nodes' ids. Write predict([{nodes!r}]).")
-        graph = self.graph(Options(data=data, columns=columns, directed=directed))
+        graph = self.graph(Options(data=data, columns=columns, decimal=decimal, directed=directed))
         return self._predict(graph, graph.ids if nodes is None else [*map(as_id, nodes)], top_k)
 
     def table(self, source: str, request: Request) -> Table:
@@ -100,13 +102,13 @@ class GraphModel(Predictor):
             source, options = "", replace(options, data=source)
         graph = self.graph(options)
         file = _input(source) if source else None
-        graph, ids = self._asked(graph, file, options.columns) if file else (graph, graph.ids)
+        graph, ids = self._asked(graph, file, options) if file else (graph, graph.ids)
         found = zip(ids, self._predict(graph, ids, request.top_k), strict=True)
         return Table.of_labels("id", found, self.labels, request.top_k)
 
-    def _asked(self, graph: Encoded, file: File, columns: str | None) -> tuple[Encoded, list[str]]:
+    def _asked(self, graph: Encoded, file: File, options: Options) -> tuple[Encoded, list[str]]:
         """Each row's id, and the graph with any features that the rows give."""
-        roles, wanted = Roles.parse(columns, self.columns), self.encoding.wanted
+        roles, wanted = Roles.parse(options.columns, self.columns), self.encoding.wanted
         if not file.data.strip():
             return graph, [""] * file.data.count(b"\n")
         sheet = read_sheet(file, names=[*roles.node_names, *wanted], keep_blank=True)
@@ -117,7 +119,7 @@ class GraphModel(Predictor):
         given = [name for name in wanted if column_called(sheet, name) not in (None, key)]
         if not given:
             return graph, ids
-        nodes = read_nodes(sheet, roles, wanted)
+        nodes = read_nodes(replace(sheet, decimal=options.decimal or self.decimal), roles, wanted)
         if new := [node for node in nodes.ids if node not in graph.numbers]:
             warn(
                 f"{len(new):,} of the nodes in {file.place}, such as {new[0][:40]!r}, are not in "
