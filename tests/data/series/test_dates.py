@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from regard import RegardError, RegardWarning
-from tests.series import dated
+from tests.series import dated, read
 
 DAYS = pd.date_range("2024-01-30", periods=3)
 HOURS = pd.date_range("2024-01-30 23:00", periods=3, freq="h")
@@ -158,3 +158,72 @@ def test_days_in_one_zone_are_forecast_across_a_change_of_the_clocks():
 def test_a_zone_on_only_some_rows_is_refused():
     with pytest.raises(RegardError, match=r"line 3.* no known time zone"):
         dated("2024-01-01 00:00Z", "2024-01-01 01:00", "2024-01-01 02:00Z")
+
+
+@pytest.mark.filterwarnings("ignore:.*two digits")
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y"])
+@pytest.mark.parametrize("zeros", ["", "0"])
+def test_days_without_separators_are_no_count_of_steps(form, zeros):
+    days = pd.date_range("2023-01-01", periods=70)
+    with pytest.warns(RegardWarning, match="line 2.* is read as 2023-01-01.*--dates steps"):
+        assert dated(*days.strftime(form).str.lstrip(zeros)).dates.equals(days)
+
+
+def test_nor_are_weeks():
+    weeks = pd.date_range("2020-10-05", periods=20, freq="7D")
+    with pytest.warns(RegardWarning, match="'202041' in date is read as 2020-10-05"):
+        assert dated(*weeks.strftime("%G%V")).dates.equals(weeks)
+    with pytest.warns(RegardWarning, match="is read as 2021-01-04"):
+        assert read("Week,x", "202101,1", "202102,2").spelt() == ["2021-01-04", "2021-01-11"]
+
+
+def test_uneven_steps_may_be_dates_in_a_format():
+    cells = ("2023364", "2023365", "2024001")
+    with pytest.raises(RegardError, match="If they are dates, give their format"):
+        dated(*cells)
+    assert dated(*cells, dates="%Y%j").spelt() == ["2023-12-30", "2023-12-31", "2024-01-01"]
+
+
+@pytest.mark.parametrize(
+    ("start", "years", "form", "flag"),
+    [
+        (1960, 12, "%b-%y", None),
+        (1949, 12, "%m/%d/%y", None),
+        (1910, 110, "%d-%b-%y", None),
+        (2024, 27, "%b-%y", None),
+        (1960, 12, "%m %y", "%m %y"),
+    ],
+)
+@pytest.mark.parametrize("order", [1, -1])
+def test_years_of_two_digits_follow_one_another(start, years, form, flag, order):
+    months = pd.date_range(str(start), periods=12 * years, freq="MS")
+    with pytest.warns(RegardWarning, match=f"read as {start} to {start + years - 1}"):
+        assert dated(*months.strftime(form)[::order], dates=flag).dates.equals(months)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+def test_of_two_orders_the_one_that_leaves_no_gap_is_taken(form):
+    months = pd.date_range("2001", periods=14, freq="MS")
+    assert dated(*months.strftime(form)).dates.equals(months)
+
+
+@pytest.mark.parametrize(
+    "form", ["%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S CET %Y", "%d/%m/%Y %H.%M.%S"]
+)
+def test_a_time_may_stand_before_the_year_or_have_dots(form):
+    assert dated(*HOURS.strftime(form)).dates.equals(HOURS)
+
+
+@pytest.mark.parametrize(
+    ("form", "names"),
+    [
+        ("1er {} 2023", "janvier février mars avril mai juin juillet août sept. oct. nov. déc."),
+        ("{} 2023", "janv. févr. mars avr. mai juin juil. août septembre oct. novembre décembre"),
+        ("1. {} 2023", "Januar Februar März April Mai Juni Juli August Sep Oktober Nov Dezember"),
+        ("1 de {} de 2023", "enero feb marzo abril mayo junio julio agosto sep oct nov diciembre"),
+        ("{}-2023", "gen feb mar apr mag giu lug ago set ott nov dic"),
+    ],
+)
+def test_months_in_other_languages(form, names):
+    months = pd.date_range("2023", periods=12, freq="MS")
+    assert dated(*map(form.format, names.split())).dates.equals(months)

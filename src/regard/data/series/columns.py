@@ -1,5 +1,6 @@
 """Which columns of a table give the date, and which the values."""
 
+import re
 from collections.abc import Sequence
 
 from regard.data.series.dates import DateColumn, looks_like_dates
@@ -15,6 +16,9 @@ NAMES = (*DATE_NAMES, *_OTHER_NAMES)
 _COUNTERS = ("id", "no", "index", "row", "")
 # How a column of whole numbers joins the fields before it, by its name.
 _FIELDS = {"quarter": " Q{}", "week": " W{}", "month": " {}", "day": " {}", "hour": " {}:00"}
+_TIME_NAME = re.compile("time|hour|hhmm|heure|hora|(uhr)?zeit")
+_DOTTED = re.compile(r"([01]?\d|2[0-4])\.([0-5]\d)\.([0-5]\d)")
+_LOOSE = re.compile(r"([01]?\d|2[0-4])[.h]?([0-5]\d)(?:\.([0-5]\d))?")
 _AFTER_YEAR = (("month", "day"), ("month",), ("quarter",), ("week",))
 
 
@@ -32,7 +36,7 @@ def date_column(sheet: Sheet, dates: Sequence[int]) -> DateColumn:
     cells = sheet.cells(dates[0])
     for column in dates[1:]:
         key = name_key(sheet.name(column))
-        cells = [_joined(a, b, key) for a, b in zip(cells, sheet.cells(column), strict=True)]
+        cells = [_joined(a, b, key) for a, b in zip(cells, _as_times(sheet, column), strict=True)]
     name = sheet.name(dates[0]) if len(dates) == 1 else "+".join(map(sheet.name, dates))
     return DateColumn(sheet.place, name, cells, [row.line for row in sheet.rows])
 
@@ -105,8 +109,22 @@ def _time_of_day(sheet: Sheet, dates: list[int]) -> list[int]:
 
 
 def _holds_times(sheet: Sheet, column: int) -> bool:
-    cells = sheet.cells(column)[:50]
+    cells = _as_times(sheet, column)[:50]
     return 2 * sum(map(is_time, cells)) > len(cells)
+
+
+def _as_times(sheet: Sheet, column: int) -> list[str]:
+    """The cells, with colons in a time such as 18.30.00 and, if named so, 18h30 or 1830."""
+    cells, key = sheet.cells(column), name_key(sheet.name(column))
+    if not _TIME_NAME.match(key):
+        pattern = _DOTTED
+    elif all(cell.isdecimal() and len(cell) <= 2 for cell in cells):
+        return cells if key == "hour" else [f"{cell}:00" for cell in cells]
+    else:
+        pattern = _LOOSE
+    found = [pattern.fullmatch(cell.zfill(4)) for cell in cells]
+    times = [":".join(time.groups("00")) for time in found if time]
+    return times if len(times) == len(cells) else cells
 
 
 def _joined(before: str, cell: str, key: str) -> str:

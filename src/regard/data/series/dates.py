@@ -12,12 +12,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from regard.data.series.spellings import ORDERS, PLAIN, Written, days_in, take_apart
+from regard.data.series.calendar import Calendar
+from regard.data.series.spellings import (
+    ORDERS,
+    PLAIN,
+    Written,
+    as_days,
+    as_weeks,
+    days_in,
+    take_apart,
+)
 from regard.data.tables.numerals import is_number, parse_number
 from regard.errors import RegardError, warn
 
 STEPS = "steps"
+_IF_STEPS = "If it counts steps, add --dates steps."
 _SERIAL_DAYS, _SERIAL_ORIGIN = (10_000, 80_000), pd.Timestamp("1899-12-30")  # 1927 to 2119.
+_LATEST_MIDDLE = 2039  # Of a series whose years have two digits.
 _UNIX_1973 = (1e17, 1e14, 1e11, 1e8)  # One moment, in nanoseconds and so on down to seconds.
 
 
@@ -63,10 +74,15 @@ class DateColumn:
             )
         if style.form and "%" in style.form:
             return self._in_zone(self._in_format(style.form), style.zone), False
-        if style.form == STEPS or self._holds_numbers():
+        if style.form == STEPS:
             return self._from_numbers(style)
-        written = [take_apart(cell) for cell in self.cells]
+        spelt = as_weeks(self.cells, self.name)
+        if not spelt and self._holds_numbers() and not (spelt := as_days(self.cells)):
+            return self._from_numbers(style)
+        written = [take_apart(cell) for cell in spelt or self.cells]
         dates = self._with_offsets(self._wall(written, style), written)
+        if spelt:
+            warn(f"{self.at(0)} is read as {dates[0].date()}. {_IF_STEPS}")
         return self._in_zone(dates, style.zone), False
 
     def _holds_numbers(self) -> bool:
@@ -93,7 +109,7 @@ class DateColumn:
                 "is neither a date nor a whole count of steps. Write dates such as 2024-01-31.",
             )
             return pd.to_datetime(numbers.astype(int), unit="s"), True
-        warn(f"{self.at(0)} is read as {kind}, {dates[0]}. If it counts steps, add --dates steps.")
+        warn(f"{self.at(0)} is read as {kind}, {dates[0]}. {_IF_STEPS}")
         return self._in_zone(dates, style.zone), False
 
     def _in_format(self, form: str) -> pd.DatetimeIndex:
@@ -102,7 +118,7 @@ class DateColumn:
         except (ValueError, re.error) as error:
             raise RegardError(f"--dates {form!r} is no format of strptime's: {error}.") from None
         self._refuse(dates.isna(), f"does not fit --dates {form!r}. Correct one or the other.")
-        return dates
+        return self._noting_years(_in_centuries(dates)) if "%y" in form else dates
 
     def _wall(self, written: list[Written], style: Style) -> pd.DatetimeIndex:
         """What the clock on the wall showed."""
@@ -117,20 +133,29 @@ class DateColumn:
             how = f" when the dates are read {order}" if elsewhere else ""
             self._refuse(
                 readings[order].isna(),
-                f"is not a date{how}. Correct it, or give a format, as in --dates '%d.%m.%Y %Hh'.",
+                f"is not a date{how}. Write it as in 2024-01-31; or, if it has only digits and "
+                "English names, give a format, as in --dates '%d.%m.%Y %Hh'.",
             )
+        if is_short := not any(re.search(r"\d{4}", day) for day in days):
+            fitting = {order: _in_centuries(dates) for order, dates in fitting.items()}
         dates = self._sole({o: d for o, d in fitting.items() if _is_ordered(d)} or fitting)
-        if not any(re.search(r"\d{4}", day) for day in days):
-            warn(
-                f"{self.place} has years of two digits, which are read as {dates.year.min()} to "
-                f"{dates.year.max()}. If that is wrong, write them in full."
-            )
+        return self._noting_years(dates) if is_short else dates
+
+    def _noting_years(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+        warn(
+            f"{self.place} has years of two digits, which are read as {dates.year.min()} to "
+            f"{dates.year.max()}. If that is wrong, write them in full."
+        )
         return dates
 
     def _sole(self, readings: dict[str, pd.DatetimeIndex]) -> pd.DatetimeIndex:
+        """What all the readings give, or else all that leave no gap."""
         first, *others = readings.values()
         if all(other.equals(first) for other in others):
             return first
+        even = list(filter(_has_no_gap, readings.values()))
+        if even and all(other.equals(even[0]) for other in even):
+            return even[0]
         row = int(np.any([other != first for other in others], axis=0).argmax())
         meanings = {f"{dates[row]:%d %B %Y}".lstrip("0"): o for o, dates in readings.items()}
         choices = " or ".join(f"--dates {order} for {day}" for day, order in meanings.items())
@@ -202,6 +227,21 @@ def _tidied(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
 def _is_ordered(dates: pd.DatetimeIndex) -> bool:
     days = dates.normalize()
     return bool(days.is_monotonic_increasing or days.is_monotonic_decreasing)
+
+
+def _has_no_gap(dates: pd.DatetimeIndex) -> bool:
+    dates = dates.unique().sort_values()
+    return len(dates) < 3 or dates.equals(Calendar.of(dates).over(dates))
+
+
+def _in_centuries(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Years of two digits, moved by centuries so that each is near the one before it."""
+    years = np.unwrap(dates.year.to_numpy(), period=100)
+    years += (_LATEST_MIDDLE - (years.min() + years.max()) // 2) // 100 * 100
+    moved, shifts = pd.Series(dates), years - dates.year.to_numpy()
+    for shift in set(shifts.tolist()) - {0}:
+        moved[shifts == shift] += pd.DateOffset(years=shift)
+    return pd.DatetimeIndex(moved) if _is_ordered(pd.DatetimeIndex(moved)) else dates
 
 
 def _is_by_day(wall: pd.DatetimeIndex) -> bool:

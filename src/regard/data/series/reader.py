@@ -148,7 +148,10 @@ class _Rows:
         dropped["repeated date"] = len(moments) - moments.nunique()
         once = moments.unique()
         if not (once.is_monotonic_increasing or once.is_monotonic_decreasing):
-            warn(f"The rows of {self.column.place} are not in order of date, so they are sorted.")
+            warn(
+                f"The rows of {self.column.place} are not in order of date, so they are sorted."
+                + self._if_dates
+            )
         by_date = table.groupby(level=0)
         return by_date.sum(min_count=1) if repeats == "sum" else by_date.agg(repeats or "first")
 
@@ -191,7 +194,10 @@ class _Rows:
         shown = [f"{self._cell(date)} is on lines {self._lines(date)}" for date in dates[:_SHOWN]]
         hint = self._clock_change(dates)
         if 2 * len(dates) > self.moments.nunique():
-            hint = " If the rows are of several series, give each a column of its own."
+            hint = (
+                " If a column has the time of day, as in 18:30, join it to the date instead, with "
+                "--columns DATE+TIME. If the rows are of several series, give each its own column."
+            )
         return RegardError(
             f"{self.column.place} repeats {counted(len(dates), 'date')}: "
             f"{_listed(shown, len(dates))}. Choose what is kept with --repeats "
@@ -204,14 +210,14 @@ class _Rows:
             leap = int((dates[1:] - dates[:-1]).argmax())
             raise RegardError(
                 f"{place} has steps of {calendar}, but leaps from {self._at(dates[leap])} to "
-                f"{self._at(dates[leap + 1])}. Correct the date; or {_SKIP}."
+                f"{self._at(dates[leap + 1])}. Correct the date; or {_SKIP}." + self._if_dates
             )
         if len(off := dates.difference(grid)):
             shown = _listed([self._at(date) for date in off[:_SHOWN]], len(off))
             raise RegardError(
                 f"{place} has steps of {calendar} from {self._at(dates[0])}, but also "
                 f"{counted(len(off), 'date')} between them: {shown}. Round the dates to even "
-                f"steps; or {_SKIP}."
+                f"steps; or {_SKIP}.{self._if_dates}"
             )
         return grid
 
@@ -227,7 +233,7 @@ class _Rows:
             raise RegardError(
                 f"{self.column.place} has steps of {calendar}, and {lacking.sum():,} missing in "
                 f"{counted(len(gaps), 'gap')}: {_listed(shown, len(gaps))}. {_CARRY}; {_SKIP}."
-                + self._clock_change(grid.difference(dates))
+                + (self._if_dates or self._clock_change(grid.difference(dates)))
             )
 
     def _check_no_blank(self, table: pd.DataFrame) -> None:
@@ -240,6 +246,13 @@ class _Rows:
                 f"{self.column.place} has {counted(len(blanks), 'empty cell')}: "
                 f"{_listed(shown, len(blanks))}. Fill them in; or {_CARRY}."
             )
+
+    @property
+    def _if_dates(self) -> str:
+        return self.counted * (
+            f" The numbers in {self.column.name} are taken to count steps. If they are dates, give "
+            "their format instead, as in --dates %Y%j."
+        )
 
     def _clock_change(self, dates: pd.DatetimeIndex) -> str:
         """Clocks change in the small hours of a Sunday."""
