@@ -108,3 +108,26 @@ def test_etth1(shared_data):
     assert (series.values.shape, str(series.calendar)) == ((17_420, 7), "1 hour")
     assert series.channels[-1] == "OT"
     assert np.isfinite(series.values).all()
+
+
+@pytest.mark.parametrize("freq", ["Y", "Q", "M", "W", "D", "h"])
+@pytest.mark.parametrize("as_index", [True, False])
+def test_periods_in_parquet_are_dated_by_their_starts(tmp_path, freq, as_index):
+    periods = pd.period_range("2001-01-01", periods=5, freq=freq, name="month")
+    frame = monthly(5).set_axis(periods)
+    (frame if as_index else frame.reset_index()).to_parquet(tmp_path / "s.parquet")
+    series = read_series(tmp_path / "s.parquet", Reading())
+    assert list(series.dates) == list(periods.start_time)
+    assert_array_equal(series.values, frame.to_numpy())
+
+
+def test_a_last_row_with_no_date_is_a_total():
+    series = read("date,users", "2024-01-01,3", "2024-01-02,4", ",7")
+    assert (series.values.tolist(), series.dropped) == ([[3], [4]], {"note or total": 1})
+
+
+@pytest.mark.parametrize("name", ["", "index"])
+def test_a_first_column_of_unix_times_needs_no_name(name):
+    with pytest.warns(RegardWarning, match="Unix time"):
+        series = read(f"{name},x", "1704067200000,3.5", "1704153600000,4.5")
+    assert list(series.dates.strftime("%F")) == ["2024-01-01", "2024-01-02"]

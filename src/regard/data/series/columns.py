@@ -51,7 +51,8 @@ def find_values(sheet: Sheet, dates: Sequence[int], given: Sequence[str]) -> lis
     if not values:
         raise RegardError(
             f"{sheet.place} has no column of numbers that change, beside its dates: "
-            f"{sheet.outline}. Name the columns, as in --columns DATE,VALUE."
+            f"{sheet.outline}. Write the values as plain numbers. If they are constant, or the "
+            "dates are in another column, name both, as in --columns DATE,VALUE."
         )
     if left := [f"{sheet.name(column)} ({why})" for column, why in reasons.items() if why]:
         warn(f"These columns of {sheet.place} are left out: {', '.join(left)}.")
@@ -81,14 +82,15 @@ def _in_fields(sheet: Sheet) -> list[int]:
 
 
 def _in_numbers(sheet: Sheet) -> list[int]:
-    """Numbers are dates only under such a name, or as a first column of years that rise or fall."""
+    """Numbers are dates only under such a name, or as a first column of years or Unix times."""
     if (named := sheet.find(NAMES)) is not None:
         return [named]
     cells = list(filter(None, sheet.cells(0)))
     years = all(
         cell.isdecimal() and "16" <= cell[:2] <= "21" and len(cell) in (4, 6, 8) for cell in cells
     )
-    if cells and years and sorted(set(cells)) in (cells, cells[::-1]):
+    is_unix = all(cell.isdecimal() and len(cell) in (10, 12, 13) for cell in cells)
+    if cells and (years or is_unix) and sorted(set(cells), key=int) in (cells, cells[::-1]):
         return [0]
     raise RegardError(
         f"{sheet.place} has no column that looks like dates: {sheet.outline}. Name it first in "

@@ -11,6 +11,7 @@ from regard.core.arguments import check_choice
 from regard.data.series import columns
 from regard.data.series.calendar import Calendar
 from regard.data.series.dates import DateColumn, Style, looks_like_dates
+from regard.data.series.measurements import as_numbers
 from regard.data.series.series import Series
 from regard.data.sources import Source
 from regard.data.tables.headers import is_total
@@ -51,7 +52,7 @@ def read_series(
     sheet = replace(sheet, decimal=reading.decimal)
     usual = like[0] if sheet.find(like[:1]) is not None else None
     dates = columns.find_dates(sheet, named[0] or usual)
-    whole, sheet = sheet, _without_notes(sheet, dates)
+    whole, sheet = sheet, as_numbers(_without_notes(sheet, dates), dates)
     values = _value_columns(sheet, dates, named[1:], like[1:])
     column = columns.date_column(sheet, dates)
     moments, counted = column.read(style)
@@ -83,7 +84,8 @@ def _without_notes(sheet: Sheet, dates: Sequence[int]) -> Sheet:
         # As in "Total 2024".
         is_sum = any(is_total(word) for at in (0, dates[0]) for word in cells[at].split()[:2])
         is_text = not any(map(is_number, others)) and not _is_date(cells[dates[0]])
-        if not (is_sum or is_text):
+        is_unlabelled = len(rows) > 2 and not cells[dates[0]] and rows[-2].cells[dates[0]]
+        if not (is_sum or is_text or is_unlabelled):
             break
         rows.pop()
     if not rows:

@@ -12,6 +12,7 @@ _MISSING = {
     *("?", "-", "--", "–", "—", ".", "..", ":"),
 }
 _UNIT = re.compile(r"\s*[$€£¥%]\s*")
+_NIL = re.compile(r"[$€£¥]\s*-|-\s*[$€£¥]")  # Zero, in a spreadsheet's accounting format.
 _SPACED = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _LONGEST = 100  # Characters. Longer cells are prose, which is slow to match.
 _NARROW = {0x2212: "-"} | {0xFEE0 + code: chr(code) for code in range(33, 127)}  # Of wide forms.
@@ -48,6 +49,8 @@ def parse_number(cell: str, mark: str = ".") -> float | None:
     if isinstance(cell, Number):
         mark = "."
     elif not _FORMS[mark].fullmatch(cell):
+        if _NIL.fullmatch(cell):
+            return 0.0
         cell = _SPACED.sub("", _UNIT.sub("", cell.translate(_NARROW)))
         if cell.startswith("(") and cell.endswith(")"):  # An accountant's minus.
             cell = "-" + cell[1:-1]

@@ -1,8 +1,10 @@
 """The rows of a Parquet file, read a few at a time."""
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from regard.data import limits
@@ -11,6 +13,8 @@ from regard.errors import RegardError
 
 _AT_ONCE = 256  # Rows.
 _BUFFER = 1 << 20  # Bytes. With none, a whole group of rows would be read at once.
+_PERIOD = re.compile(r"period\[(\d*)(\w+)(.*)\]")
+_RENAMED = {"A": "Y", "H": "h", "T": "min", "S": "s"}  # In pandas 2.2.
 
 
 def parquet_records(file: File) -> Iterator[dict[str, Any]]:
@@ -25,10 +29,12 @@ def parquet_records(file: File) -> Iterator[dict[str, Any]]:
             declared = sum(max(group.total_byte_size, group.num_rows) for group in groups)
             limits.check_unpacked(declared, packed, file.place, fix)
             classes, size = _class_names(table.schema_arrow.metadata or {}), 0
+            periods = _periods(table.schema_arrow.pandas_metadata or {})
             for batch in table.iter_batches(_AT_ONCE, use_threads=False):
                 size += batch.nbytes  # A value that repeats is stored, and declared, only once.
                 limits.check_unpacked(size, packed, file.place, fix)
                 for row in batch.to_pylist(maps_as_pydicts="strict"):
+                    row |= {key: _start(row[key], freq) for key, freq in periods.items()}
                     yield row | {key: names.get(row[key]) for key, names in classes.items()}
     except RegardError:
         raise
@@ -49,3 +55,16 @@ def _class_names(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
             if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
         }
     return {}
+
+
+def _periods(metadata: dict[str, Any]) -> dict[str, str]:
+    """pandas stores a month or a quarter as a count from 1970, and its frequency in the schema."""
+    kinds = {each.get("field_name"): each.get("numpy_type") for each in metadata.get("columns", [])}
+    found = {key: _PERIOD.fullmatch(str(kind)) for key, kind in kinds.items()}
+    return {key: m[1] + _RENAMED.get(m[2], m[2]) + m[3] for key, m in found.items() if m}
+
+
+def _start(ordinal: int | None, freq: str) -> datetime | None:
+    import pandas as pd
+
+    return None if ordinal is None else pd.Period(ordinal=ordinal, freq=freq).start_time
