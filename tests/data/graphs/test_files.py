@@ -102,3 +102,25 @@ def test_one_table_or_too_many_are_refused(folder):
     shutil.copy(folder / "edges.csv", folder / "old-edges.csv")
     with pytest.raises(RegardError, match="holds 3 tables"):
         content(folder)
+
+
+@pytest.mark.parametrize("attributes", ["{}", "{'weight': 4}", "{'weight': 4, 'kind': 'a b'}"])
+def test_an_edge_list_may_be_as_networkx_writes_it(folder, attributes):
+    expected = content(folder)
+    (folder / "edges.csv").unlink()
+    lines = [f"{a} {b} {attributes if n % 3 else {}}\n" for n, (a, b) in enumerate(edge_rows(), 1)]
+    (folder / "edges.txt").write_text("".join(lines))
+    assert content(folder) == expected
+
+
+def test_ends_with_no_header_are_asked_for_by_number(tmp_path):
+    folder = write_graph(tmp_path, edges=[[*ends, 1, 2] for ends in edge_rows()], ends=None)
+    with pytest.raises(RegardError, match="--columns source=1,target=2"):
+        content(folder)
+    assert len(content(folder, columns="source=1,target=2")[3][0]) == 80
+
+
+def test_graphml_is_to_be_exported_as_tables(tmp_path):
+    (path := tmp_path / "club.graphml").write_text("<?xml version='1.0'?><graphml/>")
+    with pytest.raises(RegardError, match=r"club\.graphml is in a format that is not read.* CSV"):
+        content(path)

@@ -116,3 +116,10 @@ def test_an_unclear_label_is_asked_for(read, columns):
 def test_wrong_columns_are_refused(read, columns, message):
     with pytest.raises(RegardError, match=message):
         read(columns=columns)
+
+
+def test_minus_one_is_no_label_beside_numbered_classes(read):
+    with pytest.warns(RegardWarning, match="leaves 4 nodes unlabelled"):
+        nodes = read(["id", "label"], [[i, i % 3 - 1] for i in range(12)])
+    assert nodes.labels[:3] == ["", "0", "1"]
+    assert read(["id", "label"], [[i, (-1) ** i] for i in range(12)]).labels[:2] == ["1", "-1"]

@@ -63,9 +63,10 @@ def _ends(sheet: Sheet, roles: Roles, ids: set[str]) -> tuple[int, int]:
         columns = [i for i in columns if _holds_ids(sheet.cells(i), ids)]
     if len(columns) == 2 or (len(columns) == 3 and not sheet.header):
         return columns[0], columns[1]
+    example = "source=from,target=to" if sheet.header else "source=1,target=2"
     raise RegardError(
         f"Cannot tell which two columns of {sheet.place} are the ends of an edge: {sheet.outline}. "
-        "Name them, as in --columns source=from,target=to."
+        f"Name them, as in --columns {example}."
     )
 
 

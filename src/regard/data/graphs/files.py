@@ -18,10 +18,13 @@ from regard.data.tables.workbooks import sheet_names
 from regard.errors import RegardError, warn
 
 _MOST_PACKED = 32
+_LONGEST_EDGE = 4096  # Bytes.
 _OF_NODES, _OF_EDGES = re.compile("node|vertex|vertices"), re.compile("edge|link|relation")
 _READABLE = re.compile(
     r".*\.([ct]sv|txt|jsonl?|parquet|xlsx|zip|content|cites|nodes|edges|edgelist)"
 )
+_GRAPH_FORMATS = (".graphml", ".gexf", ".gml", ".dot", ".gv")
+_ATTRIBUTED = re.compile(rb"^([^\s{\[\"]\S* \S+) \{.*\}\r?$", re.MULTILINE)
 _LAYOUTS = (
     "A graph is a table of nodes and a table of edges: give --data twice, or a folder, a zip or a "
     "workbook that holds both, called nodes and edges."
@@ -43,7 +46,9 @@ class _Table:
         return self.file.place + (f" (sheet {self.sheet})" if self.sheet else "")
 
     def read(self, names: Collection[str]) -> Sheet:
-        sheet = read_sheet(self.file, sheet=self.sheet, names=names, spaces=True)
+        sheet = read_sheet(
+            _without_attributes(self.file), sheet=self.sheet, names=names, spaces=True
+        )
         return replace(sheet, place=str(self))
 
 
@@ -107,6 +112,13 @@ def _published(name: str, files: list[File], directed: bool) -> Graph | None:
     return None
 
 
+def _without_attributes(file: File) -> File:
+    """networkx ends each line of an edge list with a dictionary: 0 1 {'weight': 4}."""
+    if not _ATTRIBUTED.match(file.head(_LONGEST_EDGE)):
+        return file
+    return replace(file, content=_ATTRIBUTED.sub(rb"\1", file.data))
+
+
 def _tables(files: list[File]) -> list[_Table]:
     return [
         _Table(file, sheet)
@@ -124,6 +136,11 @@ def _two_tables(name: str, tables: list[_Table], roles: Roles) -> tuple[Sheet, S
         of_nodes, of_edges = of_nodes or other, of_edges or other
     if len(of_nodes) == len(of_edges) == 1:
         return of_nodes[0].read(roles.node_names), of_edges[0].read(roles.edge_names)
+    if whole := [table for table in tables if table.file.name.endswith(_GRAPH_FORMATS)]:
+        raise RegardError(
+            f"{whole[0]} is in a format that is not read. Export its nodes and its edges as CSV, "
+            f"from Gephi's Data Laboratory or through pandas. {_LAYOUTS}"
+        )
     if len(tables) != 2:
         listed = listing(list(map(str, tables)))
         count = "one table" if len(tables) == 1 else f"{len(tables)} tables ({listed})"

@@ -15,7 +15,7 @@ from regard.data.tables.headers import is_total, name_key
 from regard.data.tables.numerals import is_missing
 from regard.data.tables.rows import Row
 from regard.data.tables.sheet import Sheet
-from regard.errors import RegardError, warn
+from regard.errors import RegardError, counted, warn
 
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _ID_LIKE = re.compile(r"(.*[\W_])?(?i:id|index|idx|row|uuid)|.*[a-z]I[dD]")
@@ -76,6 +76,7 @@ def read_nodes(sheet: Sheet, roles: Roles, wanted: Mapping[str, bool] | None = N
         )
     cells = [""] * len(sheet.rows) if answer is None else sheet.cells(answer)
     labels = spelt_alike([as_name(cell) for cell in without_marks(cells)])
+    labels = _without_minus_one(labels, sheet.place)
 
     used = {"id": [key], "label": [] if answer is None else [answer], "split": of_split}
     said = [f"{role}={'+'.join(map(sheet.name, found))}" for role, found in used.items() if found]
@@ -99,6 +100,18 @@ def read_nodes(sheet: Sheet, roles: Roles, wanted: Mapping[str, bool] | None = N
         dropped=sheet.dropped,
         notes=notes,
     )
+
+
+def _without_minus_one(labels: list[str], place: str) -> list[str]:
+    """Beside classes that are numbered, -1 marks a node with none. With only 1, it is a class."""
+    others = set(labels) - {"", "-1"}
+    if "-1" not in labels or len(others) < 2 or not all(map(str.isdecimal, others)):
+        return labels
+    warn(
+        f"In {place}, -1 is taken for no label, which leaves {counted(labels.count('-1'), 'node')} "
+        "unlabelled. If it is a class, give it another name."
+    )
+    return ["" if label == "-1" else label for label in labels]
 
 
 def _one_row_each(sheet: Sheet, key: int) -> Sheet:
