@@ -1,8 +1,19 @@
 #!/bin/sh
 # Repeats the runs of docs/results.md and copies their charts into docs/figures.
+# Its argument is a folder with the files that the page lists under "The public sets".
 set -eu
-data=$1
+data=${1:?"Give the folder of the public sets, which docs/results.md describes."}
 captions=$data/multi30k/raw
+
+# The runs take an hour, so a set that is missing is reported before the first.
+missing=
+for set in europarl multi30k/raw alignment shakespeare cora/planetoid ett reviews/sst2 mnist; do
+  [ -d "$data/$set" ] || missing="$missing $set"
+done
+if [ -n "$missing" ]; then
+  echo "$data lacks these folders:$missing. docs/results.md says where to get their files." >&2
+  exit 2
+fi
 
 for seed in 0 1 2; do
   regard compare --seed $seed --out runs/generated-$seed
