@@ -172,3 +172,47 @@ def test_what_gives_no_sure_pairs_is_refused_with_the_cause(read, content, messa
 def test_public_memories_give_their_published_counts(shared_data, name, count, dropped):
     corpus = read_pairs([shared_data / "memories" / name])
     assert (len(corpus.pairs), corpus.dropped, corpus.languages) == (count, dropped, ("en", "fr"))
+
+
+def test_each_marked_sentence_of_a_unit_is_a_pair_of_its_own(read):
+    def marked(*texts):
+        return " ".join(f'<mrk mtype="seg" mid="{n}">{t}</mrk>' for n, t in enumerate(texts))
+
+    unit = (
+        f"<trans-unit><source>A. B. C. D.</source><seg-source><g>{marked('A.', 'B.', 'C.', 'D.')}"
+        f"</g></seg-source><target>{marked('Un.', '', 'Trois.', 'Quatre.')}</target>"
+        '<seg-defs><seg id="2" conf="Draft"/><seg id="3" conf="Translated"/></seg-defs>'
+        f"</trans-unit><trans-unit><source>E. F.</source><seg-source>{marked('E.', 'F.')}"
+        "</seg-source><target>Cinq et six.</target></trans-unit>"
+    )
+    corpus = read(xliff1(unit))
+    assert sides(corpus) == [("A.", "Un."), ("D.", "Quatre."), ("E. F.", "Cinq et six.")]
+    assert corpus.dropped == {"untranslated": 1, "fuzzy": 1}
+
+
+def test_a_code_for_a_tab_or_a_break_parts_words_and_no_other_does(read):
+    codes = ["\\tab ", "&lt;w:br/&gt;", "&amp;nbsp;", '&lt;mq:ch val="\\n"/&gt;', "&lt;table&gt;"]
+    corpus = read(tmx(*({"en": f"a<ph>{code}</ph>b", "fr": "c"} for code in codes)))
+    assert [pair.source for pair in corpus.pairs] == ["a b"] * 4 + ["ab"]
+    unit = '<trans-unit><source>a<x ctype="x-br"/>b</source><target>c<x/>d</target></trans-unit>'
+    assert sides(read(xliff1(unit))) == [("a b", "cd")]
+    unit = (
+        '<unit><originalData><data id="d">&lt;br/&gt;</data></originalData><segment><source>a'
+        '<ph dataRef="d"/>b</source><target>c<ph equiv="LINE_BREAK"/>d</target></segment></unit>'
+    )
+    assert sides(read(xliff2(unit))) == [("a b", "c d")]
+
+
+def test_references_to_control_codes_do_not_spoil_a_memory(read):
+    memory = tmx({"en": "e&#x1E;mail&#11;hy&#x1F;phen &#233;&#x20;&amp;#x1E;", "fr": "x"})
+    assert sides(read(memory)) == [("e-mail hyphen é &#x1E;", "x")]
+
+
+@pytest.mark.parametrize("name", ["{}.po", "{}/app.po", "locale/{}/LC_MESSAGES/app.po"])
+def test_a_catalogue_with_no_language_takes_it_from_its_place(read, name):
+    words = {"fr": "chat", "pt_BR": "gato"}
+    files = {name.format(k): po(f'msgid "cat"\nmsgstr "{v}"\n', "") for k, v in words.items()}
+    packed = zipped(files | {"app.mo": b"\xde\x12\x04\x95"})
+    with pytest.raises(RegardError, match="3 languages: en, fr, pt-BR"):
+        read(packed)
+    assert sides(read(packed, "en,pt")) == [("cat", "gato")]

@@ -1,7 +1,7 @@
 """XML as a stream of units, and the text of an element without its inline tags."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
@@ -16,7 +16,17 @@ from regard.errors import RegardError
 
 _GAP = "\0"  # Where a code stood. No XML holds this character.
 _AROUND_GAPS = re.compile(r"(?<! ) *\0[\0 ]*")
-_LINE_BREAK = re.compile(r"<br\b|\\(line|par)\b", re.IGNORECASE)
+# A break, a tab or a space: as HTML, Word, RTF and memoQ write one, and as a code's type names one.
+_SPACING = re.compile(
+    r'<(\w+:)?(br|cr|tab)\b|&(nbsp|#160|#xa0);|\\(line|par|tab)\b|<mq:ch val="(\s|\\[nt])'
+    r"|(x-|xlf:)?(lb|br|tab|line_?break)$|\s+$",
+    re.IGNORECASE,
+)
+_DESCRIPTIONS = ("type", "ctype", "subType", "equiv", "equiv-text", "disp")
+# Trados writes Word's two hyphens, and other control codes, as references that XML forbids.
+_CONTROL = re.compile(r"&#(x0*([1-8bcef]|1[0-9a-f])|0*([1-8]|1[124-9]|2\d|3[01]));", re.IGNORECASE)
+_HYPHENS = {"&#x1e;": "-", "&#30;": "-", "&#x1f;": "", "&#31;": ""}
+_OPEN_REFERENCE = re.compile(r"(&#?\w{0,8})?\Z")
 
 
 class Placed(NamedTuple):
@@ -31,7 +41,7 @@ def elements(file: File, tags: Collection[str]) -> Iterator[Placed]:
     collector = _Collector(tags, file.place)
     parser, started = DefusedXMLParser(target=collector), False
     try:
-        for chunk in decoded(file, long_lines=True):
+        for chunk in _without_controls(decoded(file, long_lines=True)):
             text = chunk if started else chunk.lstrip()  # XML allows none before its declaration.
             started, collector.held = started or bool(text), collector.held + len(text)
             parser.feed(text)
@@ -62,15 +72,23 @@ def _pieces(parent: Element, is_code: Callable[[Element], bool]) -> Iterator[str
         if child.tag == "cp":
             yield _character(child.get("hex", ""))
         elif is_code(child):
-            yield " " + _GAP if _breaks_line(child) else _GAP
+            yield " " + _GAP if _parts_words(child) else _GAP
         else:
             yield from _pieces(child, is_code)
         yield child.tail or ""
 
 
-def _breaks_line(code: Element) -> bool:
-    kinds = {code.get(name) for name in ("type", "ctype", "subType")}
-    return bool(kinds & {"lb", "xlf:lb"} or _LINE_BREAK.match(code.text or ""))
+def _parts_words(code: Element) -> bool:
+    return any(_SPACING.match(text or "") for text in (code.text, *map(code.get, _DESCRIPTIONS)))
+
+
+def _without_controls(chunks: Iterable[str]) -> Iterator[str]:
+    rest = ""
+    for chunk in chunks:
+        text = _CONTROL.sub(lambda found: _HYPHENS.get(found[0].lower(), " "), rest + chunk)
+        rest = _OPEN_REFERENCE.findall(text[-10:])[0]
+        yield text[: len(text) - len(rest)]
+    yield rest
 
 
 def _character(digits: str) -> str:

@@ -4,11 +4,12 @@ import gettext
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import polib
 
 from regard.data import limits
-from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, language_of
+from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, language_of, side_of
 from regard.data.pairs.units import FUZZY, Unit
 from regard.data.sources import File
 from regard.data.tables.rows import as_cell
@@ -18,6 +19,7 @@ from regard.errors import RegardError
 _AT_ONCE = 5000  # Lines. polib holds all that it is given.
 _SINGULAR, _PLURAL = 1, 5  # Several languages have forms of their own for 2 to 4.
 _STRING = re.compile(r'(#~\s*)?(msg\w+(\[\d\])?\s*)?"([^"\\]++|\\.)*+"')
+_LOCALE = re.compile(r"[a-z]{2}([-_][A-Za-z]{2,4})?")
 # polib would end a line at these. Surrogates stand in for them, since no decoded text has any.
 _HIDDEN = {ord(sign): 0xD800 + n for n, sign in enumerate("\r\v\f\x1c\x1d\x1e\x85\u2028\u2029")}
 _SHOWN = {stand_in: sign for sign, stand_in in _HIDDEN.items()}
@@ -27,7 +29,7 @@ def units(file: File) -> Iterator[Unit]:
     header: dict[str, str] = {}
     for catalogue in _catalogues(file):
         header = header or {key.lower(): value for key, value in catalogue.metadata.items()}
-        target = header.get("language") or TARGET
+        target = header.get("language") or _language_in(file.place) or TARGET
         source = header.get("x-source-language") or ENGLISH
         source = SOURCE if language_of(source) == language_of(target) else source
         forms = _plural_forms(header)
@@ -38,6 +40,13 @@ def units(file: File) -> Iterator[Unit]:
             if not fault:
                 others = (text for n, text in entry.msgstr_plural.items() if n not in forms)
                 yield from (Unit(source, [], "further plural form") for text in others if text)
+
+
+def _language_in(place: str) -> str | None:
+    """A catalogue is kept as fr.po, fr/name.po or fr/LC_MESSAGES/name.po."""
+    *folders, name = (part for part in Path(place).parts if part != "LC_MESSAGES")
+    names = filter(_LOCALE.fullmatch, [name.partition(".")[0], *folders[-1:]])
+    return next(filter(side_of, names), None)
 
 
 def _messages(entry: polib.POEntry, forms: tuple[int, int]) -> list[tuple[str, str]]:
