@@ -80,3 +80,10 @@ def test_a_bad_reply_is_refused_and_the_next_try_succeeds(host, fault, cause, la
 def test_a_wrong_address_is_named(host, address, cause):
     assert cause in refusal("data", "--data", address)
     assert not host.downloads
+
+
+def test_one_more_try_mends_every_corrupt_file(host):
+    host.fault = "corrupt"
+    assert "corrupt" in refusal("data", "--data", f"{HUB}/en-fr")
+    host.fault = None
+    assert len(list(Path(fetch(f"{HUB}/en-fr")).iterdir())) > 1

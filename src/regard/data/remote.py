@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from regard.data.mapped import cache_folder
+from regard.data.sources import listing
 from regard.errors import RegardError
 
 SCHEME = "hf://"
@@ -33,8 +34,11 @@ def fetch(address: str) -> str:
     names = sorted(name for name in held if any(fnmatchcase(name, each) for each in patterns))
     if not names:
         raise RegardError(f"{dataset} has no {path or 'files'}. Check the path on its page.")
-    for name in names:
-        _check(snapshot / name, address)
+    if corrupt := [name for name in names if _deleted_as_corrupt(snapshot / name)]:
+        raise RegardError(
+            f"{listing(corrupt)} of {address} came corrupt, with another checksum than the Hub's, "
+            "and had to be deleted. Repeat the command to download again."
+        )
     if path and (snapshot / path).exists():
         return str(snapshot / path)
     return str(_gathered(snapshot, names, dataset))
@@ -70,23 +74,20 @@ def _download(dataset: str, revision: str | None, patterns: list[str]) -> Path:
         raise RegardError(f"Cannot download {dataset}: {cause}. Try again.") from error
 
 
-def _check(file: Path, address: str) -> None:
+def _deleted_as_corrupt(file: Path) -> bool:
     """The Hub's library checks only a file's size, but names its cached copy by its checksum."""
     blob = file.resolve()
     if blob == file.absolute() or not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", blob.name):
-        return
+        return False
     # A small file has the checksum that git gives it, and a large one its SHA-256.
     of_git = len(blob.name) == 40
     digest = hashlib.sha1(b"blob %d\0" % blob.stat().st_size) if of_git else hashlib.sha256()
     with blob.open("rb") as stream:
         if hashlib.file_digest(stream, lambda: digest).hexdigest() == blob.name:
-            return
+            return False
     blob.unlink()
     file.unlink()
-    raise RegardError(
-        f"{file.name} of {address} is corrupt: its checksum differs from the Hub's, so it was "
-        "deleted. Repeat the command to download it again."
-    )
+    return True
 
 
 def _gathered(snapshot: Path, names: list[str], dataset: str) -> Path:
