@@ -2,6 +2,7 @@ import errno
 import gzip
 import io
 import os
+import shutil
 import sys
 import threading
 import tracemalloc
@@ -133,7 +134,7 @@ def test_a_full_disk_costs_only_the_entry(file, make, cache, monkeypatch):
 
 @each_task
 def test_a_corpus_is_the_same_however_it_is_kept(task, corpus, tmp_path, monkeypatch, request):
-    options = Options(data=corpus)
+    options = Options(data=shutil.copy(corpus, tmp_path / "pairs.txt"))
     first = task(options, [])
     expected = used(first, tmp_path)
     with mock.patch.object(Vocabulary, "encode", side_effect=AssertionError):

@@ -2,9 +2,10 @@ import gzip
 
 import pytest
 
-from regard import RegardError
+from regard import RegardError, RegardWarning
 from regard.data.documents import read_documents, split_in_order
 from regard.data.ragged import Texts
+from tests.samples import delimited, workbook, write
 
 pytestmark = pytest.mark.usefixtures("either_blocks")
 
@@ -53,3 +54,20 @@ def test_given_parts_take_nothing_from_the_training_text():
 def test_too_little_text_is_refused(sizes, reason):
     with pytest.raises(RegardError, match=reason):
         parts_of(["a"], sizes)
+
+
+def test_folders_that_are_not_read_are_named(tmp_path):
+    for name in ("intro.txt", "one/a.txt", "two/a.txt", ".git/a"):
+        write(tmp_path / name, name)
+    with pytest.warns(RegardWarning, match=r"not its folders: one, two\.$"):
+        assert list(read_documents([tmp_path]).documents) == ["intro.txt"]
+
+
+def test_each_row_of_a_tables_column_is_a_document(tmp_path):
+    rows = [("id", "story"), (1, 'Once, "upon" a time'), (2, "The end")]
+    path, texts = write(tmp_path / "a.csv", delimited(rows)), [text for _, text in rows[1:]]
+    assert list(read_documents([path], column="story").documents) == texts
+    book = write(tmp_path / "a.xlsx", workbook(one=rows))
+    assert list(read_documents([book]).documents) == texts
+    with pytest.warns(RegardWarning, match="--columns NAME"):
+        assert list(read_documents([path]).documents) == [delimited(rows)]

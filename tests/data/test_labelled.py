@@ -150,3 +150,23 @@ def test_a_line_to_label_is_stripped_as_a_cell_in_training_is(saved):
 def test_a_sheet_of_what_is_no_workbook_gets_a_notice(saved):
     with pytest.warns(RegardWarning, match="--sheet does not apply"):
         assert [*read_texts(saved("text\nGood.\n", "a.csv"), None, "Notes")] == ["Good."]
+
+
+def test_a_second_column_that_could_be_the_label_gets_a_notice(saved):
+    path = saved(table("food,{text},{label}", "Category,Review,Rating"))
+    with pytest.warns(RegardWarning, match="from Category. --columns 'Review,Rating'"):
+        read_labelled(path, None, None)
+    assert read_labelled(path, "Review,Rating", None).rows == ROWS
+
+
+def test_lists_of_labels_are_refused(saved):
+    lines = [json.dumps({"text": row.source, "labels": [row.target, "food"]}) for row in ROWS]
+    with pytest.raises(RegardError, match="only one label"):
+        read_labelled(saved("\n".join(lines), "data.jsonl"), None, None)
+
+
+def test_a_test_part_whose_labels_are_hidden_is_left_out(saved, tmp_path):
+    saved(table("{text},{label}", "text,label"), "train.csv")
+    saved(table("{text},-1", "text,label"), "test.csv")
+    with pytest.warns(RegardWarning, match=r"test\.csv has no labels"):
+        assert list(read_parts(tmp_path, None, None)) == ["train"]

@@ -9,6 +9,7 @@ import pytest
 from regard import RegardError
 from regard.data.pipes import line_groups
 from regard.data.text import read_lines
+from tests.samples import PAIRS, delimited, json_lines, po, tmx, write
 
 TEXT = "one\n\nthe cafe\u0301\u2028 is\ropen\nfour\nl'été"
 WESTERN = "one\n\nthe café\nl'été\n"
@@ -71,3 +72,27 @@ def test_lines_are_given_before_the_next_are_waited_for(monkeypatch):
     groups = line_groups("-", 2)
     assert [next(groups) for _ in range(3)] == [["a", "b"], ["c"], ["d"]]
     assert list(sent) == [b"e"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "what"),
+    [
+        ("a.tmx", tmx({"en": "Go."}), "XML"),
+        ("a.po", po('msgid "Go."\nmsgstr ""\n'), "a PO catalogue"),
+        ("a.jsonl", json_lines([{"en": "Go."}]), "JSON"),
+        ("a.csv", delimited(PAIRS), "a table"),
+        ("a.tsv", delimited(PAIRS, "\t"), "a table"),
+    ],
+    ids=["tmx", "po", "jsonl", "csv", "tsv"],
+)
+def test_markup_is_translated_only_from_standard_input(tmp_path, monkeypatch, name, content, what):
+    with pytest.raises(RegardError, match=f"is {what}, not a sentence on each line"):
+        next(line_groups(str(write(tmp_path / name, content)), 99))
+    pipe(monkeypatch, [content.encode()])
+    assert next(line_groups("-", 99)) == content.splitlines()
+
+
+def test_a_column_of_sentences_loses_its_quotes_and_keeps_its_blank_rows(tmp_path):
+    cells = ['Yes, "sir".', "", "No."]
+    path = write(tmp_path / "a.csv", delimited([[cell] for cell in cells]))
+    assert list(line_groups(str(path), 99)) == [cells]

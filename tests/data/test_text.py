@@ -98,3 +98,17 @@ def test_joined_files_lose_every_byte_order_mark(read):
 def test_a_dash_is_standard_input(monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(TEXT.encode()))))
     assert read_lines("-") == LINES
+
+
+def test_one_lf_among_many_crs_gets_a_notice(read):
+    with pytest.warns(RegardWarning, match="20 CRs and only 1 LF"):
+        assert read(b"a\r" * 20 + b"a\n") == ["a\r" * 20 + "a"]
+
+
+@pytest.mark.parametrize(
+    ("data", "fix"),
+    [(b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"), (b"{\\rtf1 a}", "plain")],
+)
+def test_what_only_looks_like_text_is_named(read, data, fix):
+    with pytest.raises(RegardError, match=fix):
+        read(data)

@@ -21,7 +21,7 @@ from regard.data.mapped import CACHE_VARIABLE, Array, cache_folder
 from regard.data.sources import File, Source, packed_files
 from regard.errors import RegardError, noting, warn
 
-_FORMAT = 2  # To be raised whenever the same files and settings would give another entry.
+_FORMAT = 3  # To be raised whenever the same files and settings would give another entry.
 _SMALLEST = 500_000  # Bytes of files. Less is prepared in about a second.
 _NOTES, _CHECKSUMS = "notes.json", "checksums.json"
 

@@ -12,6 +12,7 @@ import numpy as np
 from regard.data import mapped
 from regard.data.formats import format_of
 from regard.data.grammar import generate
+from regard.data.labelled import read_texts
 from regard.data.ragged import Texts
 from regard.data.shards import files_of
 from regard.data.sizes import Sizes, part_sizes
@@ -20,7 +21,7 @@ from regard.data.tables.headers import name_key
 from regard.data.tables.records import Records
 from regard.data.text import composed, decoded
 from regard.data.text_columns import TEXTS
-from regard.errors import RegardError, counted
+from regard.errors import RegardError, counted, warn
 
 Unit = Literal["files", "paragraphs", "lines"]  # What makes one document.
 _BREAKS = {"paragraphs": re.compile(r"\n(?:[^\S\n]*\n)+"), "lines": re.compile(r"\n")}
@@ -52,7 +53,7 @@ def read_documents(
 ) -> Text:
     """The text of files, and of the files in folders and archives, in the order of their names.
 
-    A record of JSON or Parquet counts as a file, with its text in `column`.
+    A row of a table counts as a file, with its text in `column`.
     """
     if not paths:
         raise RegardError("There is no text to read. Give a file or a folder with --data.")
@@ -122,12 +123,18 @@ def split_in_order(
 def _texts(file: File, column: str | None) -> Iterator[tuple[str, Iterable[str]]]:
     """The file's text in chunks, or that of each record, with the word for which it is."""
     kind = format_of(file)
+    delimited = file.name.endswith((".csv", ".tsv"))
+    if kind == "workbook" or (delimited and column):
+        yield from (("row", [text]) for text in read_texts(file, column, None))
+        return
     if kind != "parquet" and (kind != "json" or file.name.endswith(".txt")):
         if column:
             raise RegardError(
-                f"--columns names a field of JSON Lines or Parquet, but {file.place} is plain "
-                "text. Leave it out."
+                f"--columns names a column of a table, but {file.place} is plain text. Leave it "
+                "out, or end a table's name in .csv or .tsv."
             )
+        if delimited:
+            warn(f"{file.place} is read whole, as plain text. --columns NAME takes one column.")
         yield "file", decoded(file, long_lines=True)
         return
     records = Records([file])

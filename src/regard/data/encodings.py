@@ -16,6 +16,8 @@ _OTHER_FORMATS = {
     re.escape(PARQUET): "a Parquet table. Give a text file here",
     rb"\xd0\xcf\x11\xe0": "an old .xls workbook, or has a password. Save it as .xlsx or CSV",
     rb"\xde\x12\x04\x95": "a compiled .mo catalogue. Give the .po file",
+    rb"version https://git-lfs": "a pointer to a file in Git LFS. Fetch that with `git lfs pull`",
+    rb"\{\\rtf1": "Rich Text. Save it as plain text",
     rb"ARROW1\0|\xff{4}..\0\0": "an Arrow file. Save it as Parquet",
     rb".{257}ustar[\0 ][0 ][0\0]": f"a tar archive. {_UNPACK}",
     rb"BZh.1AY|\xfd7zXZ|\(\xb5/\xfd|7z\xbc\xaf": f"packed with bzip2, xz, zstd or 7z. {_UNPACK}",
@@ -42,6 +44,7 @@ _DECLARED = re.compile(
 )
 # As `codecs` names them. It also has names for what is no encoding of text.
 _LEGACY = ("iso8859", "cp", "koi8", "mac", "shift_jis", "euc", "gb", "big5", "tis")
+_MANY_RETURNS = 10  # For each LF.
 _OPENING = 1 << 16  # Bytes.
 
 
@@ -92,9 +95,14 @@ def _survey(file: File, encoding: str, long_lines: bool) -> tuple[str, str]:
             limits.check_length(unbroken, f"{file.place}: line {line_after('')}")
             unbroken = len(text.rpartition(end)[2]) if end in text else unbroken
         feeds += text.count("\n")
-        returns += 0 if feeds else text.count("\r")
+        returns += text.count("\r")
     if nul_line:
         raise _not_text(file, nul_line, "there is a NUL character")
+    if returns > _MANY_RETURNS * feeds > 0:
+        warn(
+            f"{file.place} has {returns:,} CRs and only {feeds:,} LF, and CR alone ends a line "
+            "only in a file with no LF. If those CRs end its lines, save it with LF or CRLF."
+        )
     return encoding, "\r\n" if feeds else "\r"
 
 

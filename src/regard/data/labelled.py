@@ -24,6 +24,7 @@ from regard.data.text_columns import (
     HEADER_WORDS,
     label_column,
     numbers_rows,
+    other_labels,
     text_column,
     wanted_columns,
 )
@@ -31,8 +32,8 @@ from regard.errors import RegardError, warn
 
 # Other marks for a missing value, such as "none" and "NA", can be labels among words.
 _NO_LABEL = {"", "nan", "n/a", "<na>", "null", *SPREADSHEET_ERRORS}
+_SEVERAL = re.compile(r"\[.+,.+\]")
 _FEW_ROWS = 20
-
 _TELLING = 10_000  # Lines, by which a table is told from plain text.
 
 
@@ -57,7 +58,7 @@ def read_parts(path: str | Path, columns: str | None, sheet: str | None) -> dict
         return {"train": _labelled(tables[0], columns, sheet)}
     named = {part: [t for t in tables if part_of(t[0].name) == part] for part in PARTS}
     if not named["train"] or any(len(found) > 1 for found in named.values()):
-        listed = listing([table[0].name for table in tables])
+        listed = listing([table[0].own_name for table in tables])
         raise RegardError(
             f"{path} holds {len(tables)} files ({listed}), and their names do not show one each to "
             "train, validate and test on. Give the files to --data, --valid and --test."
@@ -103,6 +104,13 @@ def _labelled(shards: list[File], columns: str | None, sheet: str | None) -> Lab
             f"No row of {table.place} has both a text in {table.name(text)} and a label in "
             f"{table.name(label)}. Check the export, or give --columns TEXT,LABEL."
         )
+    if all(row.target == "-1" for row in rows):
+        raise _Unlabelled(f"Every label of {table.place} is -1, which hides it. Give another file.")
+    if several := next((row.target for row in rows if _SEVERAL.fullmatch(row.target)), None):
+        raise RegardError(
+            f"{table.name(label)} of {table.place} holds lists, such as {several:.40}, but a text "
+            "can have only one label. Keep one for each, or give --columns TEXT,LABEL."
+        )
     kinds = len({row.target for row in rows})
     if len(rows) >= _FEW_ROWS and kinds > 0.8 * len(rows):
         raise RegardError(
@@ -115,7 +123,7 @@ def _labelled(shards: list[File], columns: str | None, sheet: str | None) -> Lab
 
 
 def read_texts(
-    source: str | Path, columns: str | None, sheet: str | None, known: str | None = None
+    source: Source, columns: str | None, sheet: str | None, known: str | None = None
 ) -> Iterable[str]:
     """A text for each line or row, blank ones included. `known` names the column of training.
 
@@ -172,6 +180,11 @@ def _columns(table: Sheet, wanted: Sequence[str]) -> tuple[int, int]:
         return first, second
     text = text_column(table)
     if text is not None and (label := label_column(table, text)) is not None:
+        if others := other_labels(table, label):
+            warn(
+                f"The labels of {table.place} are read from {table.name(label)}. --columns "
+                f"'{table.name(text)},{table.name(others[0])}' would take the other."
+            )
         return text, label
     if text is not None and all(numbers_rows(table, i) for i in table.columns if i != text):
         raise _Unlabelled(

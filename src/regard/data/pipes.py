@@ -10,17 +10,28 @@ from pathlib import Path
 
 from regard.data.archives import read_file
 from regard.data.mapped import Spool
+from regard.data.pairs.lines import sentences
 from regard.data.sources import File, unreadable
 from regard.data.text import decode, decoded, lines_of, split_lines
 from regard.errors import RegardError
 
 _BLOCK = 1 << 18  # Bytes.
+_AS_TEXT = (
+    "Save the sentences alone as text, or give the file as standard input to take its lines as "
+    "they are. For pairs, `regard evaluate` translates and scores them."
+)
+
+
+def source_lines(source: str) -> Iterator[str]:
+    """The sentences that a translator is given."""
+    file = read_file(source, whole=False)
+    return lines_of(decoded(file)) if source == "-" else sentences(file, _AS_TEXT)
 
 
 def line_groups(source: str, most: int) -> Iterator[list[str]]:
-    """The lines of `read_lines`, up to `most` at a time, and never waiting for a pipe's next."""
+    """The lines of `source_lines`, up to `most` at a time, and never waiting for a pipe's next."""
     if source != "-" and (os.path.isfile(source) or os.path.isdir(source)):  # noqa: PTH112, PTH113
-        yield from grouped(_lines(source), most)
+        yield from grouped(source_lines(source), most)
         return
     place = "standard input" if source == "-" else source
     try:
@@ -62,7 +73,7 @@ def _as_utf8(content: bytes, place: str) -> list[str] | None:
         return None
 
 
-def _lines(source: str | File) -> Iterator[str]:
+def _lines(source: File) -> Iterator[str]:
     return lines_of(decoded(read_file(source, whole=False)))
 
 

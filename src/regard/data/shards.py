@@ -7,7 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from regard.data.archives import each_file, read_file
 from regard.data.part_names import part_of
-from regard.data.sources import File, Source, is_folder, listing, packed_files
+from regard.data.sources import (
+    File,
+    Source,
+    folders_beside,
+    is_folder,
+    listing,
+    packed_files,
+    place_at,
+)
 from regard.errors import RegardError, warn
 
 _RECORDS = re.compile(r".*\.(parquet|jsonl?|ndjson)")
@@ -26,18 +34,26 @@ def files_of(path: Source, part: str = "train") -> Iterator[File]:
     files = _packed(path)
     if not files[1:]:
         return each_file(files[0], sys.maxsize)
+    return (read_file(file, whole=False) for file in of_part(files, path, part))
+
+
+def of_part(files: list[File], path: Source, part: str) -> list[File]:
+    """All the files, unless they are named for several parts."""
     parts = {part_of(file.name) for file in files}
-    if all(_RECORDS.fullmatch(file.name) for file in files) and len(parts - {None}) > 1:
-        if part not in parts:
-            listed = listing([file.name for file in files])
-            raise RegardError(f"{path} has no {part} part, only {listed}. Give the file to read.")
-        if part == "train":
-            warn(
-                f"Only the training files of {path} are read as --data. --valid and --test each "
-                "take their own part of the same folder."
-            )
-        files = [file for file in files if part_of(file.name) == part]
-    return (read_file(file, whole=False) for file in files)
+    is_set = None not in parts or all(_RECORDS.fullmatch(file.name) for file in files)
+    if not is_set or len(parts - {None}) < 2:
+        return files
+    if part not in parts:
+        listed = listing([file.own_name for file in files])
+        raise RegardError(
+            f"{place_at(path)} has no {part} part, only {listed}. Give the file to read."
+        )
+    if part == "train":
+        warn(
+            f"Only the training files of {place_at(path)} are read as --data. --valid and --test "
+            "each take their own part of it."
+        )
+    return [file for file in files if part_of(file.name) == part]
 
 
 def in_tables(files: Iterable[File]) -> list[list[File]]:
@@ -55,7 +71,11 @@ def place_of(shards: Sequence[File]) -> str:
 
 def _packed(path: Source) -> list[File]:
     files = packed_files(path)
-    for shards in in_tables(files) if is_folder(path) else ():
+    if not is_folder(path):
+        return files
+    if folders := folders_beside(files[0]):
+        warn(f"Only the files in {path} are read, and not its folders: {listing(folders)}.")
+    for shards in in_tables(files):
         found = _RECORDS.fullmatch(shards[0].name) and _NUMBER.search(shards[0].name)
         if found and found[2] and len(shards) < int(found[2]):
             warn(f"There are only {len(shards)} of {int(found[2])} shards like {shards[0].place}.")

@@ -41,9 +41,13 @@ class File:
             return stream.seek(0, os.SEEK_END)
 
     @property
+    def own_name(self) -> str:
+        return Path(self.place).name
+
+    @property
     def name(self) -> str:
-        """The file's own name in lower case, without folders or `.gz`."""
-        return Path(self.place).name.lower().removesuffix(".gz")
+        """The file's own name in lower case, without `.gz`."""
+        return self.own_name.lower().removesuffix(".gz")
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -64,7 +68,10 @@ class File:
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         with self.open() as stream:
             try:
-                yield from blocks_of(stream, size)
+                for block in blocks_of(stream, size):
+                    reached = stream.tell()
+                    yield block
+                    stream.seek(reached)  # All the readers of a spool share its one position.
             except OSError as error:
                 raise unreadable(self.place, error) from error
 
@@ -81,6 +88,12 @@ def packed_files(path: Source) -> list[File]:
     """The file, or a folder's data files in order, with nothing unpacked."""
     paths = _data_paths(Path(str(path))) if is_folder(path) else [path]
     return [load(each, whole=False) for each in paths]
+
+
+def folders_beside(file: File) -> list[str]:
+    """Those that `packed_files` passed over, in the folder in which it found this file."""
+    entries = sorted(Path(file.place).parent.iterdir())
+    return [entry.name for entry in entries if entry.is_dir() and not CLUTTER.fullmatch(entry.name)]
 
 
 def short_name(path: Source) -> str:

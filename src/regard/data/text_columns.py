@@ -57,6 +57,14 @@ def label_column(sheet: Sheet, text: int) -> int | None:
     return others[0] if len(others) == 1 else None
 
 
+def other_labels(sheet: Sheet, label: int) -> list[int]:
+    """The columns whose names would do as well, unless this one is plainly the label."""
+    if sheet.find(LABELS[:3]) == label:
+        return []
+    named = (sheet.find([name]) for name in (*LABELS, *_GRADES))
+    return [i for i in named if i is not None and i != label and _repeats(sheet, i)]
+
+
 def numbers_rows(sheet: Sheet, column: int) -> bool:
     """Whether each row has a whole number of its own. Two rows may be 0 and 1 by chance."""
     cells = sheet.cells(column)

@@ -1,6 +1,6 @@
 """Linking the words of sentences to those of their given translations."""
 
-from regard.data.text import read_lines
+from regard.data.pipes import source_lines
 from regard.errors import RegardError
 from regard.studies.lines import check_places, write_lines
 from regard.tasks.opening import open_model
@@ -21,7 +21,7 @@ def align_files(
 ) -> None:
     for name, flag in ((source, "--input"), (target, "--target")):
         check_places([name], {"--output": output}, flag)
-    sources, targets = read_lines(source), read_lines(target)
+    sources, targets = list(source_lines(source)), list(source_lines(target))
     if len(sources) != len(targets):
         raise RegardError(
             f"{source} and {target} have {len(sources):,} and {len(targets):,} lines. Give each "

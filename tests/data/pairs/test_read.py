@@ -1,5 +1,6 @@
 import contextlib
 import csv
+import json
 import random
 import zipfile
 
@@ -7,7 +8,7 @@ import pytest
 
 from regard.data.pairs import read_pairs
 from regard.errors import RegardError, RegardWarning
-from tests.samples import PAIRS, delimited, sides
+from tests.samples import PAIRS, delimited, gzipped, sides, workbook, zipped
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -58,7 +59,7 @@ def test_blank_lines_at_the_end_neither_count_nor_hide_a_missing_line(write):
 
 @pytest.mark.parametrize("text", [tsv(PAIRS), table([("en", "fr"), *PAIRS])], ids=["tsv", "csv"])
 def test_two_tables_are_not_taken_for_aligned_files(write, text):
-    with pytest.raises(RegardError, match="both tables"):
+    with pytest.raises(RegardError, match="a is a table, not a sentence on each line"):
         read_pairs([write("a", text), write("b", text)])
 
 
@@ -216,7 +217,7 @@ def test_an_order_taken_from_languages_gets_a_notice(tmp_path, write, names):
         assert sides(read_pairs([tmp_path])) == [("first", "second")]
 
 
-@pytest.mark.parametrize("names", ["a b", "a.de a.fr", "train.en test.fr", "a.en a.fr b.en"])
+@pytest.mark.parametrize("names", ["a b", "a.de a.fr", "one.en two.fr", "a.en a.fr b.en"])
 def test_a_folder_with_no_evident_order_is_refused(tmp_path, write, names):
     for name in names.split():
         write(name, "Go.\n")
@@ -245,3 +246,113 @@ def test_public_corpora_give_their_published_counts(shared_data, names, count):
 def test_half_of_a_public_corpus_asks_for_the_other(shared_data, name):
     with pytest.raises(RegardError, match="--data twice"):
         read_pairs([shared_data / name])
+
+
+MANY = [(f"{source} ({n})", f"{target} ({n})") for n in range(6) for source, target in PAIRS]
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("English French Source Reference", "{en} {fr} {site} doc-{n}"),
+        ("Ref English Source French", "A{n} {en} {site} {fr}"),
+        ("English Translation Source", "{en} {fr} {site}"),
+        ("", "{site} {en} {fr}"),
+        ("0 1", "{en} {fr}"),
+        (" 0 1", "{n} {en} {fr}"),
+        ("en fr", "{n} {en} {fr}"),  # As R writes row names.
+    ],
+)
+def test_labels_and_ids_are_no_side_whatever_they_are_called(read, header, row):
+    rows = [
+        [cell.format(n=n, en=en, fr=fr, site=("web", "books")[n % 2]) for cell in row.split()]
+        for n, (en, fr) in enumerate(MANY)
+    ]
+    assert sides(read(tsv([header.split(" "), *rows]))) == MANY
+
+
+@pytest.mark.parametrize("header", ["Source English Yoruba", "source target English French"])
+def test_a_header_that_leaves_the_sides_in_doubt_is_refused(read, header):
+    names = header.split()
+    rows = [("web", *pair) if len(names) == 3 else pair * 2 for pair in MANY]
+    with pytest.raises(RegardError, match="cannot tell which columns"):
+        read(tsv([names, *rows]))
+
+
+def test_a_phrasebook_is_read_only_if_it_runs_one_way(read):
+    rows = [("English", "French", *pair) for pair in MANY]
+    assert sides(read(table(rows))) == MANY
+    mixed = table([("French", "English", "Va.", "Go."), *rows])
+    with pytest.raises(RegardError, match="column 1 has English, French"):
+        read(mixed)
+    assert sides(read(mixed, "3,4")) == [("Va.", "Go."), *MANY]
+
+
+def test_a_formula_that_failed_is_no_translation(read):
+    corpus = read(tsv([*PAIRS, ("Go.", "#N/A"), ("#VALUE!", "Va."), ("None", "NULL")]))
+    assert (sides(corpus), corpus.dropped) == ([*PAIRS, ("None", "NULL")], {"spreadsheet error": 2})
+
+
+@pytest.mark.parametrize("orient", ["split", "index", "columns", "table", "list"])
+def test_every_form_of_json_that_pandas_saves(read, orient):
+    import pandas as pd
+
+    frame = pd.DataFrame(PAIRS, columns=["en", "fr"])
+    text = json.dumps(frame.to_dict(orient)) if orient == "list" else frame.to_json(orient=orient)
+    assert sides(read(text, name="pairs.json")) == PAIRS
+
+
+def test_aligned_files_that_a_spreadsheet_saved_lose_their_quotes_and_header(tmp_path, write):
+    sources, targets = (
+        [[cell] for cell in side] for side in zip(("en", "fr"), *PAIRS, strict=True)
+    )
+    (tmp_path / "b.xlsx").write_bytes(workbook(one=targets))
+    for target in (write("b.csv", table(targets)), tmp_path / "b.xlsx"):
+        corpus = read_pairs([write("a.csv", table(sources)), target])
+        assert (sides(corpus), corpus.dropped) == (PAIRS, {"header": 1})
+
+
+def test_a_table_is_not_one_side_of_aligned_files(write):
+    with pytest.raises(RegardError, match=r"a\.txt is a table"):
+        read_pairs([write("a.txt", tsv(PAIRS)), write("b.txt", "Va.\n" * len(PAIRS))])
+
+
+def test_standard_input_is_not_both_sides():
+    with pytest.raises(RegardError, match="only one of the two"):
+        read_pairs(["-", "-"])
+
+
+def test_a_packed_file_can_be_looked_at_while_it_is_read(tmp_path, small_blocks):
+    for name, side in zip("ab", zip(*MANY, strict=True), strict=True):
+        (tmp_path / name).write_bytes(gzipped("\n".join(side * 9).encode()))
+    assert sides(read_pairs([tmp_path / "a", tmp_path / "b"])) == MANY * 9
+
+
+def test_a_zip_from_opus_is_read_without_its_ids(tmp_path):
+    files = {"README": "", "B.en-fr.en": "Go.", "B.en-fr.fr": "Va.", "B.en-fr.xml": "<?xml ?>"}
+    (tmp_path / "opus.zip").write_bytes(zipped(files))
+    with pytest.warns(RegardWarning, match=r"B\.en-fr\.en as the source"):
+        assert sides(read_pairs([tmp_path / "opus.zip"])) == [("Go.", "Va.")]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_each_part_is_taken_from_files_that_are_named_for_them(tmp_path, write, packed):
+    files = {"train.tsv": "Go.\tVa.", "test.src": "No.", "test.tgt": "Non."}
+    for name, text in files.items():
+        write(name, text)
+    if packed:
+        (tmp_path := tmp_path / "set.zip").write_bytes(zipped(files))
+    with pytest.warns(RegardWarning, match="Only the training files"):
+        assert sides(read_pairs([tmp_path])) == [("Go.", "Va.")]
+    assert sides(read_pairs([tmp_path], part="test")) == [("No.", "Non.")]
+
+
+def test_a_hidden_sheet_is_not_the_first_choice(tmp_path):
+    import openpyxl
+
+    (path := tmp_path / "a.xlsx").write_bytes(workbook(lists=[("a", "b")] * 3, pairs=PAIRS))
+    book = openpyxl.load_workbook(path)
+    book["lists"].sheet_state = "hidden"
+    book.save(path)
+    with pytest.warns(RegardWarning, match="Reading the sheet 'pairs'"):
+        assert sides(read_pairs([path])) == PAIRS

@@ -131,3 +131,10 @@ def test_a_first_column_of_unix_times_needs_no_name(name):
     with pytest.warns(RegardWarning, match="Unix time"):
         series = read(f"{name},x", "1704067200000,3.5", "1704153600000,4.5")
     assert list(series.dates.strftime("%F")) == ["2024-01-01", "2024-01-02"]
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split"])
+def test_a_frame_that_pandas_saved_as_json_keeps_its_dates(tmp_path, orient):
+    frame = monthly(5)
+    frame.to_json(tmp_path / "s.json", orient=orient, date_format="iso")
+    assert read_series(tmp_path / "s.json", Reading()).dates.equals(frame.index)

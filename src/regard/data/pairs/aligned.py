@@ -4,15 +4,13 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from regard.data.formats import format_of
 from regard.data.pairs.entries import TWICE, Entry, Found
+from regard.data.pairs.lines import has_cells, sentences
 from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, side_of
-from regard.data.pairs.tabular import is_table
-from regard.data.ragged import Texts
 from regard.data.sources import File
-from regard.data.tables.delimited import top_of
-from regard.data.text import decoded, lines_of
 from regard.errors import RegardError, warn
+
+_ONE_EACH = "Two files must hold one language each. Give a table or a memory alone, as one file."
 
 
 def read_aligned(source: File, target: File) -> Found:
@@ -46,19 +44,16 @@ def _differing_words(*files: File) -> list[str]:
 
 
 def _entries(source: File, target: File) -> Iterator[Entry]:
-    files = source, target
-    if all(format_of(file) != "text" for file in files):
-        raise _both_tables(source, target)
-    texts = [Texts.of(decoded(file)) for file in files]
-    if all(is_table(file, top_of(text)) for file, text in zip(files, texts, strict=True)):
-        raise _both_tables(source, target)
+    both = zip_longest(sentences(source, _ONE_EACH), sentences(target, _ONE_EACH))
     sources = targets = source_end = target_end = 0
-    for number, (first, second) in enumerate(zip_longest(*map(lines_of, texts)), 1):
+    for number, (first, second) in enumerate(both, 1):
         if first is not None:
             sources, source_end = number, number if (first := first.strip()) else source_end
         if second is not None:
             targets, target_end = number, number if (second := second.strip()) else target_end
-        if sources == targets:
+        if number == 1 and has_cells(source) and _is_header(first, second):
+            yield "header"
+        elif sources == targets:
             yield first or "", second or ""
     # Blank lines at the end of the longer file cannot shift a pair.
     if sources != targets and source_end != target_end:
@@ -68,8 +63,6 @@ def _entries(source: File, target: File) -> Iterator[Entry]:
         )
 
 
-def _both_tables(source: File, target: File) -> RegardError:
-    return RegardError(
-        f"{source.place} and {target.place} are both tables, but two files must hold one "
-        "language each, a sentence to a line. Join the tables and give that one file."
-    )
+def _is_header(first: str | None, second: str | None) -> bool:
+    sides = {side_of(cell or "") for cell in (first, second)}
+    return len(sides - {None}) == 2

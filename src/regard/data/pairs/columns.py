@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from regard.data.pairs.sides import ENGLISH, SOURCE, TARGET, side_of
+from regard.data.sources import listing
 from regard.data.tables.headers import TITLE_ROWS, name_key
 from regard.data.tables.rows import Row, Table, usual_width
 from regard.errors import RegardError, warn
@@ -13,6 +14,7 @@ from regard.errors import RegardError, warn
 Wanted = Sequence[str | int]
 
 _SAMPLE_ROWS = 1000
+_LABELS = 5  # A column with this many times fewer different cells than another holds labels.
 _NESTED = "translation."  # Before each language in Hugging Face's column of that name.
 # Codes that are also everyday words: "it, es" and "ja, da" are translations too.
 _WORDS = {"it", "es", "ja", "da", "no", "he", "hi", "is", "et"}
@@ -49,7 +51,8 @@ def header_like(rows: list[Row], wanted: Wanted) -> int | None:
             # Two names for one thing, like "English, Anglais", are a pair and not a header.
             labels = {*_named(row, other).values(), *filter(_NUMBERED.fullmatch, cells)}
             over_ids = len(cells) > 2 and cells[0] == "id" and other.cell(0).isdecimal()
-            found = len(labels) > 1 or over_ids
+            unnamed = cells in (["0", "1"], ["", "0", "1"]) and not other.cells[-1].isdecimal()
+            found = len(labels) > 1 or over_ids or (unnamed and not index)  # As pandas heads them.
         if found:
             return index
     return None
@@ -93,10 +96,13 @@ def choose_columns(header: Row | None, body: Table, wanted: Wanted) -> tuple[int
                 f"--columns does not match two columns of {place}, whose line {first.line} is "
                 f"{first}. Give two of the header's names, or numbers from 1 to {width}."
             )
-    elif header and len(named := _nested(header) or _named(header, top)) > 1:
-        found = _by_name(header, named, place)
+    elif header and len(nested := _nested(header)) > 1:
+        found = _by_name(header, nested, place)
+    elif header and len(named := _named(header, top)) > 1:
+        found = _by_name(header, _with_text(named, body) if header.filled > 2 else named, place)
     else:
-        found = _by_content(list(islice(body, 0, None, 1 + body.widths.total() // _SAMPLE_ROWS)))
+        _check_one_direction(rows := _sample(body), place)
+        found = _by_content(rows)
     if len(found) != 2:
         raise RegardError(
             f"{place}: cannot tell which columns hold the source and the target; line "
@@ -104,6 +110,10 @@ def choose_columns(header: Row | None, body: Table, wanted: Wanted) -> tuple[int
             "numbers from 1, or give --data twice if each language has its own file."
         )
     return found[0], found[1]
+
+
+def _sample(body: Table) -> list[Row]:
+    return list(islice(body, 0, None, 1 + body.widths.total() // _SAMPLE_ROWS))
 
 
 def _called(name: str, header: Row) -> list[int]:
@@ -138,7 +148,17 @@ def _named(row: Row, other: Row) -> dict[int, str]:
     }
     # A language code on every row tags the sentence beside it.
     tags = {i for i in named if row.cells[i] == other.cell(i) and row.cells != other.cells}
+    if len(row.cells) > len(named) > 1 and all(side_of(other.cell(i)) for i in named):
+        tags = tags if row.cells == other.cells else set(named)
     return {i: side for i, side in named.items() if i not in numbering | tags}
+
+
+def _with_text(named: dict[int, str], body: Table) -> dict[int, str]:
+    """A column called `Source` or `Reference` may say where each pair was found."""
+    text = _text_columns(_sample(body))
+    kept = {i: side for i, side in named.items() if i in text}
+    # Dates or codes may be one side of a task, but not if an unnamed column could be that side.
+    return kept if len(kept) > 1 or len(text) > max(len(kept), 1) else named
 
 
 def _by_name(header: Row, named: dict[int, str], place: str) -> list[int]:
@@ -146,7 +166,7 @@ def _by_name(header: Row, named: dict[int, str], place: str) -> list[int]:
     targets = [i for i, side in named.items() if side == TARGET]
     languages = [i for i in named if i not in sources + targets]
     if sources and targets:
-        return sources + targets
+        return sources + targets if len(languages) < 2 else []
     if len(languages) == 2 and named[languages[1]] == ENGLISH:
         source, target = (header.cells[i].removeprefix(_NESTED) for i in languages)
         warn(
@@ -156,15 +176,34 @@ def _by_name(header: Row, named: dict[int, str], place: str) -> list[int]:
     return languages if len(languages) > 1 else sources + languages + targets
 
 
+def _check_one_direction(rows: list[Row], place: str) -> None:
+    """A phrasebook names each row's languages, which may change places."""
+    columns = _columns(rows)
+    for index, cells in enumerate(columns if len(columns) > 2 else ()):
+        sides = {side_of(cell): cell for cell in set(cells)}
+        if None not in sides and len(cells) > len(sides) > 1:
+            raise RegardError(
+                f"The rows of {place} are in different languages: column {index + 1} has "
+                f"{listing(sorted(sides.values()))}. Keep the rows of one direction, or give "
+                "--columns SOURCE,TARGET as numbers from 1 to read them all."
+            )
+
+
 def _by_content(rows: list[Row]) -> list[int]:
     """The first two columns of text, provided that no later one could be a translation."""
-    width = usual_width(rows)
-    columns = [[row.cell(i) for row in rows if row.cell(i)] for i in range(width)]
+    columns = _columns(rows)
     used = [i for i, cells in enumerate(columns) if cells]
-    if width == 2 or len(used) == 2:
+    if len(columns) == 2 or len(used) == 2:
         # Dates or codes may be one side of a task; whole numbers are row numbers or labels.
-        pair = [0, 1] if width == 2 else used
+        pair = [0, 1] if len(columns) == 2 else used
         return [i for i in pair if not (columns[i] and all(map(str.isdecimal, columns[i])))]
+    text = _text_columns(rows)
+    # Notes are mostly blank or repeat themselves.
+    return text[:2] + [i for i in text[2:] if 2 * len(set(columns[i])) > len(rows)]
+
+
+def _text_columns(rows: list[Row]) -> list[int]:
+    """Those that hold neither ids, scores, credits, a language's tag, nor a few labels."""
 
     def is_text(cells: list[str]) -> bool:
         other = sum(1 for cell in cells if cell.isascii() and _NOT_TEXT.fullmatch(cell))
@@ -172,6 +211,11 @@ def _by_content(rows: list[Row]) -> list[int]:
         language_tag = len(set(cells)) == 1 and side_of(cells[0])
         return 2 * (other + credits) <= len(cells) and not language_tag
 
-    text = [i for i in used if is_text(columns[i])]
-    # Notes and labels are mostly blank or repeat themselves.
-    return text[:2] + [i for i in text[2:] if 2 * len(set(columns[i])) > len(rows)]
+    columns = {i: cells for i, cells in enumerate(_columns(rows)) if cells and is_text(cells)}
+    most = max((len(set(cells)) for cells in columns.values()), default=0)
+    return [i for i, cells in columns.items() if _LABELS * len(set(cells)) > min(most, len(cells))]
+
+
+def _columns(rows: list[Row]) -> list[list[str]]:
+    """The cells of each that are not blank."""
+    return [[row.cell(i) for row in rows if row.cell(i)] for i in range(usual_width(rows))]

@@ -12,7 +12,7 @@ from regard.data.pairs.entries import TWICE, Entry, Found
 from regard.data.pairs.memories import read_memories
 from regard.data.pairs.sides import SOURCE, TARGET, side_of
 from regard.data.pairs.tabular import read_table
-from regard.data.shards import files_of, in_tables, place_of
+from regard.data.shards import files_of, in_tables, of_part, place_of
 from regard.data.sources import File, Source, place_at, short_name, too_many
 from regard.errors import RegardError
 
@@ -30,7 +30,9 @@ def read_pairs(
     """
     wanted = parse_columns(columns)
     if len(paths) == 1:
-        files = list(files_of(paths[0], part))
+        files = of_part(_without_asides(list(files_of(paths[0], part))), paths[0], part)
+    elif list(map(place_at, paths)).count(place_at("-")) > 1:
+        raise RegardError("Standard input can be only one of the two files. Name the other.")
     else:
         files = [read_file(path, whole=False) for path in paths]
     found, dropped = _read(paths, files, wanted, sheet), Counter[str]()
@@ -60,6 +62,14 @@ def corpus_name(paths: Sequence[Source]) -> str:
     return " + ".join(map(short_name, paths))
 
 
+def _without_asides(files: list[File]) -> list[File]:
+    """OPUS lists its sentences' ids beside its aligned files, and gettext compiles PO to .mo."""
+    endings = [file.name.rpartition(".")[2] for file in files]
+    aligned = sum(side_of(ending) is not None for ending in endings) == 2
+    asides = ("ids", "xml", "scores") if aligned else ("mo",) if "po" in endings else ()
+    return [file for file, ending in zip(files, endings, strict=True) if ending not in asides]
+
+
 def _read(paths: Sequence[Source], files: list[File], wanted: Wanted, sheet: str | None) -> Found:
     if files and all(format_of(file) in MEMORIES for file in files):
         return read_memories(files, wanted)
@@ -67,7 +77,7 @@ def _read(paths: Sequence[Source], files: list[File], wanted: Wanted, sheet: str
         return read_table(files, wanted, sheet)
     if len(files) != 2:
         if len(paths) == 1:
-            raise too_many(paths[0], [file.name for file in files], f", or {TWICE}")
+            raise too_many(paths[0], [file.own_name for file in files], f", or {TWICE}")
         raise RegardError(f"Got {len(paths)} data files. Give one table, or {TWICE}.")
     source, target = files if paths[1:] else source_first(files, place_at(paths[0]))
     if wanted:

@@ -9,6 +9,7 @@ from regard.data.pairs.columns import Wanted, choose_columns, find_header, heade
 from regard.data.pairs.entries import TWICE, Entry, Found
 from regard.data.sources import File
 from regard.data.tables.delimited import find_separator, headed_separator, sample_rows
+from regard.data.tables.numerals import SPREADSHEET_ERRORS
 from regard.data.tables.read import open_table
 from regard.data.tables.rows import Row, Table
 from regard.errors import RegardError
@@ -71,5 +72,7 @@ def _entries(header: Row | None, body: Table, source: int, target: int) -> Itera
             yield "too many columns"
         elif header and row.cells == header.cells:
             yield "repeated header"
+        elif any(row.cell(i).casefold() in SPREADSHEET_ERRORS for i in (source, target)):
+            yield "spreadsheet error"
         else:
             yield row.cell(source), row.cell(target)

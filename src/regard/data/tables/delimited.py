@@ -7,7 +7,7 @@ from one whose quotes are text. It also ends a row at a lone CR.
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from regard.data.tables.rows import Row, Table, one_line, usual_width
 from regard.data.text import lines_of
@@ -25,7 +25,8 @@ def delimited(chunks: Sequence[str], separator: str, place: str) -> Table:
         quoted = _has_quoting(_cut(chunks, separator))
     elif quoted:
         _check_quotes(_cut(chunks, separator), place)
-    return Table(place, partial(_rows, chunks, separator, quoted), separator)
+    rows = partial(_rows, chunks, separator, quoted)
+    return Table(place, lambda: _with_row_names(rows()), separator)
 
 
 def top_of(chunks: Iterable[str]) -> str:
@@ -78,6 +79,16 @@ def _rows(chunks: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
         return _unquote(_cut(chunks, separator))
     lines = enumerate(lines_of(chunks), 1)
     return (Row(n, [cell.strip() for cell in line.split(separator)]) for n, line in lines)
+
+
+def _with_row_names(rows: Iterator[Row]) -> Iterator[Row]:
+    """R numbers its rows in a first column, for which its header has no cell."""
+    top = list(islice(rows, _SAMPLE_LINES))
+    widths, names = {len(row.cells) for row in top[1:]}, {row.cell(0) for row in top[1:]}
+    numbered = len(names) == len(top) - 1 > 1 and all(map(str.isdecimal, names))
+    if numbered and top[0].filled > 1 and widths == {top[0].filled + 1} == {len(top[0].cells) + 1}:
+        top[0] = Row(top[0].line, ["", *top[0].cells])
+    return chain(top, rows)
 
 
 def _sample(text: str) -> str:

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 from regard.data import limits
 from regard.errors import RegardError
 
 _DECODER = json.JSONDecoder(strict=False)
 _LONGEST_WORD = 16  # Characters of a constant or an escape.
+_ROW_KEY = re.compile(r"-?\d+|\d{4}-\d\d-\d\d.*")  # A number or a date.
 _SPACE = re.compile(r"\s*")
 
 
@@ -103,14 +104,35 @@ class _Scanner:
 
 
 def _rows_within(value: Any) -> list[Any]:
-    """A file's only object may hold the table: {"data": [...]}, or columns as pandas saves them."""
+    """A file's only object may hold the table: {"data": [...]}, or in a form that pandas saves."""
     if not isinstance(value, dict) or not value:
         return [value]
     lists = [each for each in value.values() if isinstance(each, list) and each]
     if len(lists) == 1 and all(isinstance(row, dict) for row in lists[0]):
         return lists[0]
-    columns = value.values()
-    if not all(isinstance(each, dict) and all(map(str.isdecimal, each)) for each in columns):
+    names, rows = value.get("columns"), value.get("data")
+    if isinstance(names, list) and _are_lists(rows, len(names)):
+        records = [dict(zip(map(str, names), row, strict=True)) for row in rows]
+        return _indexed(index, records) if _are_lists([index := value.get("index")]) else records
+    if len(lists) > 1 and _are_lists(list(value.values()), len(lists[0])):
+        return [dict(zip(value, row, strict=True)) for row in zip(*lists, strict=True)]
+    if not all(isinstance(each, dict) for each in value.values()):
         return [value]
-    rows = dict.fromkeys(row for each in columns for row in each)
-    return [{name: each[row] for name, each in value.items() if row in each} for row in rows]
+    keys = list(dict.fromkeys(key for each in value.values() for key in each))
+    if all(map(_ROW_KEY.fullmatch, keys)):
+        return _indexed(keys, [{n: c[key] for n, c in value.items() if key in c} for key in keys])
+    by_row = all(map(_ROW_KEY.fullmatch, value))
+    return _indexed(list(value), list(value.values())) if by_row else [value]
+
+
+def _are_lists(values: Any, length: int | None = None) -> TypeGuard[list[list[Any]]]:
+    return isinstance(values, list) and all(
+        isinstance(each, list) and length in (None, len(each)) for each in values
+    )
+
+
+def _indexed(index: Any, records: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """An index of dates becomes a first column, and one of row numbers is left out."""
+    if len(index) != len(records) or all(len(str(key)) < len("2024-01-31") for key in index):
+        return records
+    return [{"": key} | record for key, record in zip(index, records, strict=True)]

@@ -20,7 +20,7 @@ def table_at(source: Source, part: str = "train") -> list[File]:
     """The one table in a file, an archive or a folder: a file, or its shards."""
     first, *others = tables = in_tables(files_of(source, part))
     if others:
-        raise too_many(source, [table[0].name for table in tables])
+        raise too_many(source, [table[0].own_name for table in tables])
     return first
 
 

@@ -50,7 +50,7 @@ def _sheets(file: File) -> dict[str, list[Row]]:
         with file.open() as stream, warnings.catch_warnings(action="ignore"):
             check_zip(stream, file.place, "Save it as CSV")
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-            for page in book.worksheets:
+            for page in sorted(book.worksheets, key=lambda page: page.sheet_state != "visible"):
                 page.reset_dimensions()  # Some programs write a wrong size.
                 sheets[page.title] = _rectangle(list(_filled(page.values, file.place)), file.place)
     except RegardError:
