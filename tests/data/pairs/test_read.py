@@ -268,7 +268,7 @@ def test_labels_and_ids_are_no_side_whatever_they_are_called(read, header, row):
         [cell.format(n=n, en=en, fr=fr, site=("web", "books")[n % 2]) for cell in row.split()]
         for n, (en, fr) in enumerate(MANY)
     ]
-    assert sides(read(tsv([header.split(" "), *rows]))) == MANY
+    assert sides(read(tsv([header.split(" "), *rows, []]))) == MANY
 
 
 @pytest.mark.parametrize("header", ["Source English Yoruba", "source target English French"])

@@ -84,10 +84,11 @@ def _rows(chunks: Iterable[str], separator: str, quoted: bool) -> Iterator[Row]:
 def _with_row_names(rows: Iterator[Row]) -> Iterator[Row]:
     """R numbers its rows in a first column, for which its header has no cell."""
     top = list(islice(rows, _SAMPLE_LINES))
-    widths, names = {len(row.cells) for row in top[1:]}, {row.cell(0) for row in top[1:]}
-    numbered = len(names) == len(top) - 1 > 1 and all(map(str.isdecimal, names))
-    if numbered and top[0].filled > 1 and widths == {top[0].filled + 1} == {len(top[0].cells) + 1}:
-        top[0] = Row(top[0].line, ["", *top[0].cells])
+    body = [row for row in top if row.filled > 1]
+    if len(body) > 2 and {len(row.cells) for row in body[1:]} == {len(body[0].cells) + 1}:
+        names = {row.cell(0) for row in body[1:]}
+        if 2 * sum(map(str.isdecimal, names)) > len(body):
+            top[top.index(body[0])] = Row(body[0].line, ["", *body[0].cells])
     return chain(top, rows)
 
 
