@@ -2,9 +2,11 @@
 
 import copy
 import pickle
+from functools import partial
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import regard
 from tests.harness import equal
@@ -45,6 +47,36 @@ def test_a_layer_made_on_the_meta_device_gives_shapes_and_then_takes_weights(nam
     assert on_meta.is_meta and on_meta.shape == expected[0].shape
     for twin in (emptied, assigned):
         equal(case.outcome(twin, *inputs), expected, 0)
+
+
+def drawn(make):
+    """Its state if every random draw starts from one seed, so that their order does not show."""
+
+    class Reseeding(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            if torch.Tag.nondeterministic_seeded in operator.tags:
+                torch.default_generator.manual_seed(0)
+            return operator(*args, **kwargs or {})
+
+    with Reseeding():
+        return make().state_dict()
+
+
+@each_case
+def test_resetting_each_module_in_either_order_initialises_a_layer_from_the_meta_device(name):
+    def reset(order):
+        with torch.device("meta"):
+            module = CASES[name].make()
+        for tensor in module.to_empty(device="cpu").state_dict().values():
+            tensor.fill_(7)
+        for each in order(list(module.modules())):
+            if hasattr(each, "reset_parameters"):
+                each.reset_parameters()
+        return module
+
+    expected = drawn(CASES[name].make)
+    for order in (iter, reversed):
+        torch.testing.assert_close(drawn(partial(reset, order)), expected, rtol=0, atol=0)
 
 
 @each_case

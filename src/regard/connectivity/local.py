@@ -28,9 +28,10 @@ from regard.core.stages import (
     Weighted,
 )
 from regard.core.tile import Tile
+from regard.core.weights import empty_weights
 from regard.position.counting import count_positions
 from regard.scoring.multiplicative import LuongGeneral
-from regard.scoring.per_head import per_head_weights
+from regard.scoring.per_head import draw_per_head
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,11 @@ class _Predicted(LearnedStage):
     def __init__(self, radius: int, dim: int) -> None:
         super().__init__()
         self.radius = radius
-        self.weight, self.vector = per_head_weights(dim, dim), per_head_weights(dim)
+        self.weight, self.vector = empty_weights(dim, dim), empty_weights(dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_per_head(self.weight, self.vector)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         if 0 in call.shape:

@@ -95,7 +95,11 @@ class _Hashing(LearnedStage):
         super().__init__()
         self.part = part
         shape = (site.heads, site.head_dim, part.rounds, part.buckets // 2)
-        self.register_buffer("rotations", torch.randn(shape))
+        self.register_buffer("rotations", torch.empty(shape))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        self.rotations.normal_()
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         call = replace(call, keys=rms(call.k, 1e-6) * call.k.shape[3] ** -0.5)

@@ -13,6 +13,7 @@ from regard.core.call import Call
 from regard.core.dropout import hash_pairs
 from regard.core.stages import Normalizing, Order, Scene, Site, Stage
 from regard.core.tile import Tile
+from regard.core.weights import empty_weights
 from regard.scoring.stepping import Ask, Stepping, Steps
 
 
@@ -49,8 +50,12 @@ class _Stops(Steps):
     def __init__(self, part: Monotonic, heads: int) -> None:
         super().__init__(part)
         self.noise, self.hard = part.noise, part.hard
+        self.offset = empty_weights(heads)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
         # At even odds, a step moves on by one position on average.
-        self.offset = nn.Parameter(torch.zeros(heads))
+        nn.init.zeros_(self.offset)
 
     def start(self, call: Call) -> Tensor:
         batch, heads, _, keys = call.shape

@@ -13,7 +13,8 @@ from regard.core.parts import Part
 from regard.core.place import Place
 from regard.core.positions import Transform
 from regard.core.scores import Conditioning, Scorer
-from regard.domain.graph_layer import GraphProjections, Layout, Looped, glorot
+from regard.core.weights import empty_weights
+from regard.domain.graph_layer import GraphProjections, Layout, Looped
 from regard.heads.split import split_heads
 
 
@@ -52,8 +53,14 @@ class _Projections(GraphProjections):
         super().__init__(layout, bias=True)
         self.query_dim = self.key_dim = 1
         self.value = layout.new_map(layout.kv_heads, bias=False)
-        self.target = glorot(layout.heads, layout.head_dim)
-        self.source = glorot(layout.kv_heads, layout.head_dim)
+        self.target = empty_weights(layout.heads, layout.head_dim)
+        self.source = empty_weights(layout.kv_heads, layout.head_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.xavier_uniform_(self.target)
+        nn.init.xavier_uniform_(self.source)
 
     def queries(self, x: Tensor, place: Place) -> Tensor:
         return self._dotted(x, self.target)

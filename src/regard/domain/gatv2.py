@@ -9,7 +9,8 @@ from regard.core.forms import Leaky
 from regard.core.heads import Projections
 from regard.core.place import Place
 from regard.core.scores import Scorer
-from regard.domain.graph_layer import GraphProjections, Layout, Looped, glorot
+from regard.core.weights import empty_weights
+from regard.domain.graph_layer import GraphProjections, Layout, Looped
 from regard.heads.split import split_heads
 
 
@@ -49,7 +50,11 @@ class _Projections(GraphProjections):
 class _Vector(nn.Module, Scorer):
     def __init__(self, heads: int, dim: int, slope: float) -> None:
         super().__init__()
-        self.vector, self.slope = glorot(heads, dim), slope
+        self.vector, self.slope = empty_weights(heads, dim), slope
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.vector)
 
     def form(self, dim: int) -> Leaky:
         return Leaky(self.vector, self.slope)

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-import torch
 from torch import Tensor, nn
 
 from regard.backends.linear import Linear
@@ -21,6 +20,7 @@ from regard.core.call import Call
 from regard.core.heads import Heads, Lending, Projections
 from regard.core.parts import Part, Uses, Widths
 from regard.core.stages import Attend, Mixed, Scene, Site, Stage, WholeLayer
+from regard.core.weights import empty_weights
 from regard.errors import RegardError
 from regard.heads.grouped_query import GroupedQuery, MultiQuery
 from regard.heads.multi_head import MultiHead
@@ -44,9 +44,15 @@ class Layout:
         """From the input to this many heads."""
         if not self.projects:
             return nn.Identity()
-        linear = Linear(self.dim, heads * self.head_dim, bias and self.bias)
-        nn.init.xavier_uniform_(linear.weight)
-        return linear
+        return GlorotLinear(self.dim, heads * self.head_dim, bias and self.bias)
+
+
+class GlorotLinear(Linear):
+    """Its weights are drawn as in the papers' code."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.xavier_uniform_(self.weight)
 
 
 class GraphProjections(Projections, ABC):
@@ -55,7 +61,12 @@ class GraphProjections(Projections, ABC):
         self.heads, self.kv_heads, self.average = layout.heads, layout.kv_heads, layout.average
         self.query_dim = self.key_dim = self.value_dim = layout.head_dim
         self.output_dim = layout.head_dim * (1 if layout.average else layout.heads)
-        self.bias = nn.Parameter(torch.zeros(self.output_dim)) if bias and layout.bias else None
+        self.bias = empty_weights(self.output_dim) if bias and layout.bias else None
+        GraphProjections.reset_parameters(self)  # A subclass has yet to make its own weights.
+
+    def reset_parameters(self) -> None:
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
     def merge(self, mixed: Tensor) -> Tensor:
         out = mixed.mean(1) if self.average else merge_heads(mixed)
@@ -132,8 +143,3 @@ class Looped(GraphLayer, Stage, ABC):
         if self.value_dropout and scene.training:
             call = replace(call, values=nn.functional.dropout(call.v, self.value_dropout))
         return attend(call)
-
-
-def glorot(heads: int, dim: int) -> nn.Parameter:
-    """A vector for each head, drawn as in the papers' code."""
-    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(heads, dim)))

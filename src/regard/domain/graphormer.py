@@ -13,6 +13,7 @@ from regard.core.place import Place
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
 from regard.core.tile import Tile
+from regard.core.weights import draw_normal, empty_weights
 from regard.domain.paths import path_lengths
 from regard.errors import RegardError
 from regard.position.counting import count_positions
@@ -54,9 +55,14 @@ class _Encodings(LearnedStage):
     def __init__(self, part: Graphormer, site: Site) -> None:
         super().__init__()
         self.part = part
-        self.in_degree = nn.Parameter(torch.randn(part.degree + 1, site.widths.dim) * 0.02)
-        self.out_degree = nn.Parameter(torch.randn(part.degree + 1, site.widths.dim) * 0.02)
-        self.table = nn.Parameter(torch.randn(site.heads, part.distance + 2) * 0.02)
+        self.in_degree = empty_weights(part.degree + 1, site.widths.dim)
+        self.out_degree = empty_weights(part.degree + 1, site.widths.dim)
+        self.table = empty_weights(site.heads, part.distance + 2)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for weights in (self.in_degree, self.out_degree, self.table):
+            draw_normal(weights, 0.02)
 
     def read(self, x: Tensor, place: Place) -> Tensor:
         if (edges := place.edges) is None:  # The graph is complete.

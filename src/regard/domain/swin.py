@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Self, final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from regard.core.arguments import check_count
 from regard.core.call import Call
 from regard.core.parts import Widths
 from regard.core.stages import LearnedStage, Site, Stage, Weighted
 from regard.core.terms import ByOffset, Product
+from regard.core.weights import draw_normal, empty_weights
 from regard.domain.boxed import Boxed, reads_positions
 from regard.domain.boxes import Boxes, Cut
 from regard.domain.grid import Grid, OnGrid
@@ -68,7 +69,11 @@ class _Windows(LearnedStage, Boxed):
         super().__init__()
         self.part, self.shift = part, part.size // 2 * (site.depth % 2)
         offsets = (2 * part.size - 1) ** part.axes
-        self.table = nn.Parameter(0.02 * torch.randn(offsets, site.heads))
+        self.table = empty_weights(offsets, site.heads)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.table, 0.02)
 
     def boxes(self, tokens: int) -> Boxes:
         shape, size = self.part.shape(tokens), self.part.size

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from regard.core.call import Call, Edit
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.tile import Tile
+from regard.core.weights import empty_weights
 
 
 @final
@@ -35,8 +36,13 @@ class _Mixes(LearnedStage, Edit):
 
     def __init__(self, heads: int) -> None:
         super().__init__()
-        self.of_scores = nn.Parameter(torch.eye(heads))
-        self.of_weights = nn.Parameter(torch.eye(heads))
+        self.of_scores = empty_weights(heads, heads)
+        self.of_weights = empty_weights(heads, heads)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.eye_(self.of_scores)
+        nn.init.eye_(self.of_weights)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         return attend(call.editing(self))

@@ -4,11 +4,13 @@ from torch import nn
 
 from regard.backends.int8 import Int8Linear
 from regard.backends.linear import Linear
+from regard.domain.graph_layer import GlorotLinear
 from regard.errors import RegardError
 from regard.models.tables import Tables
 
 # A narrower map would be mostly padding. Many are gates and decays, which errors hurt the most.
 LEAST_WIDTH = 16
+_PLAIN_MAPS = (nn.Linear, Linear, GlorotLinear)
 
 
 def round_to_int8(network: nn.Module) -> None:
@@ -17,7 +19,7 @@ def round_to_int8(network: nn.Module) -> None:
     for owner in list(network.modules()):
         for name, child in list(owner.named_children()):
             # Another subclass may compute something else.
-            if not isinstance(child, nn.Linear) or type(child) not in (nn.Linear, Linear):
+            if not isinstance(child, nn.Linear) or type(child) not in _PLAIN_MAPS:
                 continue
             if min(child.weight.shape) >= LEAST_WIDTH:
                 setattr(owner, name, Int8Linear(child.weight, child.bias))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
+from torch.nn.modules.linear import NonDynamicallyQuantizableLinear
 
 from regard.core.arguments import check_count, check_fraction
 from regard.core.call import Call
@@ -47,7 +48,11 @@ class MultiheadAttention(nn.MultiheadAttention):
         head_width(embed_dim, num_heads)
         options = dropout, bias, add_bias_kv, add_zero_attn, kdim, vdim, batch_first
         super().__init__(embed_dim, num_heads, *options, device, dtype)
+        self.out_proj.__class__ = _Output  # A new module would draw other weights than PyTorch's.
         self.register_forward_pre_hook(_stay_unfused)
+
+    def reset_parameters(self) -> None:
+        self._reset_parameters()
 
     def forward(
         self,
@@ -159,6 +164,15 @@ class MultiheadAttention(nn.MultiheadAttention):
                 "self-attention with batch_first=True and no mask. Pad it, and pass "
                 "key_padding_mask."
             )
+
+
+class _Output(NonDynamicallyQuantizableLinear):
+    """Its bias starts at 0 even if it is reset after its parent."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
 
 def _append(x: Tensor, last: Tensor) -> Tensor:

@@ -31,11 +31,18 @@ class NonLocal(nn.Module):
             paper += MultiHead(head_dim=max(channels // 2 // heads, 1))
         self.attention = Attention(assemble(named, paper).spec, channels, heads)
         check_same_width("non-local", self.attention)
-        self.norm = nn.BatchNorm1d(channels)
-        nn.init.zeros_(self.norm.weight)
+        self.norm = _ClosedNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
         check_features("non-local", x, self.attention.dim)
         check_grid(self.attention.mechanism.spec, tuple(x.shape[2:]))
         attended = self.attention(x.flatten(2).mT)  # [batch, position, channel]
         return x + self.norm(attended.flatten(0, 1)).view_as(attended).mT.reshape(x.shape)
+
+
+class _ClosedNorm(nn.BatchNorm1d):
+    """A batch norm whose gain starts at 0."""
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.zeros_(self.weight)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import check_count
+from regard.core.weights import draw_normal, empty_weights
 from regard.domain.grid import as_grid, spell_grid
 from regard.errors import RegardError
 from regard.layers.checks import check_like_weights
@@ -41,8 +42,15 @@ class PatchEmbedding(nn.Module):
             )
         self.grid = tuple(side // cut for side, cut in zip(self.size, self.patch, strict=True))
         self.project = nn.Linear(channels * math.prod(self.patch), dim)
-        self.class_token = _learned(dim) if class_token else None
-        self.positions = _learned(class_token + math.prod(self.grid), dim) if positions else None
+        self.class_token = empty_weights(dim) if class_token else None
+        tokens = class_token + math.prod(self.grid)
+        self.positions = empty_weights(tokens, dim) if positions else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        for weights in (self.class_token, self.positions):
+            if weights is not None:
+                draw_normal(weights, 0.02)
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[1:] != (self.channels, *self.size):
@@ -65,7 +73,3 @@ class PatchEmbedding(nn.Module):
             x = x.unfold(axis, side, side)
         axes = len(self.grid)
         return x.movedim(1, 1 + axes).flatten(1 + axes).flatten(1, axes)
-
-
-def _learned(*shape: int) -> nn.Parameter:
-    return nn.Parameter(0.02 * torch.randn(shape))

@@ -1,11 +1,11 @@
 """A few learned vectors that read a long input."""
 
-import torch
 from torch import Tensor, nn
 
 from regard.catalog.specs import SpecLike
 from regard.core.arguments import check_count, check_fraction
 from regard.core.memory import Shared
+from regard.core.weights import draw_normal, empty_weights
 from regard.layers.attention import Attention
 from regard.layers.block import Block, check_same_width
 from regard.layers.make import Make
@@ -42,10 +42,14 @@ class Perceiver(nn.Module):
         for layer in (reading, *among):
             check_same_width("perceiver", layer)
         make, hidden = Make(activation="gelu"), hidden or 4 * dim
-        self.latents = nn.Parameter(0.02 * torch.randn(latents, dim))
+        self.latents = empty_weights(latents, dim)
+        self.reset_parameters()
         self.input_norm = make.new_norm(reading.context_dim)
         self.read = Block(reading, None, hidden, make, dropout)
         self.blocks = nn.ModuleList(Block(layer, None, hidden, make, dropout) for layer in among)
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.latents, 0.02)
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, time], is True for the real tokens."""

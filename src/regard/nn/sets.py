@@ -1,10 +1,10 @@
 """The Set Transformer's blocks: Lee et al. (2019), section 3, arXiv:1810.00825."""
 
-import torch
 from torch import Tensor, nn
 
 from regard.catalog.specs import SpecLike
 from regard.core.arguments import check_count
+from regard.core.weights import empty_weights
 from regard.layers.attention import Attention
 from regard.nn.checks import zero_padding
 
@@ -22,7 +22,11 @@ class SetPooling(nn.Module):
         check_count("set-pooling", queries=queries)
         self.block = _SetBlock(dim, heads, spec, dropout)
         self.members = nn.Linear(dim, dim)
-        self.queries = _learned(queries, dim)
+        self.queries = empty_weights(queries, dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.queries)
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, member], is True for the real members."""
@@ -43,7 +47,11 @@ class InducedSetBlock(nn.Module):
         check_count("InducedSetBlock", points=points)
         self.gather = _SetBlock(dim, heads, spec, dropout)
         self.spread = _SetBlock(dim, heads, spec, dropout)
-        self.points = _learned(points, dim)
+        self.points = empty_weights(points, dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.xavier_uniform_(self.points)
 
     def forward(self, x: Tensor, key_mask: Tensor | None = None) -> Tensor:
         """`key_mask`, [batch, member], is True for the real members."""
@@ -65,7 +73,3 @@ class _SetBlock(nn.Module):
     def forward(self, a: Tensor, b: Tensor, key_mask: Tensor | None = None) -> Tensor:
         h = self.attention_norm(a + self.attention(a, b, key_mask=key_mask))
         return self.feed_forward_norm(h + self.feed_forward(h).relu())
-
-
-def _learned(count: int, dim: int) -> nn.Parameter:
-    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(count, dim)))

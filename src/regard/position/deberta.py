@@ -12,6 +12,7 @@ from regard.core.forms import Dot
 from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
+from regard.core.weights import empty_weights
 from regard.heads.split import split_heads, spread
 
 
@@ -42,9 +43,13 @@ class _Disentangled(LearnedStage):
     def __init__(self, radius: int, site: Site) -> None:
         super().__init__()
         dim, self.heads = site.widths.dim, site.heads
-        self.table = nn.Parameter(torch.randn(2 * radius, dim))
+        self.table = empty_weights(2 * radius, dim)
+        self.reset_parameters()
         self.key = nn.Linear(dim, site.heads * site.head_dim, site.widths.bias)
         self.query = nn.Linear(dim, site.heads * site.head_dim, site.widths.bias)
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.table)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         scale = call.scale / 3**0.5

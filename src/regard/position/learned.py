@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import MOST_ROWS, check_count
 from regard.core.counted import highest
 from regard.core.positions import Embedded
+from regard.core.weights import draw_normal, empty_weights
 from regard.errors import RegardError
 
 
@@ -38,7 +38,11 @@ class Learned(Embedded):
 class _Table(nn.Module):
     def __init__(self, positions: int, dim: int) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.randn(positions, dim) * 0.5**0.5)  # As large as a sine.
+        self.weight = empty_weights(positions, dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.weight, 0.5**0.5)  # As large as a sine.
 
     def forward(self, positions: Tensor) -> Tensor:
         # Positions that only a GPU knows are left to the look-up's own assertion.

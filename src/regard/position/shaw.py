@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import MOST_CHANNELS, check_choice, check_count
@@ -13,6 +12,7 @@ from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
 from regard.core.tile import Tile
+from regard.core.weights import draw_normal, empty_weights
 
 
 @final
@@ -52,8 +52,14 @@ class _Tables(LearnedStage, Edit):
     def __init__(self, part: Shaw, site: Site) -> None:
         super().__init__()
         self.radius, rows = part.radius, 2 * part.radius + 1
-        self.of_keys = nn.Parameter(torch.randn(rows, site.head_dim) * site.head_dim**-0.5)
-        self.of_values = nn.Parameter(torch.zeros(rows, site.value_dim)) if part.values else None
+        self.of_keys = empty_weights(rows, site.head_dim)
+        self.of_values = empty_weights(rows, site.value_dim) if part.values else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.of_keys, self.of_keys.shape[1] ** -0.5)
+        if self.of_values is not None:
+            nn.init.zeros_(self.of_values)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         table = call.q @ (self.of_keys * call.scale).to(call.q.dtype).T

@@ -14,6 +14,7 @@ from regard.core.call import Call
 from regard.core.positions import Position
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import ByOffset
+from regard.core.weights import empty_weights
 from regard.errors import RegardError
 
 
@@ -61,7 +62,11 @@ class _Table(LearnedStage):
     def __init__(self, part: T5Bias, heads: int) -> None:
         super().__init__()
         self.part = part
-        self.table = nn.Parameter(torch.randn(part.buckets, heads))
+        self.table = empty_weights(part.buckets, heads)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.normal_(self.table)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         find = _kept_buckets if is_concrete(call.q) else _buckets

@@ -11,6 +11,7 @@ from regard.core.positions import Position
 from regard.core.precision import widened
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
 from regard.core.terms import Product
+from regard.core.weights import draw_normal, empty_weights
 from regard.position.angles import angles
 
 
@@ -42,9 +43,15 @@ class _Relative(LearnedStage):
     def __init__(self, site: Site) -> None:
         super().__init__()
         dim = site.widths.dim + site.widths.dim % 2
-        self.u = nn.Parameter(torch.zeros(site.heads, 1, site.head_dim))
-        self.v = nn.Parameter(torch.zeros(site.heads, 1, site.head_dim))
-        self.weight = nn.Parameter(torch.randn(site.heads, site.head_dim, dim) * dim**-0.5)
+        self.u = empty_weights(site.heads, 1, site.head_dim)
+        self.v = empty_weights(site.heads, 1, site.head_dim)
+        self.weight = empty_weights(site.heads, site.head_dim, dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.u)
+        nn.init.zeros_(self.v)
+        draw_normal(self.weight, self.weight.shape[2] ** -0.5)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         q, dtype = call.q, call.q.dtype

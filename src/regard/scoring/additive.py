@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.forms import Additive
 from regard.core.parts import Part
 from regard.core.scores import Scorer, Scoring
+from regard.core.weights import empty_weights
 from regard.heads.unprojected import Unprojected
-from regard.scoring.per_head import per_head, per_head_weights
+from regard.scoring.per_head import draw_per_head, per_head
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,16 @@ class HiddenLayer(nn.Module, Scorer):
         self, heads: int, kv_heads: int, query_dim: int, key_dim: int, hidden: int, bias: bool
     ) -> None:
         super().__init__()
-        self.query_weight = per_head_weights(heads, hidden, query_dim)
-        self.key_weight = per_head_weights(kv_heads, hidden, key_dim)
-        self.bias = nn.Parameter(torch.zeros(kv_heads, 1, hidden)) if bias else None
-        self.vector = per_head_weights(heads, hidden)
+        self.query_weight = empty_weights(heads, hidden, query_dim)
+        self.key_weight = empty_weights(kv_heads, hidden, key_dim)
+        self.bias = empty_weights(kv_heads, 1, hidden) if bias else None
+        self.vector = empty_weights(heads, hidden)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_per_head(self.query_weight, self.key_weight, self.vector)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
 
     def query(self, q: Tensor) -> Tensor:
         return per_head(q, self.query_weight)

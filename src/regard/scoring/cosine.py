@@ -11,6 +11,7 @@ from regard.core.arguments import check_choice, check_positive
 from regard.core.forms import Dot
 from regard.core.precision import widened
 from regard.core.scores import Scorer, Scoring
+from regard.core.weights import empty_weights
 
 
 @final
@@ -56,7 +57,11 @@ class _Fixed(Scorer):
 class _Learned(nn.Module, Scorer):
     def __init__(self, heads: int, scale: float) -> None:
         super().__init__()
-        self.log_scale = nn.Parameter(torch.full((heads,), math.log(scale)))
+        self.log_scale, self.first_scale = empty_weights(heads), scale
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.constant_(self.log_scale, math.log(self.first_scale))
 
     def query(self, q: Tensor) -> Tensor:
         return _unit(q) * self.log_scale.exp().to(q.dtype)[:, None, None]

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import MOST_FACTOR, check_at_most, check_positive
 from regard.core.call import Call
 from regard.core.stages import Scene, Site, Stage
+from regard.core.weights import empty_weights
 from regard.scoring.stepping import Ask, Informing, Steps
 
 
@@ -38,7 +38,11 @@ class _Covered(Steps):
     def __init__(self, part: Coverage, site: Site) -> None:
         super().__init__(part)
         self.loss_weight = part.weight
-        self.vector = nn.Parameter(torch.zeros(site.heads, 1, site.head_dim))
+        self.vector = empty_weights(site.heads, 1, site.head_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.vector)
 
     def start(self, call: Call) -> Tensor:
         batch, heads, _, keys = call.shape

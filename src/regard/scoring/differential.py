@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Weighted
+from regard.core.weights import draw_normal, empty_weights
 from regard.errors import RegardError
 from regard.heads.split import spread
 from regard.position.shaw import Shaw
@@ -51,8 +52,13 @@ class _Difference(LearnedStage):
     def __init__(self, site: Site) -> None:
         super().__init__()
         self.start = 0.8 - 0.6 * math.exp(-0.3 * site.depth)
-        self.a = nn.Parameter(torch.randn(2, site.head_dim) * 0.1)
-        self.b = nn.Parameter(torch.randn(2, site.head_dim) * 0.1)
+        self.a = empty_weights(2, site.head_dim)
+        self.b = empty_weights(2, site.head_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.a, 0.1)
+        draw_normal(self.b, 0.1)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         v = torch.cat(call.v.chunk(2, dim=1), dim=-1)

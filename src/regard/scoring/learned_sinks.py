@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import final
 
-import torch
 from torch import nn
 
 from regard.core.call import Call
@@ -19,6 +18,7 @@ from regard.core.stages import (
     Weighted,
     replaces_softmax,
 )
+from regard.core.weights import empty_weights
 
 
 @final
@@ -44,7 +44,11 @@ class LearnedSinks(Weighted):
 class _Sinks(LearnedStage):
     def __init__(self, heads: int) -> None:
         super().__init__()
-        self.sinks = nn.Parameter(torch.zeros(heads))
+        self.sinks = empty_weights(heads)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.sinks)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         return attend(replace(call, sinks=self.sinks))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.core.arguments import MOST_ROWS, check_count
@@ -13,6 +12,7 @@ from regard.core.heads import Heads
 from regard.core.parts import Part
 from regard.core.place import Place
 from regard.core.scores import Conditioning, Scorer, Scoring
+from regard.core.weights import draw_normal, empty_weights
 from regard.errors import RegardError
 from regard.heads.split import split_heads
 from regard.heads.unprojected import Unprojected
@@ -59,7 +59,11 @@ class Locations(nn.Module, Scorer):
     def __init__(self, positions: int, heads: int, query_dim: int) -> None:
         super().__init__()
         self.limit, self.heads = positions, heads
-        self.weight = nn.Parameter(torch.randn(positions, heads * query_dim) * query_dim**-0.5)
+        self.weight = empty_weights(positions, heads * query_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.weight, (self.weight.shape[1] // self.heads) ** -0.5)
 
     def key_at(self, k: Tensor, place: Place) -> Tensor:
         counted = place.positions is None

@@ -9,9 +9,10 @@ from torch.nn.functional import pad
 from regard.core.arguments import MOST_CHANNELS, check_count
 from regard.core.call import Call
 from regard.core.stages import Scene, Site, Stage
+from regard.core.weights import empty_weights
 from regard.errors import RegardError
 from regard.position.counting import count_positions
-from regard.scoring.per_head import per_head, per_head_weights
+from regard.scoring.per_head import draw_per_head, per_head
 from regard.scoring.stepping import Ask, Informing, Steps
 
 
@@ -45,8 +46,12 @@ class LocationSensitive(Informing):
 class _Located(Steps):
     def __init__(self, part: LocationSensitive, site: Site) -> None:
         super().__init__(part)
-        self.filters = per_head_weights(site.heads, part.filters, part.width)
-        self.projection = per_head_weights(site.heads, site.head_dim, part.filters)
+        self.filters = empty_weights(site.heads, part.filters, part.width)
+        self.projection = empty_weights(site.heads, site.head_dim, part.filters)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_per_head(self.filters, self.projection)
 
     def start(self, call: Call) -> Tensor:
         batch, heads, _, keys = call.shape

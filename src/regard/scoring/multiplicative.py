@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from regard.core.forms import Dot
 from regard.core.parts import Part
 from regard.core.scores import Scorer, Scoring, Weightless
+from regard.core.weights import empty_weights
 from regard.heads.unprojected import Unprojected
-from regard.scoring.per_head import per_head, per_head_weights
+from regard.scoring.per_head import draw_per_head, per_head
 
 
 @final
@@ -53,7 +54,11 @@ class LuongGeneral(Scoring):
 class _Bilinear(nn.Module, Scorer):
     def __init__(self, kv_heads: int, query_dim: int, key_dim: int) -> None:
         super().__init__()
-        self.weight = per_head_weights(kv_heads, query_dim, key_dim)
+        self.weight = empty_weights(kv_heads, query_dim, key_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_per_head(self.weight)
 
     def key(self, k: Tensor) -> Tensor:
         return per_head(k, self.weight)

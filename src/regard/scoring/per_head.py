@@ -3,10 +3,13 @@
 import torch
 from torch import Tensor, nn
 
+from regard.core.weights import draw_normal
 
-def per_head_weights(*shape: int) -> nn.Parameter:
-    """Weights that keep the variance of an input as wide as the last axis."""
-    return nn.Parameter(torch.randn(shape) * shape[-1] ** -0.5)
+
+def draw_per_head(*weights: Tensor) -> None:
+    """Each then keeps the variance of an input as wide as its last axis."""
+    for each in weights:
+        draw_normal(each, each.shape[-1] ** -0.5)
 
 
 def per_head(x: Tensor, weight: Tensor) -> Tensor:

@@ -1,10 +1,10 @@
 """Dividing by the root mean square: Zhang and Sennrich (2019), arXiv:1910.07467."""
 
-import torch
 from torch import Tensor, nn
 
 from regard.backends.norms import rms_norm
 from regard.core.precision import widened
+from regard.core.weights import empty_weights
 
 
 def rms(x: Tensor, eps: float) -> Tensor:
@@ -17,7 +17,11 @@ class RMSNorm(nn.Module):
 
     def __init__(self, dim: int, eps: float = 1e-6) -> None:
         super().__init__()
-        self.weight, self.eps = nn.Parameter(torch.ones(dim)), eps
+        self.weight, self.eps = empty_weights(dim), eps
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.weight)
 
     def forward(self, x: Tensor) -> Tensor:
         return rms_norm(x, self.weight, self.eps)

@@ -3,7 +3,6 @@
 from abc import ABC
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor, nn
 
 from regard.backends.convolution import convolve
@@ -12,6 +11,7 @@ from regard.core.heads import Projections
 from regard.core.parts import Part
 from regard.core.place import Place
 from regard.core.scores import Conditioning
+from regard.core.weights import empty_weights
 from regard.heads.split import merge_heads, split_heads
 from regard.subquadratic.projections import Decoder, StateProjections
 
@@ -21,9 +21,14 @@ class ShortConvolution(nn.Module):
 
     def __init__(self, channels: int, width: int, bias: bool) -> None:
         super().__init__()
-        bound = width**-0.5
-        self.weight = nn.Parameter(torch.empty(channels, width).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(channels).uniform_(-bound, bound)) if bias else None
+        self.weight = empty_weights(channels, width)
+        self.bias = empty_weights(channels) if bias else None
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.weight.shape[1] ** -0.5
+        for weights in self.parameters():
+            nn.init.uniform_(weights, -bound, bound)
 
     def forward(self, x: Tensor, history: Tensor | None, place: Place) -> tuple[Tensor, Tensor]:
         """`x` is [batch, head, time, dim]. Returns the result and the next history."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from regard.backends.norms import gated_rms
 from regard.core.precision import widened
 from regard.core.recurrence import Decayed
+from regard.core.weights import empty_weights
 from regard.heads.split import split_heads
 
 _STEPS = 0.001, 0.1
@@ -35,10 +36,15 @@ class StepDecay(nn.Module):
         writes: bool = False,
     ) -> None:
         super().__init__()
-        self.gate, self.writes = gate, writes
-        self.log_rate = nn.Parameter(torch.empty(heads).uniform_(least_rate, 16).log())
-        step = torch.empty(heads * channels).uniform_(*map(math.log, _STEPS)).exp()
-        self.bias = nn.Parameter(step.expm1().log())
+        self.gate, self.least_rate, self.writes = gate, least_rate, writes
+        self.log_rate, self.bias = empty_weights(heads), empty_weights(heads * channels)
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        self.log_rate.uniform_(self.least_rate, 16).log_()
+        step = self.bias.uniform_(*map(math.log, _STEPS)).exp_()
+        step.expm1_().log_()  # The inverse of softplus.
 
     def forward(self, x: Tensor) -> Decayed:
         dtype = widened(x.dtype)
@@ -60,8 +66,12 @@ class GatedNorm(nn.Module):
         activation: Literal["silu", "sigmoid"] = "silu",
     ) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.ones(value_dim))
+        self.weight = empty_weights(value_dim)
         self.eps, self.gate, self.activation = eps, gate, activation
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.weight)
 
     def forward(self, out: Tensor, v: Tensor, x: Tensor) -> Tensor:
         gate = None if self.gate is None else split_heads(self.gate(x), out.shape[1])

@@ -5,7 +5,7 @@ from functools import partial
 from typing import final
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.functional import pad
 
 from regard.core.arguments import MOST_CHANNELS, check_count
@@ -13,6 +13,7 @@ from regard.core.call import Call
 from regard.core.parts import Part
 from regard.core.sight import Sight
 from regard.core.stages import Attend, LearnedStage, Mixed, Scene, Site, Stage, Weighted
+from regard.core.weights import draw_normal, empty_weights
 from regard.errors import RegardError
 from regard.scoring.pointer import Pointer
 from regard.subquadratic.compressing import Compressing, RealFirst, implied
@@ -59,8 +60,13 @@ class TimeProjections(LearnedStage):
     def __init__(self, part: Linformer) -> None:
         super().__init__()
         self.part, self.limit = part, part.positions
-        self.of_keys = nn.Parameter(torch.randn(part.rank, part.positions) * part.rank**-0.5)
-        self.of_values = nn.Parameter(torch.randn(part.rank, part.positions) * part.rank**-0.5)
+        self.of_keys = empty_weights(part.rank, part.positions)
+        self.of_values = empty_weights(part.rank, part.positions)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        draw_normal(self.of_keys, self.part.rank**-0.5)
+        draw_normal(self.of_values, self.part.rank**-0.5)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         # A context is projected once for all steps, unless a step brings a mask of its own.

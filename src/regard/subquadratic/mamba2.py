@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import final
 
-import torch
 from torch import Tensor, nn
 
 from regard.backends.norms import gated_rms
@@ -11,6 +10,7 @@ from regard.core.arguments import check_count
 from regard.core.heads import Heads, Projections
 from regard.core.parts import Part, Widths
 from regard.core.recurrence import Design
+from regard.core.weights import empty_weights
 from regard.heads.multi_head import MultiHead
 from regard.heads.split import check_groups, merge_heads, split_heads
 from regard.subquadratic.convolution import Convolving
@@ -60,9 +60,14 @@ class _Readout(nn.Module):
     def __init__(self, part: Mamba2, widths: Widths, value_dim: int) -> None:
         super().__init__()
         self.groups, self.eps = part.groups, part.eps
-        self.skip = nn.Parameter(torch.ones(widths.heads))
+        self.skip = empty_weights(widths.heads)
         self.gate = nn.Linear(widths.dim, widths.heads * value_dim, bias=False)
-        self.weight = nn.Parameter(torch.ones(widths.heads * value_dim))
+        self.weight = empty_weights(widths.heads * value_dim)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        nn.init.ones_(self.skip)
+        nn.init.ones_(self.weight)
 
     def forward(self, out: Tensor, v: Tensor, x: Tensor) -> Tensor:
         y = merge_heads(out + self.skip.to(out.dtype)[:, None, None] * v)

@@ -15,6 +15,7 @@ from regard.core.parts import Part
 from regard.core.precision import widened, without_autocast
 from regard.core.sight import Sight
 from regard.core.stages import Attend, LearnedStage, Mixed, Order, Scene, Site, Stage, Staged
+from regard.core.weights import empty_weights
 from regard.errors import RegardError
 from regard.heads.split import spread
 from regard.scoring.softmax import Softmax
@@ -123,7 +124,12 @@ class _Convolved(LearnedStage):
     def __init__(self, part: Nystrom, heads: int, width: int) -> None:
         super().__init__()
         self.part = part
-        self.taps = nn.Parameter(torch.empty(heads, width).uniform_(-(width**-0.5), width**-0.5))
+        self.taps = empty_weights(heads, width)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        bound = self.taps.shape[1] ** -0.5
+        nn.init.uniform_(self.taps, -bound, bound)
 
     def mix(self, call: Call, scene: Scene, attend: Attend) -> Mixed:
         return self.part.by_sequence(call, partial(self._mix, attend))

@@ -48,11 +48,16 @@ class _LogFeatures(nn.Module):
 
     def __init__(self, features: int, dim: int) -> None:
         super().__init__()
+        self.register_buffer("directions", torch.empty(features, dim))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        features, dim = self.directions.shape
         q, r = torch.linalg.qr(torch.randn(-(-features // dim), dim, dim, dtype=torch.float64))
         # QR chooses each column's sign, which would leave the directions far from uniform.
         rows = (q * r.diagonal(dim1=1, dim2=2).sign()[:, None]).mT.flatten(0, 1)[:features]
         lengths = torch.randn(features, dim).norm(dim=1, keepdim=True)
-        self.register_buffer("directions", rows.to(lengths.dtype) * lengths)
+        self.directions.copy_(rows.to(lengths.dtype) * lengths)
 
     def forward(self, x: Tensor) -> Tensor:
         y = x * x.shape[-1] ** -0.25
