@@ -18,15 +18,7 @@ import regard
 from regard.cli.commands import app
 from regard.core.parts import Part
 from regard.models.names import ARCHITECTURES
-from regard.report.inspect.findings import (
-    Decision,
-    Embedded,
-    Findings,
-    Map,
-    Neighbour,
-    Reading,
-    Tokens,
-)
+from regard.report.inspect.findings import Embedded, Findings, Map, Neighbour
 from regard.studies.bench.suites import SUITES
 from regard.studies.inspect.exhibit import Exhibit
 from regard.studies.inspect.inspection import Inspection, Link, Weights
@@ -40,9 +32,16 @@ HEADER = "# The public interface. tests/interface.py explains and writes this fi
 HOOKS = {"__call__", "allows", "horizon", "per_channel", "reach"}
 # Members with no underscore that only regard's own modules use.
 INTERNAL = {
-    *("extra_repr", "recomputes", "will_recompute", "count", "cut", "starts"),
-    *("reversed", "targets", "forecast", "graph", "logits", "task"),
+    *("extra_repr", "count", "starts", "graph", "task"),
     *("in_chat", "inputs", "of", "own_graph", "read", "request", "table", "takes", "windows"),
+}
+# Of these classes only the members that the manual names are promised.
+DOCUMENTED = {
+    regard.Edges: {"degrees", "index", "to", "with_loops"},
+    Findings: {"embeddings"},
+    Map: {"weights", "scores", "q", "k", "v", "scale"},
+    Embedded: {"label", "neighbours"},
+    Neighbour: {"label", "similarity"},
 }
 
 
@@ -62,7 +61,7 @@ def members(label, kind, wanted=lambda name: name not in INTERNAL):
     names = {name for base in ours for name in vars(base)}
     if dataclasses.is_dataclass(kind) and not issubclass(kind, Part):
         names |= {field.name for field in dataclasses.fields(kind)}
-    for name in sorted(filter(wanted, names)):
+    for name in sorted(filter(wanted, names & DOCUMENTED.get(kind, names))):
         if not name.startswith("_") or name == "__call__":
             member = getattr(kind, name, None)
             yield f"{label}.{name}", arguments(member) if inspect.isfunction(member) else []
@@ -85,8 +84,8 @@ def returned_objects():
     for task in TASKS:
         model = inspect.signature(task_named(task).load, eval_str=True).return_annotation
         yield from members(f"{task} model", model)
-    inspected = Inspection, Weights, Link, Exhibit, Findings, Reading, Tokens, Map, Decision
-    for kind in (type(regard.mechanisms()[0]), Prediction, *inspected, Embedded, Neighbour):
+    inspected = Inspection, Weights, Link, Exhibit, Findings, Map, Embedded, Neighbour
+    for kind in (type(regard.mechanisms()[0]), Prediction, *inspected):
         yield from members(kind.__name__, kind)
 
 

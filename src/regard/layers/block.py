@@ -34,7 +34,7 @@ class Block(Repeated):
     def forward(self, x: Tensor, own: Mapping[str, Any], cross: Mapping[str, Any]) -> Tensor:
         """`own` and `cross` are the keyword arguments of the two attention layers."""
         # A second run would find a cache changed by the first.
-        if not self.will_recompute() or any(a.get("cache") is not None for a in (own, cross)):
+        if not self._will_recompute() or any(a.get("cache") is not None for a in (own, cross)):
             return self._run(x, own, cross)
         again = partial(self._run, own=_kept(own, self.attention), cross=_kept(cross, self.cross))
         return recomputed(partial(self._run, own=own, cross=cross), again, x)

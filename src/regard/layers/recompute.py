@@ -17,10 +17,10 @@ from regard.core.losses import as_now
 class Repeated(nn.Module):
     """A block of which a model has many: the unit in which training recomputes and shards it."""
 
-    recomputes = False
+    _recomputes = False
 
-    def will_recompute(self) -> bool:
-        return self.recomputes and torch.is_grad_enabled()
+    def _will_recompute(self) -> bool:
+        return self._recomputes and torch.is_grad_enabled()
 
 
 def recomputed(

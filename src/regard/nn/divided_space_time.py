@@ -70,7 +70,7 @@ class DividedSpaceTime(Repeated):
                 f"The input is {list(x.shape)}."
             )
         check_like_weights(self, x=x)
-        return recomputed(self._run, self._run, x) if self.will_recompute() else self._run(x)
+        return recomputed(self._run, self._run, x) if self._will_recompute() else self._run(x)
 
     def _run(self, x: Tensor) -> Tensor:
         first = int(self.class_token)

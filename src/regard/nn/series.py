@@ -63,9 +63,9 @@ class SeriesPatches(nn.Module):
                 f"but the input is {x.dtype} {list(x.shape)}."
             )
         standard, mean, deviation = standardised(x)
-        return Patched(self.cut(standard), mean, deviation)
+        return Patched(self._cut(standard), mean, deviation)
 
-    def cut(self, x: Tensor) -> Tensor:
+    def _cut(self, x: Tensor) -> Tensor:
         """The patches of x as it stands: [batch, channel, patch, step]."""
         return x[:, self.starts(x.shape[1]).start :].mT.unfold(2, self.patch, self.stride)
 

@@ -84,7 +84,7 @@ class Passes:
         self.model, self.spread, self.ranks = model, spread, spread.ranks
         if spread.recompute:
             for block in repeated_blocks(model):
-                block.recomputes = True
+                block._recomputes = True
 
     def step(self, objective: Objective, step: int, recipe: Recipe) -> Loss:
         """Leaves the gradient of the mean loss of the step's batch."""

@@ -41,7 +41,7 @@ def inspect(
     prefix: str | None = None,
     chat: bool | None = None,
     system: str | None = None,
-    device: DeviceName = None,
+    device: DeviceName = "auto",
     precision: Precision = "auto",
     **settings: Any,
 ) -> Any:
@@ -58,7 +58,8 @@ def inspect(
     if isinstance(model, str | os.PathLike):
         model = load(model, attention, to=to, prefix=prefix, device=device)
     else:
-        _check_nothing_to_load(attention=attention, to=to, prefix=prefix, device=device)
+        chosen = None if device == "auto" else device
+        _check_nothing_to_load(attention=attention, to=to, prefix=prefix, device=chosen)
     if not reads_text(model):
         settings |= {"target": target, "chat": chat, "system": system}
         return _exhibit(model, text, second, settings, precision)

@@ -24,7 +24,7 @@ def exhibit(model: ForecastModel, given: object, request: Request) -> Exhibit:
     stop = len(series) if request.at is None else _step_at(model, series, request) + 1
     start = max(stop - model.lookback, 0)
     with record(model.network) as maps:
-        forecast = model.forecast(series.filled[:stop], f"{series.place} up to that date")
+        forecast = model._forecast(series.filled[:stop], f"{series.place} up to that date")
     maps = {name: weights.float().cpu() for name, weights in maps.items()}
     layers = list(maps.values())
     if not layers:

@@ -33,7 +33,7 @@ def exhibit(model: GraphModel, given: object, request: Request) -> Exhibit:
     graph = model.graph(request.options)
     centre = _find(graph, as_id(given))
     with record_edges(model.network) as recorded:
-        probabilities = model.logits(graph).float().softmax(1)
+        probabilities = model._logits(graph).float().softmax(1)
     if not probabilities.isfinite().all():
         raise RegardError(f"{model.name} gives numbers that are not finite. Check the features.")
 

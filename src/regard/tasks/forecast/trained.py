@@ -54,7 +54,7 @@ class ForecastModel(Predictor):
         values = self._checked(history)
         if request.rolling:
             return self._rolling(values, request.options.batch_size)
-        return self.forecast(values)
+        return self._forecast(values)
 
     def table(self, source: Any, request: Request) -> Table:
         for name in ("at", "channel"):
@@ -63,7 +63,7 @@ class ForecastModel(Predictor):
         series = self.read(source, request.options)
         if request.rolling:
             return self._row_for_row(series, request.options.batch_size)
-        forecast = self.forecast(series.filled, series.place)
+        forecast = self._forecast(series.filled, series.place)
         dates = series.calendar.spell(series.calendar.after(series.dates[-1], self.horizon))
         rows = [[date, *values] for date, values in zip(dates, forecast.tolist(), strict=True)]
         return Table(series.names, rows, headed=True, spec=".15g")
@@ -93,7 +93,7 @@ class ForecastModel(Predictor):
     def windows(self, series: Series) -> Windows:
         return Windows.over(series, range(len(series)), self.scaling, self.lookback, self.horizon)
 
-    def forecast(
+    def _forecast(
         self, values: NDArray[np.float64], place: str = "The history"
     ) -> NDArray[np.float64]:
         """[ahead, channel], from the last look-back of [step, channel]."""

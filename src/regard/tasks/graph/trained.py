@@ -69,7 +69,7 @@ class GraphModel(Predictor):
         return self.own_graph
 
     @torch.no_grad()
-    def logits(self, graph: Encoded) -> Tensor:
+    def _logits(self, graph: Encoded) -> Tensor:
         return self.network(graph.features, graph.edges).cpu()
 
     def predict(
@@ -133,7 +133,7 @@ class GraphModel(Predictor):
                 f"No prediction for {len(absent):,} of {len(ids):,} ids, such as "
                 f"{absent[0][:40]!r}, which are not in {graph.name}. --data gives another graph."
             )
-        logits = self.logits(graph)
+        logits = self._logits(graph)
         return [
             Prediction() if row is None else Prediction.of(logits[row], self.labels, top_k)
             for row in map(graph.numbers.get, ids)
