@@ -50,6 +50,20 @@ def test_a_forced_backend_says_why_it_cannot_serve(backend, options, reason):
         served(**options)
 
 
+@pytest.mark.parametrize("spec", ["causal", "sliding-window(2)"])
+def test_a_second_derivative_through_sdpa_names_the_backend_that_has_one(spec):
+    def gradient(backend):
+        with use_backend(backend):
+            return torch.autograd.grad(attend(x, x, x, spec).sin().sum(), x, create_graph=True)[0]
+
+    x = torch.randn(1, 2, 5, 8, requires_grad=True)
+    first, expected = gradient("sdpa"), gradient("tiled")
+    torch.testing.assert_close(first, expected)
+    expected.sum().backward()
+    with pytest.raises(RegardError, match=r"no second derivative.*tiled"):
+        first.sum().backward()
+
+
 def test_sdpa_declines_the_additive_score():
     with use_backend("sdpa"), pytest.raises(RegardError, match="dot-product"):
         layer_of("bahdanau")(torch.randn(2, 3, 16))

@@ -234,7 +234,7 @@ def test_the_reference_passes_gradgradcheck():
 
 @pytest.mark.pitfall("D7")
 def test_sdpa_never_gives_a_silent_zero_for_a_second_derivative():
-    with on("sdpa"), pytest.raises(RuntimeError, match="not implemented"):
+    with on("sdpa"), pytest.raises(RegardError, match="no second derivative"):
         second_derivative(attend, *qkv(9, value_dim=8))
 
 

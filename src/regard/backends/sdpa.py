@@ -1,5 +1,8 @@
 """PyTorch's fused attention, for devices other than the CPU."""
 
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
 import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
@@ -7,6 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 from regard.backends import cuda
 from regard.core.call import Call, Result
 from regard.core.forms import Dot
+from regard.errors import RegardError
 
 _LARGEST_PATTERN = 2**22  # Pairs in a pattern that is still worth writing out as a mask.
 _flash = torch._scaled_dot_product_flash_attention
@@ -60,9 +64,7 @@ def _attend(call: Call) -> Tensor:
             q, k, v = (x if _is_aligned(x) else x.contiguous() for x in (q, k, v))
             return _flash(q, k, v, is_causal=causal, scale=scale)[0]
         if _same_mask(call):
-            return scaled_dot_product_attention(
-                q, k, v, is_causal=causal, scale=scale, enable_gqa=group > 1
-            )
+            return _fused(q, k, v, is_causal=causal, scale=scale, enable_gqa=group > 1)
 
     offsets = q.new_zeros(1, 1, 1, 1) if call.bias is None else call.bias.to(q.dtype)
     if (allowed := call.allowed()) is not None:
@@ -72,8 +74,32 @@ def _attend(call: Call) -> Tensor:
     # Its kernels add the mask, which cancels no NaN, and they differ over an empty row.
     k, v = (torch.where(seen, x.repeat_interleave(group, dim=1), 0) for x in (k, v))
     offsets = torch.where(has_key, offsets, 0).expand(-1, -1, q.shape[2], k.shape[2])
-    out = scaled_dot_product_attention(torch.where(has_key, q, 0), k, v, offsets, scale=scale)
+    out = _fused(torch.where(has_key, q, 0), k, v, offsets, scale=scale)
     return torch.where(has_key, out, 0)
+
+
+def _fused(*arguments: Any, **options: Any) -> Tensor:
+    out = scaled_dot_product_attention(*arguments, **options)
+    if out.is_cpu and not torch.compiler.is_compiling():
+        # Where PyTorch chose its plain formula, and not its kernel, second derivatives work.
+        node = out.grad_fn
+        if node is not None and node.name().startswith("ScaledDotProduct"):
+            node.register_hook(_guard_gradients)
+    return out
+
+
+def _guard_gradients(gradients: Sequence[Tensor | None], given: object) -> None:
+    """They may be taken with create_graph=True, so long as nothing differentiates them."""
+    for gradient in gradients:
+        if gradient is not None and gradient.grad_fn is not None:
+            gradient.grad_fn.register_prehook(_refuse_second_derivative)
+
+
+def _refuse_second_derivative(given: object) -> NoReturn:
+    raise RegardError(
+        "The sdpa backend has no second derivative. Run the forward pass under "
+        'regard.use_backend("tiled").'
+    )
 
 
 def _is_unmasked(call: Call) -> bool:
