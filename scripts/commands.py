@@ -33,6 +33,7 @@ Results go to standard output, and progress and notices to standard error. For `
 | 1 | A property failed in `check`, or the program that reads the output has closed it |
 | 2 | A mistake that the one message names, with its fix |
 | 130 | Ctrl-C |
+| 143 | SIGTERM, as from `kill` or a job scheduler |
 """
 
 

@@ -99,7 +99,11 @@ Vocabulary = Annotated[
 ]
 MaxLength = Annotated[
     int | None,
-    _data("N", "For translation and sentiment: the most tokens of a text. Default: 256."),
+    _data(
+        "N",
+        "For translation and sentiment: the most tokens of a text, counting any end token. "
+        "Default: 256.",
+    ),
 ]
 
 _reading = partial(flag, under=Heading.READING)
@@ -236,7 +240,12 @@ Precision = Annotated[
     ),
 ]
 Int8 = Annotated[
-    bool, switch("--int8", "Multiply in 8 bits: faster, and nearly as exact.", Heading.HARDWARE)
+    bool,
+    switch(
+        "--int8",
+        "Multiply in 8 bits, nearly as exactly. It speeds up wide models, on the native kernels.",
+        Heading.HARDWARE,
+    ),
 ]
 Accumulate = Annotated[int | None, _hardware("N", "Take a batch in N passes, for less memory.")]
 Recompute = Annotated[

@@ -7,6 +7,10 @@ from regard.cli.flags import argument, flag, switch
 from regard.cli.program import Heading, command
 
 _PREDICTED = "Texts, a picture or a clip or a folder of them, nodes' ids, or a series."
+_ROWS = (
+    "Gets a row for each input: .csv, .jsonl, or else with tabs. Tab-separated labels have no "
+    "header."
+)
 
 
 @command(
@@ -104,9 +108,7 @@ def generate(
 def predict(
     run: flags.Run,
     source: Annotated[str, flag("FILE", _PREDICTED, "--input")] = "-",
-    output: Annotated[
-        str, flag("FILE", "Gets a row for each input: .csv, .jsonl, or with tabs.")
-    ] = "-",
+    output: Annotated[str, flag("FILE", _ROWS)] = "-",
     top_k: Annotated[int | None, flag("K", "Words for a mask, or classes of a picture.")] = None,
     batch_size: Annotated[int | None, flag("N", "Inputs read at once.")] = None,
     data: flags.Graph = None,
