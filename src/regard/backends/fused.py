@@ -12,11 +12,10 @@ from regard.backends.definition import gradients_of
 from regard.backends.native import library
 from regard.backends.native.decode_launch import NUMBERS
 from regard.backends.native.pages import prefer_huge_pages
-from regard.backends.native.tensors import is_traced, new_by_token
+from regard.backends.native.registration import define, define_gradient
+from regard.backends.native.tensors import ABSENT, is_traced, new_by_token
 from regard.core.call import traced_by_functorch
 
-_library = torch.library.Library("regard", "FRAGMENT")
-_ABSENT = (0,) * 4  # A tensor is an address and the strides of all axes but the last.
 _STALE = "Recurrent layers will be slower: their kernels were built from another version of regard."
 
 
@@ -50,17 +49,15 @@ class Fused:
         arguments = ", ".join([*learned, *fixed, *settings])
         gradients = ", ".join(f"Tensor? gradient{n}" for n in range(results))
         returned = ", ".join(["Tensor"] * results)
-        _library.define(f"{name}({arguments}) -> ({returned})")
-        _library.define(f"{name}_backward({gradients}, {arguments}) -> Tensor[]")
-        self.operator = getattr(torch.ops.regard, name).default
-        self.backward_operator = getattr(torch.ops.regard, f"{name}_backward").default
-        _library.impl(self.operator, self._forward, "CPU")
-        _library.impl(self.backward_operator, self._backward, "CPU")
-        torch.library.register_fake(self.operator, self._fake_forward, lib=_library)
-        torch.library.register_fake(self.backward_operator, self._fake_backward, lib=_library)
-        torch.library.register_autograd(
-            self.operator, self._differentiate, setup_context=self._save, lib=_library
+        self.operator = define(
+            f"{name}({arguments}) -> ({returned})", self._forward, self._fake_forward
         )
+        self.backward_operator = define(
+            f"{name}_backward({gradients}, {arguments}) -> Tensor[]",
+            self._backward,
+            self._fake_backward,
+        )
+        define_gradient(self.operator, self._save, self._differentiate)
 
         def forward(ctx: Any, *inputs: Any) -> Any:
             self._save(ctx, inputs)
@@ -131,13 +128,13 @@ class Fused:
         copies = []  # Alive until the kernel has run.
         for x in (*inputs[: self._tensors], *rest):
             if x is None:
-                fields += _ABSENT
+                fields += ABSENT
                 continue
             rows, strides = x, x.stride()
             if strides[-1] != 1:
                 copies.append(rows := x.contiguous())
                 strides = rows.stride()
-            fields += rows.data_ptr(), *strides[:-1], *_ABSENT[len(strides) :]
+            fields += rows.data_ptr(), *strides[:-1], *ABSENT[len(strides) :]
         if not kernel(self._job.pack(*fields)):
             raise MemoryError(f"{self.operator.name()} could not allocate its working memory.")
 

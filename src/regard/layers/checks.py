@@ -8,6 +8,7 @@ from regard.core.packed import Stored
 from regard.core.precision import is_autocast
 from regard.errors import RegardError
 
+FOUR_AXES = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
 _AXES = "[batch, head, query, key]"
 _CASTABLE = (torch.float32, torch.bfloat16, torch.float16)  # By autocast.
 
@@ -15,7 +16,7 @@ _CASTABLE = (torch.float32, torch.bfloat16, torch.float16)  # By autocast.
 def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
     of_q, of_k, of_v = tuple(q.shape), tuple(k.shape), tuple(v.shape)
     if len(of_q) != 4 or len(of_k) != 4 or len(of_v) != 4:
-        problem = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
+        problem = FOUR_AXES
     elif of_k[:3] != of_v[:3]:
         problem = "k and v must agree in batch, head and time"
     elif of_q[0] != of_k[0]:
@@ -26,7 +27,11 @@ def check_projected(q: Tensor, k: Tensor, v: Tensor) -> None:
         problem = "the heads of q must be a multiple of those of k and v"
     else:
         return
-    raise RegardError(
+    raise misshapen(q, k, v, problem)
+
+
+def misshapen(q: Tensor, k: Tensor, v: Tensor, problem: str) -> RegardError:
+    return RegardError(
         f"q, k and v have shapes {list(q.shape)}, {list(k.shape)} and {list(v.shape)}: {problem}."
     )
 

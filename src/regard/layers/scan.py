@@ -86,7 +86,7 @@ def _check_tensors(**given: object) -> None:
 
 def _heads(q: Tensor, k: Tensor, v: Tensor) -> int:
     if q.ndim != 4 or k.ndim != 4 or v.ndim != 4:
-        problem = "each must be [batch, head, time, dim]; for one head, pass x[:, None]"
+        problem = checks.FOUR_AXES
     elif any(x.shape[axis] != q.shape[axis] for x in (k, v) for axis in (0, 2)):
         problem = "they must agree in batch and time; to continue a sequence, pass its state="
     elif q.shape[3] != k.shape[3]:
@@ -96,9 +96,7 @@ def _heads(q: Tensor, k: Tensor, v: Tensor) -> int:
         if all(count and max(counts) % count == 0 for count in counts):
             return max(counts)
         problem = "each number of heads must divide the largest"
-    raise RegardError(
-        f"q, k and v have shapes {list(q.shape)}, {list(k.shape)} and {list(v.shape)}: {problem}."
-    )
+    raise checks.misshapen(q, k, v, problem)
 
 
 def _fitted(name: str, x: Tensor, q: Tensor, axes: dict[str, int]) -> Tensor:

@@ -55,7 +55,7 @@ def test_the_estimate_is_near_the_measured_peak_of_a_run(model, vocabulary, opti
     recipe = Recipe(3, None, 0, 1e-3, 0, 0.0, 1.0, 3, 3, None, plan.precision, plan.optimizer)
     objective = Noise(vocabulary, plan.batch_size)
     # Some kernels give way to PyTorch when they are watched, and that keeps more.
-    untraced = mock.patch("regard.backends.native.eager._modes", return_value=0)
+    untraced = mock.patch("regard.backends.native.eager.count_modes", return_value=0)
     with untraced, PeakMemory() as measured:
         network = architecture.build(vocabulary)
         passes = Passes(network, Spread(accumulate=plan.accumulate, recompute=plan.recompute))

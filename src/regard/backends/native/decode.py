@@ -14,6 +14,7 @@ from torch import Tensor
 
 from regard.backends.native import decode_launch
 from regard.backends.native.decode_launch import DECODERS, NUMBERS
+from regard.backends.native.registration import define
 from regard.backends.native.tensors import is_traced
 from regard.core.call import Call, Result, traced_by_functorch
 from regard.core.forms import Dot
@@ -142,11 +143,9 @@ def _fake_decode(q: Tensor, k: Any, k_form: Any, v: Any, v_form: Any, *rest: Any
     return decode_launch.new_outputs(q, _unflatten(v, v_form).shape[3], wants_lse=rest[-1])
 
 
-_library = torch.library.Library("regard", "FRAGMENT")
-_library.define(
+operator = define(
     "decode(Tensor q, Tensor[] k, SymInt[] k_form, Tensor[] v, SymInt[] v_form, Tensor? mask, "
-    "Tensor? bias, Tensor? sinks, float scale, float cap, bool wants_lse) -> Tensor[]"
+    "Tensor? bias, Tensor? sinks, float scale, float cap, bool wants_lse) -> Tensor[]",
+    _decode,
+    _fake_decode,
 )
-operator = torch.ops.regard.decode.default
-_library.impl("decode", _decode, "CPU")
-torch.library.register_fake(operator, _fake_decode, lib=_library)

@@ -8,10 +8,8 @@ from torch import Tensor
 from torch.utils._python_dispatch import _get_current_dispatch_mode_stack
 
 from regard.backends.native import library
-from regard.backends.native.tensors import is_ordinary
+from regard.backends.native.tensors import count_modes, is_jit_tracing, is_ordinary
 from regard.core.call import traced_by_functorch
-
-_modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 
 
 def applier(function: type[torch.autograd.Function]) -> Callable[..., Tensor]:
@@ -39,7 +37,7 @@ class Kernel:
             if x is not None and not is_ordinary(x):
                 return False
         return not (
-            (_modes() and _modes_need_operators()) or _is_tracing() or traced_by_functorch()
+            (count_modes() and _modes_need_operators()) or is_jit_tracing() or traced_by_functorch()
         )
 
     def __call__(self, *fields: float) -> None:

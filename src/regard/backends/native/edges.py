@@ -10,6 +10,7 @@ from regard.backends import by_degree
 from regard.backends.definition import gradients_of
 from regard.backends.native import edge_launch, lowering
 from regard.backends.native.edge_launch import KERNELS, Inputs
+from regard.backends.native.registration import define, define_gradient, replace_on_cpu
 from regard.core.call import Call, Result
 from regard.core.dropout import Dropout
 from regard.core.edges import Edges
@@ -96,16 +97,6 @@ _INPUTS = (
 )
 _VECTOR, _SETTINGS = map(Inputs._fields.index, ("vector", "score"))
 
-_library = torch.library.Library("regard", "FRAGMENT")
-# The results are those of `flash`.
-_library.define(f"edges({_INPUTS}) -> (Tensor, Tensor)")
-_library.define(
-    "edges_backward(Tensor out, Tensor stats, Tensor dout, Tensor? dlse, bool learn_vector, "
-    f"{_INPUTS}) -> Tensor[]"
-)
-operator = torch.ops.regard.edges.default
-backward_operator = torch.ops.regard.edges_backward.default
-
 
 def _forward(*inputs: Any) -> tuple[Tensor, Tensor]:
     return edge_launch.forward(Inputs(*inputs))
@@ -144,10 +135,14 @@ def _differentiate(ctx: Any, dout: Tensor | None, dstats: Tensor | None) -> tupl
     return tuple(found[n] if want else None for n, want in enumerate(wanted))
 
 
-_library.impl("edges", _forward, "CPU")
-_library.impl("edges_backward", _backward, "CPU")
-torch.library.register_fake(operator, _fake_forward, lib=_library)
-torch.library.register_fake(backward_operator, _fake_backward, lib=_library)
-torch.library.register_autograd(operator, _differentiate, setup_context=_save, lib=_library)
+# The results are those of `flash`.
+operator = define(f"edges({_INPUTS}) -> (Tensor, Tensor)", _forward, _fake_forward)
+backward_operator = define(
+    "edges_backward(Tensor out, Tensor stats, Tensor dout, Tensor? dlse, bool learn_vector, "
+    f"{_INPUTS}) -> Tensor[]",
+    _backward,
+    _fake_backward,
+)
+define_gradient(operator, _save, _differentiate)
 if KERNELS:
-    _library.impl("sort_edges", edge_launch.sort, "CPU")
+    replace_on_cpu("sort_edges", edge_launch.sort)

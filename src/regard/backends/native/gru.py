@@ -9,6 +9,8 @@ from torch import Tensor
 
 from regard.backends.native import library
 from regard.backends.native.pages import prefer_huge_pages
+from regard.backends.native.registration import define
+from regard.backends.native.tensors import ABSENT
 
 _GIVEN = (
     "Tensor inputs, Tensor first, Tensor weight, Tensor bias, Tensor? query_weight, "
@@ -17,7 +19,6 @@ _GIVEN = (
 _FOUND = "Tensor states, Tensor contexts, Tensor weights, Tensor kept"
 _TENSORS = 22
 _JOB = struct.Struct(f"8q {4 * _TENSORS}q")
-_ABSENT = (0,) * 4  # A tensor is an address and the strides of all axes but the last.
 _KERNELS = library.passes(
     "gru", _JOB.size, "GRUs will be slower: their kernel was built from another version of regard."
 )
@@ -77,18 +78,16 @@ def _launch(kernel: Any, tensors: Sequence[Tensor | None]) -> None:
     rows = [x if x is None or x.stride(-1) == 1 else x.contiguous() for x in tensors]
     for x in rows:
         if x is None or not x.numel():
-            fields += _ABSENT
+            fields += ABSENT
         else:
-            fields += x.data_ptr(), *x.stride()[:-1], *_ABSENT[x.ndim :]
-    if not kernel(_JOB.pack(*fields, *_ABSENT * (_TENSORS - len(rows)))):
+            fields += x.data_ptr(), *x.stride()[:-1], *ABSENT[x.ndim :]
+    if not kernel(_JOB.pack(*fields, *ABSENT * (_TENSORS - len(rows)))):
         raise MemoryError("The GRU kernel could not allocate its working memory.")
 
 
-_library = torch.library.Library("regard", "FRAGMENT")
-_library.define(f"gru({_GIVEN}, bool keep) -> Tensor[]")
-_library.define(f"gru_backward({_GIVEN}, {_FOUND}, Tensor? dstates, Tensor? dcontexts) -> Tensor[]")
-forward, backward = torch.ops.regard.gru.default, torch.ops.regard.gru_backward.default
-_library.impl(forward, _forward, "CPU")
-_library.impl(backward, _backward, "CPU")
-torch.library.register_fake(forward, _new_results, lib=_library)
-torch.library.register_fake(backward, _new_gradients, lib=_library)
+forward = define(f"gru({_GIVEN}, bool keep) -> Tensor[]", _forward, _new_results)
+backward = define(
+    f"gru_backward({_GIVEN}, {_FOUND}, Tensor? dstates, Tensor? dcontexts) -> Tensor[]",
+    _backward,
+    _new_gradients,
+)

@@ -10,6 +10,7 @@ from regard.backends import reference
 from regard.backends.definition import gradients_of
 from regard.backends.native import launch, lowering
 from regard.backends.native.launch import LEARNED, Inputs
+from regard.backends.native.registration import define, define_gradient
 from regard.core.call import Result
 
 _INPUTS = (
@@ -25,17 +26,6 @@ _SETTINGS, _MORE_TENSORS, _MORE_SETTINGS = map(
 )
 _LEARNED = [Inputs._fields.index(name) for name in LEARNED]
 _BIAS = Inputs._fields.index("bias")
-
-_library = torch.library.Library("regard", "DEF")
-# The second result holds each row's largest score, which counts as a constant, and 1 / the sum of
-# exp(score - largest), which has a gradient.
-_library.define(f"flash({_INPUTS}) -> (Tensor, Tensor)")
-_library.define(
-    "flash_backward(Tensor out, Tensor stats, Tensor dout, Tensor? dlse, bool learn_bias, "
-    f"{_INPUTS}) -> Tensor[]"
-)
-flash = torch.ops.regard.flash.default
-flash_backward = torch.ops.regard.flash_backward.default
 
 
 def _forward(*inputs: Any) -> tuple[Tensor, Tensor]:
@@ -99,8 +89,13 @@ def call_flash(*inputs: Any) -> tuple[Tensor, Tensor]:
     return (_Eager.apply if eager else flash)(*inputs)
 
 
-_library.impl("flash", _forward, "CPU")
-_library.impl("flash_backward", _backward, "CPU")
-torch.library.register_fake(flash, _fake_forward, lib=_library)
-torch.library.register_fake(flash_backward, _fake_backward, lib=_library)
-torch.library.register_autograd(flash, _differentiate, setup_context=_save, lib=_library)
+# The second result holds each row's largest score, which counts as a constant, and 1 / the sum of
+# exp(score - largest), which has a gradient.
+flash = define(f"flash({_INPUTS}) -> (Tensor, Tensor)", _forward, _fake_forward)
+flash_backward = define(
+    "flash_backward(Tensor out, Tensor stats, Tensor dout, Tensor? dlse, bool learn_bias, "
+    f"{_INPUTS}) -> Tensor[]",
+    _backward,
+    _fake_backward,
+)
+define_gradient(flash, _save, _differentiate)

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from regard.backends.definition import gradients_of
 from regard.backends.native import library, scan_launch
+from regard.backends.native.registration import define, define_gradient
 from regard.backends.native.scan_launch import LEARNED, SCANNERS, Inputs
 from regard.backends.native.tensors import is_traced
 from regard.backends.scans import chunked
@@ -69,15 +70,6 @@ _INPUTS = (
     "Tensor q, Tensor k, Tensor v, Tensor? log_decay, Tensor? beta, Tensor? state, "
     "Tensor? resets, float scale"
 )
-_library = torch.library.Library("regard", "FRAGMENT")
-# The third result is the checkpoints. It is empty without `learn`, like the gradient of no input.
-_library.define(f"scan({_INPUTS}, bool learn) -> (Tensor, Tensor, Tensor)")
-_library.define(
-    f"scan_backward(Tensor checkpoints, Tensor? dout, Tensor? dlast, {_INPUTS}) "
-    f"-> ({', '.join(['Tensor'] * LEARNED)})"
-)
-operator = torch.ops.regard.scan.default
-backward_operator = torch.ops.regard.scan_backward.default
 
 
 def _filled(results: Any) -> tuple[Tensor, ...]:
@@ -135,8 +127,14 @@ class _Eager(torch.autograd.Function):
     backward = staticmethod(_differentiate)
 
 
-_library.impl("scan", _forward, "CPU")
-_library.impl("scan_backward", _backward, "CPU")
-torch.library.register_fake(operator, _fake_forward, lib=_library)
-torch.library.register_fake(backward_operator, _fake_backward, lib=_library)
-torch.library.register_autograd(operator, _differentiate, setup_context=_save, lib=_library)
+# The third result is the checkpoints. It is empty without `learn`, like the gradient of no input.
+operator = define(
+    f"scan({_INPUTS}, bool learn) -> (Tensor, Tensor, Tensor)", _forward, _fake_forward
+)
+backward_operator = define(
+    f"scan_backward(Tensor checkpoints, Tensor? dout, Tensor? dlast, {_INPUTS}) "
+    f"-> ({', '.join(['Tensor'] * LEARNED)})",
+    _backward,
+    _fake_backward,
+)
+define_gradient(operator, _save, _differentiate)

@@ -9,13 +9,14 @@ from torch.compiler import is_compiling
 
 from regard.core.call import traced_by_functorch
 
+ABSENT = (0,) * 4  # In a job, a tensor is an address and the strides of all axes but the last.
 _PLAIN = (torch.nn.Parameter, Tensor)  # Unlike a subclass such as a sharded tensor.
-_modes, _is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
+count_modes, is_jit_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
 
 
 def is_traced(x: Tensor) -> bool:
     """Whether a compiler, a subclass or a mode must see each operator that is applied to x."""
-    return is_compiling() or type(x) is not Tensor or _modes() > 0 or _is_tracing()
+    return is_compiling() or type(x) is not Tensor or count_modes() > 0 or is_jit_tracing()
 
 
 def is_concrete(x: Tensor) -> bool:
