@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from regard.errors import RegardError
-from regard.machine import physical_memory
+from regard.machine.memory import physical_memory
 
 BLANK = 0  # As a token it says nothing, and as a target it is not scored.
 TOKENS_PER_PAIR = 3  # A key, its value and its query.

@@ -9,7 +9,7 @@ from torch import nn
 
 from regard.data.published import PublishedVocabulary
 from regard.errors import RegardError
-from regard.machine import physical_memory
+from regard.machine.memory import physical_memory
 from regard.models.architecture import Architecture, Scale
 from regard.models.names import count_parameters
 from regard.models.vision.vit import ViTSettings

@@ -15,7 +15,8 @@ from torch import Tensor
 from regard.backends.dispatch import BACKENDS, ONLY_CUDA, use_backend
 from regard.backends.native import library
 from regard.errors import RegardWarning
-from regard.machine import describe_machine, physical_memory
+from regard.machine.description import describe_machine
+from regard.machine.memory import physical_memory
 from regard.report.doctor import Check, Diagnosis
 from regard.studies.bench import peers
 from regard.studies.specimens.kernel_families import FAMILIES, Call, Family, pairwise

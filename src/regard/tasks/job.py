@@ -11,7 +11,7 @@ from torch import nn
 from regard.catalog import plugins
 from regard.core.host import CPU
 from regard.errors import RegardError, warn
-from regard.machine import describe_machine
+from regard.machine.description import describe_machine
 from regard.models.architecture import Architecture
 from regard.results import FORMAT, Cost, Results, Run
 from regard.tasks import scored

@@ -8,7 +8,7 @@ from pathlib import Path
 from regard.catalog.entries import CATALOGUE
 from regard.catalog.specs import SpecLike
 from regard.errors import RegardError
-from regard.machine import keep_freed_memory
+from regard.machine.allocator import keep_freed_memory
 from regard.models.names import tasks_of
 from regard.pretrained.hub import is_published
 from regard.tasks.stored import Stored, StoredPublished, StoredRun

@@ -7,7 +7,7 @@ import torch
 
 from regard.core.host import CPU
 from regard.errors import RegardError, is_exhaustion
-from regard.machine import memory_of
+from regard.machine.memory import memory_of
 from regard.models.architecture import Architecture
 from regard.models.names import count_parameters
 

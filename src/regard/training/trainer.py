@@ -14,7 +14,7 @@ from torch import nn
 
 from regard.backends.dispatch import watch_backends
 from regard.core.host import Arriving, device_of
-from regard.machine import keep_freed_memory
+from regard.machine.allocator import keep_freed_memory
 from regard.results import Point
 from regard.training import files, folder
 from regard.training.board import Board

@@ -12,7 +12,7 @@ from PIL import Image
 
 from regard.data.pictures.album import Pixels
 from regard.errors import RegardError
-from regard.machine import physical_memory
+from regard.machine.memory import physical_memory
 
 Size = tuple[int, int]  # Rows and columns.
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from regard.backends.native import library
 from regard.core.arguments import check_count
 from regard.errors import RegardError
-from regard.machine import describe_machine, keep_freed_memory
+from regard.machine.allocator import keep_freed_memory
+from regard.machine.description import describe_machine
 from regard.report import formats
 from regard.report.bench.fixed_page import render
 from regard.report.bench.measurements import Benchmark, Timed

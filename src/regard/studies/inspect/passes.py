@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from regard.errors import RegardError
 from regard.layers.attention import attention_layers
-from regard.machine import physical_memory
+from regard.machine.memory import physical_memory
 from regard.report.inspect.findings import Map
 from regard.studies.inspect.maps import listening
 from regard.studies.inspect.states import following

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from regard.core.edges import Edges
 from regard.domain.graph_layer import Looped
 from regard.layers.attention import Attention
-from regard.machine import physical_memory
+from regard.machine.memory import physical_memory
 from regard.report import formats
 from regard.studies.bench.race import Race, missing
 from regard.studies.bench.timing import Contest, Way, runners

@@ -10,7 +10,7 @@ from regard.backends.native import library
 from regard.catalog.plugins import stamps
 from regard.core.arguments import check_count
 from regard.errors import RegardError, counted
-from regard.machine import describe_machine
+from regard.machine.description import describe_machine
 from regard.report import formats
 from regard.report.bench.measurements import Gap, Measure, Scaling, Series
 from regard.report.bench.scaling_page import render

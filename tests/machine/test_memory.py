@@ -1,29 +1,6 @@
-import platform
-
 import pytest
 
-from regard.machine import physical_memory
-from tests.workbench import python
-
-FAULTS = """
-import resource, numpy
-from regard.machine import keep_freed_memory
-
-def faults():
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-    step = [numpy.ones(2**17) for _ in range(32)]
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
-
-print([faults() for _ in range(3)][-1])
-keep_freed_memory()
-print([faults() for _ in range(3)][-1])
-"""
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is told")
-def test_a_step_reuses_the_pages_of_the_last():
-    before, after = map(int, python("-c", FAULTS).stdout.split())
-    assert after < before / 100
+from regard.machine.memory import physical_memory
 
 
 @pytest.mark.parametrize(
@@ -43,7 +20,7 @@ def test_memory_is_the_least_that_the_machine_or_a_control_group_allows(
     for name, text in (limits | {"own": own}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr("regard.machine._OWN_GROUPS", tmp_path / "own")
-    monkeypatch.setattr("regard.machine._GROUPS", tmp_path)
+    monkeypatch.setattr("regard.machine.memory._OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr("regard.machine.memory._GROUPS", tmp_path)
     monkeypatch.setattr("os.sysconf", lambda name: 100)
     assert physical_memory() == expected
