@@ -54,14 +54,14 @@ guide: .venv/installed-test
 	$(BIN)/python scripts/guide.py
 
 # The runs behind docs/results.md. DATA holds a folder for each public set that it names.
-DATA ?= ../shared/data
+DATA ?= data
 figures: .venv/installed
 	PATH="$(abspath $(BIN)):$$PATH" scripts/figures.sh $(DATA)
 
 # PyTorch goes in first and alone, so that no other package chooses its build.
 .venv/installed: $(BUILD_INPUTS)
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(PIP) torch==2.13.0
+	$(PIP) torch
 	$(PIP) --editable .
 	touch $@
 

@@ -47,21 +47,21 @@ def run(*words: object, folder: Path = ROOT, **variables: str) -> Any:
     return done
 
 
-def new_venv(folder: Path, *requirements: object) -> Path:
+def new_venv(folder: Path, clone: Path, *requirements: object) -> Path:
     venv.create(folder, with_pip=True, symlinks=True)
-    install(folder / "bin" / "python", *requirements)
+    install(folder / "bin" / "python", clone, *requirements)
     return folder / "bin" / "python"
 
 
-def install(python: Path, *requirements: object, **variables: str) -> None:
-    flags = "--no-compile", "--constraint", ROOT / "constraints.txt"
+def install(python: Path, clone: Path, *requirements: object, **variables: str) -> None:
+    flags = "--no-compile", "--constraint", clone / "constraints.txt"
     run(python, "-m", "pip", "install", *flags, *requirements, folder=python.parent, **variables)
 
 
 def build(clone: Path, work: Path, with_wheel: bool) -> dict[str, Path]:
     """The wheel is built from the sdist, and each is held to the files of the commit."""
     print("Building", flush=True)
-    python, dist = new_venv(work / "builder", "build"), work / "dist"
+    python, dist = new_venv(work / "builder", clone, "build"), work / "dist"
     run(python, "-m", "build", *([] if with_wheel else ["--sdist"]), "--outdir", dist, folder=clone)
     tracked = set(run("git", "ls-files", folder=clone).stdout.splitlines())
     (sdist,) = dist.glob("*.tar.gz")
@@ -81,8 +81,8 @@ def build(clone: Path, work: Path, with_wheel: bool) -> dict[str, Path]:
     return {"sdist": sdist, "wheel": wheel}
 
 
-def use(python: Path, folder: Path, native: bool, **variables: str) -> None:
-    """What a new user does first, in an empty folder."""
+def use(python: Path, source: Path, folder: Path, native: bool, **variables: str) -> None:
+    """What a new user does first, in an empty folder. `source` is what was installed."""
     folder.mkdir()
     variables |= {"REGARD_CACHE": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
 
@@ -93,7 +93,7 @@ def use(python: Path, folder: Path, native: bool, **variables: str) -> None:
     package = Path(found.stdout.strip()).parent
     expect(package.is_relative_to(python.parents[1]), "regard is imported from the venv")
     expect((package / "py.typed").exists(), "py.typed is there")
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    version = tomllib.loads((source / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     expect(regard("--version").stdout == f"regard {version}\n", f"the version is {version}")
     tab = {"_REGARD_COMPLETE": "complete_bash", "COMP_WORDS": "regard show kimi", "COMP_CWORD": "2"}
     offered = run(python.with_name("regard"), folder=folder, **variables, **tab).stdout
@@ -126,11 +126,11 @@ def check(ways: list[str], work: Path) -> None:
     for way in ways:
         print(f"Installing: {way}", flush=True)
         # PyTorch goes in first and alone, so that no other package chooses its build.
-        python = new_venv(work / way, "torch==2.13.0")
+        python = new_venv(work / way, clone, "torch")
         # CMake looks beyond PATH for a compiler, but not beyond CXX.
         bare = {"PATH": str(python.parent), "CXX": "absent"} if way == "no-compiler" else {}
-        install(python, sources[way], **bare)
-        use(python, work / f"{way}-user", native=not bare, **bare)
+        install(python, clone, sources[way], **bare)
+        use(python, clone, work / f"{way}-user", native=not bare, **bare)
         shutil.rmtree(work / way)
 
 
@@ -139,7 +139,7 @@ def main(ways: list[str]) -> None:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as work:
         if ways == ["this"]:
-            use(Path(sys.executable), Path(work, "user"), native=True)
+            use(Path(sys.executable), ROOT, Path(work, "user"), native=True)
         else:
             check(ways or list(WAYS), Path(work))
     print("Every install works.")
