@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import shutil
 import signal
 import threading
 import time
@@ -14,7 +15,7 @@ import pytest
 import torch
 
 from regard.tasks.job import Job
-from regard.training import files, folder
+from regard.training import files, folder, lock
 from regard.training.checkpoint import read_weights
 from regard.training.trainer import Trainer
 from tests.harness import equal
@@ -214,6 +215,26 @@ def test_a_comparison_and_a_training_never_write_one_run_together(training, tmp_
     with folder.claim(run, folder.read_settings(run)):
         said.append(refusal(*comparing))
     assert ["Another process is writing" in message for message in said] == [True] * 3
+
+
+@pytest.mark.parametrize("verb", ["train", "compare"])
+@pytest.mark.parametrize("moved", [True, False])
+def test_a_folder_that_has_taken_a_running_commands_name_is_left_as_it_is(
+    training, tmp_path, verb, moved
+):
+    out, theirs = tmp_path / "run", {}
+
+    def displace(trainer):
+        if trainer.tally.step == 5:
+            out.rename(tmp_path / "moved") if moved else shutil.rmtree(out)
+            shutil.copytree(KEPT / "unfinished", out)
+            (out / lock.LOCK).touch()
+            theirs.update(contents(out))
+
+    with before(Trainer, "step", displace):
+        assert f"{out} or its .lock was moved or deleted" in refusal(verb, *training[1:], out)
+    assert contents(out) == theirs
+    assert saved_steps(tmp_path / "moved") == 4 * moved
 
 
 @pytest.fixture

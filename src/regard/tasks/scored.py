@@ -18,7 +18,7 @@ def write_results(run: Path, results: Results) -> None:
 
 
 def forget_results(run: Path) -> None:
-    (run / folder.SCORED).unlink(missing_ok=True)
+    files.remove(run / folder.SCORED)
 
 
 def read_results(run: Path) -> Results | None:

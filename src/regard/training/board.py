@@ -59,6 +59,6 @@ class Board:
             event = Event(wall_time=moment, step=step)
             event.summary.value.add(tag=tag, simple_value=value)
             writer.write(event.SerializeToString())
-        self.place.mkdir(parents=True, exist_ok=True)
+        files.make_folder(self.place)
         files.write(self.place / f"events.out.tfevents.{first:010}.regard", content.getvalue())
         self._scalars.clear()

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regard.errors import RegardError
+from regard.training.lock import check_held
 
 _RESTORE = " Restore it from a copy, or train again in a new folder."
 _DRAFTS = f"*.{'[0-9a-f]' * 8}.partial"
@@ -38,6 +39,7 @@ class Draft:
     def __init__(self, path: Path) -> None:
         stem = path.name.partition(".")[0][:40]
         self.path, self._partial = path, path.with_name(f"{stem}.{secrets.token_hex(4)}.partial")
+        check_held(path)
         with self._writing():
             self._file = self._partial.open("xb")
         with suppress(OSError):
@@ -54,6 +56,7 @@ class Draft:
             self._file.close()
 
     def adopt(self) -> None:
+        check_held(self.path)
         with self._writing():
             self._partial.replace(self.path)
 
@@ -88,10 +91,24 @@ def replacing(*paths: Path) -> Iterator[list[Draft]]:
             draft.adopt()
 
 
+def make_folder(path: Path) -> None:
+    check_held(path)
+    path.mkdir(parents=True, exist_ok=True)
+
+
+def remove(path: Path) -> None:
+    """A file, or a folder with all that it holds, if there is one."""
+    check_held(path)
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def remove_drafts(folder: Path) -> None:
     """Those that a killed process left."""
     for path in folder.glob(_DRAFTS):
-        path.unlink()
+        remove(path)
 
 
 def encoded(text: str) -> bytes:

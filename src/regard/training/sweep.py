@@ -1,7 +1,6 @@
 """Choosing a learning rate: a run is begun at each rate, and the best beginning goes on."""
 
 import math
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -36,14 +35,14 @@ class Sweep:
         trials: list[Trial] = []
         if not ranks.first((out / folder.SWEEP).exists):
             for rate, place in places.items():
-                ranks.first(partial(place.mkdir, parents=True, exist_ok=True))
+                ranks.first(partial(files.make_folder, place))
                 trials.append(self._try(trainer(rate, place), show))
 
         def settle() -> float:
             if trials:
                 files.copy(places[best_rate(trials)] / folder.CHECKPOINT, out / folder.CHECKPOINT)
                 files.write_json(out / folder.SWEEP, {"trials": trials, "of": _owner(out)})
-            shutil.rmtree(out / folder.TRIALS, ignore_errors=True)
+            files.remove(out / folder.TRIALS)
             return best_rate(read_trials(out))
 
         return ranks.first(settle)
