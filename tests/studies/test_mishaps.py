@@ -265,6 +265,29 @@ def test_an_output_that_cannot_be_written_leaves_the_earlier_ones(answering, tmp
         assert contents(tmp_path) == earlier
 
 
+@pytest.mark.parametrize("verb", ["translate", "align", "predict", "inspect"])
+def test_no_output_replaces_a_runs_file_or_passes_for_an_archive(answering, tmp_path, verb):
+    run, words = shutil.copytree(KEPT / "translation", tmp_path / "run"), answering[verb][:-1]
+    (tmp_path / "link").symlink_to(run / folder.SETTINGS)
+    earlier = contents(tmp_path)
+    for path in (run / folder.WEIGHTS, run / folder.REPORT, tmp_path / "link"):
+        assert f"belongs to the work in {run}" in refusal(*words, path)
+    for name in ("out.txt.gz", "out.ZIP"):
+        assert "gets plain text" in refusal(*words, tmp_path / name)
+    assert contents(tmp_path) == earlier
+    write_lines(tmp_path / folder.SETTINGS, ['{"editor.tabSize": 4}'])
+    for path in (run / "mine.txt", tmp_path / folder.OUTPUTS):
+        succeeds(*words, path)
+
+
+def test_no_output_replaces_a_file_in_a_folder_that_is_read(tmp_path):
+    graph = shutil.copytree(KEPT / "data" / "graph", tmp_path / "graph")
+    words = "predict", KEPT / "graph", "--data", graph, "--input", KEPT / "data" / "ids.txt"
+    earlier = contents(graph)
+    assert "is in the folder of --data" in refusal(*words, "--output", graph / "nodes.csv")
+    assert contents(graph) == earlier
+
+
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="it writes to /dev/full")
 def test_a_full_device_or_a_closed_pipe_ends_a_command_without_a_traceback(answering, tmp_path):
     words, earlier = answering["translate"], contents(tmp_path)

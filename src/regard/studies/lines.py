@@ -13,26 +13,39 @@ from typing import IO
 
 from regard.data.pipes import grouped
 from regard.errors import RegardError
-from regard.training import files
+from regard.training import files, folder
 
 Name = str | Path
 Write = Callable[[str], None]
 _AT_ONCE = 1024  # Lines.
+_NOT_TEXT = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".tgz", ".safetensors")
 
 
 def check_places(
     inputs: Iterable[Name], outputs: Mapping[str, Name | None], of: str = "--input"
 ) -> None:
-    """Before the work, so that none is wasted and no input is overwritten."""
-    taken = {_resolved(name): of for name in inputs if str(name) != "-"}
+    """Before the work, so that none is wasted and no input or run is overwritten."""
+    read = [_resolved(name) for name in inputs if str(name) != "-"]
+    taken = dict.fromkeys(read, of)
     for flag, name in outputs.items():
         if name is None:
             continue
         path = _resolved(name)
         if (other := taken.setdefault(path, flag)) != flag:
             raise RegardError(f"{other} and {flag} are both {name}. Give {flag} another file.")
-        if str(name) != "-" and (path.is_dir() or not path.parent.is_dir()):
+        if str(name) == "-":
+            continue
+        if path.is_dir() or not path.parent.is_dir():
             raise RegardError(f"Cannot write {name}: give {flag} a file in a folder that exists.")
+        if keeper := folder.keeper_of(path):
+            raise RegardError(f"{name} belongs to the work in {keeper}. Give {flag} another file.")
+        if path.is_file() and any(map(path.is_relative_to, read)) and not _is_open_as(path, 1):
+            raise RegardError(
+                f"{name} is in the folder of {of}, and may be part of it. Give {flag} another "
+                "file, or delete that one first."
+            )
+        if (suffix := Path(name).suffix.lower()) in _NOT_TEXT:
+            raise RegardError(f"{flag} gets plain text, not a {suffix} file. Give it another name.")
 
 
 def _resolved(name: Name) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 from regard.errors import RegardError
 from regard.results import FORMAT
 from regard.training import files
-from regard.training.lock import locked
+from regard.training.lock import LOCK, locked
 
 SETTINGS = "settings.json"
 TOKENIZER = "tokenizer.json"
@@ -65,10 +65,30 @@ def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
         yield
 
 
+def keeper_of(path: Path) -> Path | None:
+    """The run or comparison that keeps a file of its own at this absolute path, if any does."""
+    for place in (path, *path.parents):
+        if place.name.lower() in (*_OURS, BOARD, LOCK) and _is_ours(place.parent):
+            return place.parent
+    return None
+
+
+def _is_ours(folder: Path) -> bool:
+    """Other programs have a settings.json too."""
+    try:
+        return bool(read_settings(folder))
+    except RegardError:
+        return _has_traces(folder)
+
+
+def _has_traces(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in (CHECKPOINT, SOURCES, SCORED))
+
+
 def read_settings(folder: Path) -> dict[str, Any]:
     path = folder / SETTINGS
     if not path.is_file():
-        if any((folder / name).is_file() for name in (CHECKPOINT, SOURCES, SCORED)):
+        if _has_traces(folder):
             raise files.damaged(path, "it does not exist")
         raise RegardError(
             f"{folder} is not a run folder: it has no {SETTINGS}. Give the folder that "
