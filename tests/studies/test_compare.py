@@ -42,6 +42,11 @@ def copy(outcome, tmp_path):
     return shutil.copytree(outcome.folder, tmp_path / "copy")
 
 
+@pytest.fixture
+def no_page(monkeypatch):
+    monkeypatch.setattr("regard.report.comparison.page.render", lambda results: {})
+
+
 def test_models_get_the_same_batches_vocabulary_steps_and_seeds(outcome, batches):
     runs = outcome["runs"]
     expected = [(model, seed, 2) for model in MODELS for seed in (3, 4)]
@@ -178,8 +183,30 @@ def test_naming_only_a_new_model_keeps_the_earlier_ones_in_the_report(outcome, c
     extended = compare(corpus, copy, [BAHDANAU], seeds=2, seed=3)
     assert [model["model"] for model in extended["models"]] == [*MODELS, BAHDANAU]
     assert extended["runs"][:4] == outcome["runs"]
-    with pytest.warns(RegardWarning, match="left out of the report. It has fewer seeds"):
+    with pytest.warns(RegardWarning, match="left out of the report. It has no .* seed 5"):
         assert len(compare(corpus, copy, [GRU], seeds=3, seed=3)["runs"]) == 3
+
+
+@pytest.mark.usefixtures("no_page")
+def test_seeds_that_one_report_leaves_out_come_back_in_the_next(outcome, corpus, copy):
+    assert len(compare(corpus, copy, [GRU], seed=3)["runs"]) == 2
+    assert compare(corpus, copy, [GRU], seeds=2, seed=3)["runs"] == outcome["runs"]
+
+
+@pytest.mark.usefixtures("no_page")
+def test_deleting_a_models_folders_takes_it_out_of_the_comparison(outcome, corpus, copy):
+    for run in copy.glob("transformer*"):
+        shutil.rmtree(run)
+    assert compare(corpus, copy, [GRU], seeds=2, seed=3)["runs"] == outcome["runs"][:2]
+    assert not list(copy.glob("transformer*"))
+
+
+@pytest.mark.usefixtures("no_page")
+@pytest.mark.parametrize("name", [folder.WEIGHTS, folder.SETTINGS])
+def test_a_damaged_model_that_is_not_named_is_left_out(outcome, corpus, copy, name):
+    (copy / outcome["runs"][-1]["folder"] / name).write_text("{")
+    with pytest.warns(RegardWarning, match=f"left out of the report.*{name} is damaged"):
+        assert compare(corpus, copy, [GRU], seeds=2, seed=3)["runs"] == outcome["runs"][:2]
 
 
 def test_a_changed_width_gets_a_notice_and_a_long_name_keeps_its_spec(corpus, tmp_path):

@@ -1,7 +1,6 @@
 """Training or scoring several models on equal terms, and reporting how they differ."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
@@ -61,7 +60,7 @@ def compare(
     settings = gather(config, settings | own)
     with joined(settings.pop("timeout", None)) as ranks:
         plan = ranks.each(lambda: _plan(task, settings, ranks))
-        places = [_place(job) for job in plan.jobs]
+        places = [lineup.place_of(job) for job in plan.jobs]
         ranks.agree(data=plan.settings["data"], settings=plan.settings, models=places)
         progress = progress and not ranks.rank
         display = display_for(plan.settings["task"], progress)
@@ -118,6 +117,7 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> _Plan:
     }
     default = folder_name(f"compare {prepared.summary['name']}", shared)
     out = Path(options.out or Path("runs", default))
+    folder.check_free(out, shared)
     all_seeds = range(options.seed, options.seed + count)
     if origins:
         jobs = lineup.stored_jobs(origins, out, all_seeds, prepared)
@@ -149,13 +149,7 @@ def _complete_share(plan: _Plan, ranks: Ranks, display: Display) -> None:
             yield show_and_check
 
     for job in plan.jobs[ranks.rank :: ranks.size]:
-        job.complete(plan.out / _place(job), watchful)
-
-
-def _place(job: Job) -> str:
-    label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
-    label = job.name.rpartition("/")[2][-36:] if job.origin else label
-    return folder_name(f"{label} seed {job.seed}", job.settings)
+        job.complete(plan.out / lineup.place_of(job), watchful)
 
 
 def _report(plan: _Plan, display: Display, progress: bool) -> Results:
@@ -165,9 +159,9 @@ def _report(plan: _Plan, display: Display, progress: bool) -> Results:
     runs: list[Run] = []
     scores: dict[str, list[Scores]] = {job.name: [] for job in jobs}
     for job in jobs:
-        single, scored = job.complete(out / _place(job), display)
+        single, scored = job.complete(out / lineup.place_of(job), display)
         runs.append(single["runs"][0])
-        runs[-1]["folder"] = _place(job)
+        runs[-1]["folder"] = lineup.place_of(job)
         scores[job.name].append(scored)
         figure = formats.score(scored.metrics[metric.key], metric.key)
         seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"

@@ -1,6 +1,8 @@
-"""The models of a comparison: those that are named, those of its last report, and a baseline."""
+"""The models of a comparison: those that are named, those that its folder holds, and a baseline."""
 
+import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,8 @@ import torch
 from regard.catalog.syntax import parse_model
 from regard.errors import RegardError, warn
 from regard.models import names
+from regard.models.architecture import Architecture
+from regard.studies.outcome import folder_name
 from regard.studies.train import check_model
 from regard.tasks.job import Job
 from regard.tasks.opening import names_run, open_models
@@ -17,6 +21,13 @@ from regard.tasks.room import check_room
 from regard.tasks.task import Task
 from regard.tasks.untrained import UntrainedJob
 from regard.training import files, folder
+
+
+def place_of(job: Job) -> str:
+    """The name of its folder within the comparison's."""
+    label = job.name if len(job.name) <= 36 else re.sub(r"\([^()]*\)", "", job.name)[:36]
+    label = job.name.rpartition("/")[2][-36:] if job.origin else label
+    return folder_name(f"{label} seed {job.seed}", job.settings)
 
 
 def take_origins(settings: dict[str, Any]) -> Origins | None:
@@ -40,20 +51,18 @@ def take_origins(settings: dict[str, Any]) -> Origins | None:
 def stored_jobs(origins: Origins, out: Path, seeds: range, task: Task) -> list[Job]:
     named = {model.name: model for model in origins.models}
 
-    def admit(name: str) -> None:
-        (model,) = open_models([name], beside=list(named.values()))
-        Origins([*origins.models, model], origins.trains)
-        task.review(name, model.network())
-        named[name] = model
-
     kind = Job if origins.trains else UntrainedJob
-    order = _with_earlier([*named], out, seeds, admit)
-    models = {name: task.adapt(named[name]) if origins.trains else named[name] for name in order}
-    return [
-        kind(name, model.architecture, seed, task, model)
-        for name, model in models.items()
-        for seed in seeds
-    ]
+
+    def jobs_of(name: str, first: str) -> list[Job]:
+        if name not in named:
+            (named[name],) = open_models([name], beside=list(named.values()))
+            Origins([*origins.models, named[name]], origins.trains)
+            task.review(name, named[name].network())
+        model = task.adapt(named[name]) if origins.trains else named[name]
+        return [kind(name, model.architecture, seed, task, model) for seed in seeds]
+
+    order = _with_earlier([*named], _earlier(out), out, jobs_of)
+    return [job for name in order for job in jobs_of(name, order[0])]
 
 
 def check_models(models: object, task: str) -> list[str]:
@@ -67,16 +76,18 @@ def check_models(models: object, task: str) -> list[str]:
 
 
 def _with_earlier(
-    models: list[str], out: Path, seeds: range, check: Callable[[str], object]
+    models: list[str], earlier: list[str], out: Path, jobs_of: Callable[[str, str], list[Job]]
 ) -> list[str]:
-    """The models of the folder's last report stay in it, unless that would need more training."""
-    earlier = _reported(out)
-    kept = []
+    """An earlier model stays in the report, unless it would have to be trained or mended.
+
+    `jobs_of` is given a model and the first of the report, whose size it may have to match.
+    """
+    kept: list[str] = []
     for name in (name for name in earlier if name not in models):
+        first = next(each for each in earlier if each in (*kept, name, *models))
         try:
-            if not set(seeds) <= earlier[name]:
-                raise RegardError("It has fewer seeds. Name it with -m to train the others.")
-            check(name)
+            for job in jobs_of(name, first):
+                job.check_finished(out / place_of(job))
             kept.append(name)
         except RegardError as reason:
             warn(f"{name} stays in {out}, but is left out of the report. {reason}")
@@ -84,24 +95,31 @@ def _with_earlier(
     return ordered + [name for name in models if name not in ordered]
 
 
-def _reported(out: Path) -> dict[str, set[int]]:
-    """The seeds of each model in the folder's last report."""
-    path = out / folder.RESULTS
-    if not path.exists() or not (out / folder.SETTINGS).exists():
-        return {}
-    if folder.read_settings(out)["kind"] != "comparison":  # Then the folder is refused.
-        return {}
+def _earlier(out: Path) -> list[str]:
+    """The models that have run folders: those of the last report first, then the oldest."""
+    if not (out / folder.SETTINGS).exists():
+        return []
+    found = []
+    for path in sorted(out.glob(f"*/{folder.SETTINGS}"), key=lambda path: path.stat().st_mtime):
+        try:
+            found.append(folder.read_settings(path.parent).get("model"))
+        except RegardError as reason:
+            warn(f"{path.parent} is left out of the report. {reason}")
+    return [name for name in dict.fromkeys(_reported(out) + found) if name and name in found]
+
+
+def _reported(out: Path) -> list[str]:
+    if not (path := out / folder.RESULTS).exists():
+        return []
     try:
         folder.check_format(path, results := files.read_json(path))
-        if any((out / run["folder"]).is_dir() for run in results["runs"] if run["folder"] != "."):
-            return {model["model"].strip(): set(model["seeds"]) for model in results["models"]}
-        fact = files.damaged(path, "none of its runs is in this folder").fact
+        return [model["model"].strip() for model in results["models"]]
     except files.Damaged as error:
         fact = error.fact
     except (KeyError, TypeError, AttributeError):
         fact = files.damaged(path, "it lists no models").fact
-    warn(f"{fact} It is written again, with the models that are named now.")
-    return {}
+    warn(f"{fact} It is written again.")
+    return []
 
 
 def _with_baseline(models: list[str], kind: type[Task]) -> list[str]:
@@ -118,20 +136,26 @@ def _with_baseline(models: list[str], kind: type[Task]) -> list[str]:
 def new_jobs(
     models: list[str], out: Path, seeds: range, task: Task, matched: bool, device: torch.device
 ) -> list[Job]:
-    models = _with_earlier(models, out, seeds, lambda name: check_model(name, task.name))
-    models = _with_baseline(models, type(task))
-    architectures = [names.resolve(name, task.terms.scale, task.name) for name in models]
-    if matched:
-        vocabulary = task.summary["vocabulary"]
-        for name, architecture in zip(models, architectures, strict=True):
+    vocabulary = task.summary["vocabulary"]
+
+    @cache
+    def resolved(name: str) -> Architecture:
+        architecture = names.resolve(name, task.terms.scale, task.name)
+        if matched:
             check_room(name, architecture, vocabulary, device)
-        wanted = names.count_parameters(architectures[0], vocabulary)
-        architectures = [names.match_parameters(a, vocabulary, wanted) for a in architectures]
-    return [
-        Job(name, architecture, seed, task)
-        for name, architecture in zip(models, architectures, strict=True)
-        for seed in seeds
-    ]
+        return architecture
+
+    @cache
+    def jobs_of(name: str, first: str) -> list[Job]:
+        architecture = resolved(name)
+        if matched:
+            wanted = names.count_parameters(resolved(first), vocabulary)
+            architecture = names.match_parameters(architecture, vocabulary, wanted)
+        return [Job(name, architecture, seed, task) for seed in seeds]
+
+    earlier = _earlier(out)
+    order = _with_baseline(_with_earlier(models, earlier, out, jobs_of), type(task))
+    return [job for name in order for job in jobs_of(name, order[0])]
 
 
 def notices_of(jobs: list[Job]) -> list[str]:

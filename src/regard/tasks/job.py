@@ -127,6 +127,18 @@ class Job:
                 self._train(out, display)
             return ranks.first(lambda: self._finish(out, notices))
 
+    def check_finished(self, out: Path) -> None:
+        """Raises unless `complete` would have nothing to train, and would meet no damage."""
+        if not (out / folder.WEIGHTS).exists():
+            raise RegardError(
+                f"It has no finished run with seed {self.seed}. Name it with -m to train one."
+            )
+        folder.check_free(out, self.settings)
+        scored.refuse_newer(out)
+        StoredRun(out).network()
+        if self.task.sweep:
+            read_trials(out)
+
     @property
     def _recipe(self) -> Recipe:
         return self.task.terms.recipe(self.architecture, self.seed)

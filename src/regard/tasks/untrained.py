@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, final
 
+from regard.errors import RegardError
 from regard.results import Cost, Results, Run
+from regard.tasks import scored
 from regard.tasks.job import Job
 from regard.tasks.stored import Stored
 from regard.tasks.task import Scores
@@ -28,6 +30,12 @@ class UntrainedJob(Job):
     def complete(self, out: Path, display: Display) -> tuple[Results, Scores]:
         with folder.claim(out, self.settings):
             return self._finish(out, self.review())
+
+    def check_finished(self, out: Path) -> None:
+        if not (out / folder.RESULTS).exists():
+            raise RegardError("It has no scores as it is now. Name it with -m to score it.")
+        folder.check_free(out, self.settings)
+        scored.refuse_newer(out)
 
     def _score(self, out: Path) -> tuple[Run, Scores]:
         origin = self.origin.on(self.device)

@@ -50,19 +50,27 @@ _KEYS: dict[str, dict[str, type]] = {
 @contextmanager
 def claim(folder: Path, settings: dict[str, Any]) -> Iterator[None]:
     """Holds the folder, which must be new or have been made with the same settings."""
-    settings = json.loads(json.dumps({"format": FORMAT, **settings}))
     with locked(folder):
-        if (folder / SETTINGS).exists():
-            _check_same(folder, read_settings(folder), settings)
-        elif taken := [name for name in _OURS if (folder / name).exists()]:
-            raise RegardError(
-                f"{folder} has a {taken[0]} and no {SETTINGS}, so it is damaged or holds other "
-                "work. Choose another --out."
-            )
-        else:
-            files.write_json(folder / SETTINGS, settings)
+        check_free(folder, settings)
+        if not (folder / SETTINGS).exists():
+            files.write_json(folder / SETTINGS, _as_saved(settings))
         files.remove_drafts(folder)
         yield
+
+
+def check_free(folder: Path, settings: dict[str, Any]) -> None:
+    """Refuses a folder that holds anything but the work of these settings."""
+    if (folder / SETTINGS).exists():
+        _check_same(folder, read_settings(folder), _as_saved(settings))
+    elif taken := [name for name in _OURS if (folder / name).exists()]:
+        raise RegardError(
+            f"{folder} has a {taken[0]} and no {SETTINGS}, so it is damaged or holds other "
+            "work. Choose another --out."
+        )
+
+
+def _as_saved(settings: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps({"format": FORMAT, **settings}))
 
 
 def keeper_of(path: Path) -> Path | None:
