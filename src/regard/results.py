@@ -244,3 +244,4 @@ class Results(TypedDict):
     models: NotRequired[list[Summary]]
     differences: NotRequired[list[Difference]]  # One for each pair of models.
     samples: NotRequired[list[Sample] | list[Prompted]]
+    diverged: NotRequired[list[str]]  # The models that are left out for that reason, if any.

@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 from collections import defaultdict
@@ -8,6 +9,7 @@ import pytest
 
 import regard
 from regard import RegardError, RegardWarning
+from regard.report.comparison import findings
 from regard.tasks.translation.objective import TranslationObjective
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
@@ -214,3 +216,24 @@ def test_a_changed_width_gets_a_notice_and_a_long_name_keeps_its_spec(corpus, tm
     with pytest.warns(RegardWarning, match=r"alibi is \d+ wide"):
         outcome = compare(corpus, tmp_path, models, match_parameters=True, split="200,0,10")
     assert outcome["runs"][1]["folder"].startswith("transformer-alibi-seed-0")
+
+
+def test_a_model_that_diverges_is_named_and_the_others_are_reported(corpus, tmp_path):
+    check = Trainer._check_finite
+
+    def fail_one(trainer, value, step):
+        check(trainer, math.nan if "bahdanau-seed-1" in trainer.out.name else value, step)
+
+    with (
+        mock.patch.object(Trainer, "_check_finite", fail_one),
+        pytest.warns(RegardWarning, match="bahdanau, seed 1: Training diverged at step 1"),
+    ):
+        outcome = compare(corpus, tmp_path, [BAHDANAU, GRU], seeds=2, split="200,0,10")
+    assert ([run["model"] for run in outcome["runs"]], outcome["diverged"]) == (
+        [GRU] * 2,
+        [BAHDANAU],
+    )
+    (caution,) = findings.cautions(outcome)
+    assert BAHDANAU in caution and caution in (tmp_path / folder.REPORT).read_text("utf-8")
+    with pytest.raises(RegardError, match=r"No model is left to compare\. gru.*diverged at step"):
+        compare(corpus, tmp_path / "all", [GRU], lr=1e30, steps=3)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from regard.training import files, folder
 from regard.training.passes import Spread
 from regard.training.placement import Placement
 from regard.training.ranks import Ranks, joined
-from regard.training.trainer import Display, Status
+from regard.training.trainer import Display, Diverged, Status
 
 _OWN = ("models", "seeds", "match_parameters", "timeout")
 
@@ -149,27 +149,52 @@ def _complete_share(plan: _Plan, ranks: Ranks, display: Display) -> None:
             yield show_and_check
 
     for job in plan.jobs[ranks.rank :: ranks.size]:
-        job.complete(plan.out / lineup.place_of(job), watchful)
+        with suppress(Diverged):  # Rank 0 meets it again from the checkpoint, and reports it.
+            job.complete(plan.out / lineup.place_of(job), watchful)
+
+
+def _complete(
+    plan: _Plan, display: Display, progress: bool
+) -> tuple[list[tuple[Job, Run, Scores]], list[str]]:
+    """What the jobs gave, and the models that diverged. Seeds are paired, so those give nothing."""
+    metric, done = METRICS[plan.settings["task"]], []
+    diverged: dict[str, str] = {}
+    for job in plan.jobs:
+        if job.name in diverged:
+            continue
+        label = job.name if isinstance(job, UntrainedJob) else f"{job.name}, seed {job.seed}"
+        try:
+            single, scored = job.complete(plan.out / lineup.place_of(job), display)
+        except Diverged as error:
+            diverged[job.name] = f"{label}: {error}"
+            tell(f"{label}: diverged", progress)
+            continue
+        single["runs"][0]["folder"] = lineup.place_of(job)
+        done.append((job, single["runs"][0], scored))
+        figure = formats.score(scored.metrics[metric.key], metric.key)
+        tell(f"{label}: {metric.name} {figure}", progress)
+    done, reasons = [each for each in done if each[0].name not in diverged], [*diverged.values()]
+    for reason in reasons if done else reasons[:-1]:
+        warn(reason)
+    if not done:
+        raise RegardError(f"No model is left to compare. {reasons[-1]}")
+    return done, [*diverged]
 
 
 def _report(plan: _Plan, display: Display, progress: bool) -> Results:
     """Completes the jobs that are not yet complete, and writes what they show."""
-    jobs, count, out, task = plan.jobs, plan.seeds, plan.out, plan.jobs[0].task
-    metric = METRICS[task.name]
-    runs: list[Run] = []
-    scores: dict[str, list[Scores]] = {job.name: [] for job in jobs}
-    for job in jobs:
-        single, scored = job.complete(out / lineup.place_of(job), display)
-        runs.append(single["runs"][0])
-        runs[-1]["folder"] = lineup.place_of(job)
-        scores[job.name].append(scored)
-        figure = formats.score(scored.metrics[metric.key], metric.key)
-        seed = "" if isinstance(job, UntrainedJob) else f", seed {job.seed}"
-        tell(f"{job.name}{seed}: {metric.name} {figure}", progress)
+    count, out, task = plan.seeds, plan.out, plan.jobs[0].task
+    metric, (done, diverged) = METRICS[task.name], _complete(plan, display, progress)
+    jobs, runs = [job for job, _, _ in done], [run for _, run, _ in done]
+    scores: dict[str, list[Scores]] = {}
+    for job, _, scored in done:
+        scores.setdefault(job.name, []).append(scored)
 
     results = jobs[0].results(runs, plan.notices + _overlaps(runs[::count]), plan.matched)
     results["models"] = summarise(scores, [job.seed for job in jobs[:count]], metric)
     results["differences"] = differences(scores, metric)
+    if diverged:
+        results["diverged"] = diverged
     firsts = {
         job.name: job.origin if isinstance(job, UntrainedJob) else StoredRun(out / run["folder"])
         for job, run in zip(jobs[::count], runs[::count], strict=True)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from regard.errors import RegardError
 from regard.results import Trial
 from regard.training import files, folder
 from regard.training.ranks import ALONE, Ranks
@@ -61,7 +60,7 @@ class Sweep:
 def best_rate(trials: list[Trial]) -> float:
     finite = [(loss, trial["lr"]) for trial in trials if (loss := trial["valid_loss"]) is not None]
     if not finite:
-        raise RegardError(
+        raise Diverged(
             "Training diverged at every rate of the sweep. Train again with an --lr below "
             f"{min(trial['lr'] for trial in trials):.2g}, in a new folder."
         )
