@@ -8,7 +8,7 @@ from regard import RegardError, RegardWarning
 from regard.data.corpus import Pair
 from regard.training import files, folder
 from regard.training.checkpoint import read_weights
-from tests.workbench import GRU, TRANSFORMER, contents, train, write_pairs
+from tests.workbench import GRU, TRANSFORMER, contents, train, train_language, write_pairs
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
 
@@ -110,3 +110,17 @@ def test_a_run_saves_the_ranks_that_followed_from_its_width(corpus, tmp_path):
     results = train(corpus, tmp_path, f"{TRANSFORMER}:latent")
     assert results["runs"][0]["resolved"].count("latent(rank=4, rotary=4, position=rope(") == 2
     assert regard.load(tmp_path).translate(["The cat sleeps."], beam=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"vocabulary": 10**11}, "vocabulary must be 1,000,000 or less"),
+        ({"batch_size": 10**9}, "batch_size must be 20,000,000 or less"),
+        ({"batch_size": 10**7}, "may hold 20,000,000 tokens.*sequences of 16"),
+    ],
+)
+def test_a_size_past_its_limit_is_refused_before_any_training(text, tmp_path, settings, words):
+    with pytest.raises(RegardError, match=words):
+        train_language(text, tmp_path / "run", **settings)
+    assert not (tmp_path / "run").exists()

@@ -26,6 +26,8 @@ Files = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 Tokens = Literal["characters", "subwords"]
 Counts = int | str | Sequence[int]
 FILE_SETTINGS = ("data", "valid", "test", "split", "vocabulary")  # Of the tasks that read text.
+MOST_IN_A_BATCH = 20_000_000  # Tokens, or examples.
+_MOST_SUBWORDS = 1_000_000  # The learner sets room aside for them all before it begins.
 # A flag overrides its own setting in a file, and these too.
 _RIVALS = {"steps": ["minutes"], "minutes": ["steps"], "lr": ["rates", "trial"], "rates": ["lr"]}
 
@@ -92,7 +94,8 @@ class Options:
             return {name: getattr(self, name) for name in names}
 
         owner = "Training"
-        check_count(owner, **named("steps", "batch_size", "validations", "average", "patience"))
+        check_count(owner, **named("steps", "validations", "average", "patience"))
+        check_count(owner, most=MOST_IN_A_BATCH, batch_size=self.batch_size)
         check_count(owner, **named("beam", "length", "keys", "frames"))
         check_count(owner, **named("lookback", "horizon", "accumulate"))
         check_choice(owner, (True, False), **named("directed", "flip", "shard", "recompute"))
@@ -102,7 +105,7 @@ class Options:
         check_count(owner, 0, **named("seed", "warmup", "easy_steps"))
         check_count(owner, 2, context=self.context)
         check_count(owner, 8, max_length=self.max_length)
-        check_count(owner, SMALLEST, vocabulary=self.vocabulary)
+        check_count(owner, SMALLEST, most=_MOST_SUBWORDS, vocabulary=self.vocabulary)
         check_positive(owner, **named("minutes", "lr", "clip", "trial"))
         check_fraction(owner, **named("label_smoothing", "weight_decay", "trial", "shift"))
         check_fraction(owner, adversarial=self.adversarial)

@@ -10,7 +10,7 @@ from regard.models.architecture import Scale
 from regard.models.language.model import LanguageSettings
 from regard.models.names import settings_of
 from regard.tasks.language.dataset import Dataset
-from regard.tasks.options import Options
+from regard.tasks.options import MOST_IN_A_BATCH, Options
 from regard.tasks.terms import BaseTerms
 
 _WARMUP = 400  # Steps, at most.
@@ -28,6 +28,11 @@ class Terms(BaseTerms):
         small = dataset.summary["generated"]
         context = _shared_context(options.context, models) or (64 if small else 128)
         batch_size = options.batch_size or max(1, (512 if small else 1536) // context)
+        if batch_size > 1 and batch_size * context > MOST_IN_A_BATCH:
+            raise RegardError(
+                f"A batch may hold {MOST_IN_A_BATCH:,} tokens, and --batch-size {batch_size:,} "
+                f"counts sequences of {context:,} tokens each. Lower it, or --context."
+            )
         if options.minutes:
             steps = round(options.minutes * _TOKENS_PER_MINUTE / (batch_size * context))
         else:
