@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import load
 
 import regard
 from regard import RegardError
 from regard.training import files, folder
+from tests.harness import equal
 from tests.kept.commands import KEPT, TASKS, data, training, using
 from tests.workbench import command, contents, refusal, succeeds
 
@@ -125,6 +127,26 @@ def test_repeating_the_command_mends_what_it_can_and_names_the_rest(task):
     notices = re.findall(r"Notice: .* is damaged .*", succeeds(*training(task), "--out", task).err)
     assert all(p.name in n for p, n in zip((*companion, derived), notices, strict=True))
     assert scores(task) == pytest.approx(metrics, rel=1e-3)
+
+
+def test_the_advice_for_a_damaged_file_mends_it():
+    run, repeat = Path("unfinished"), (*training("forecast"), "--out", "unfinished")
+    succeeds(*repeat)
+    before, using_it = contents(run), using("forecast", run)
+    for damage in (cut, one_bit):
+        damage(run / folder.WEIGHTS)
+        for words in (repeat, using_it):
+            assert "delete it and repeat the training command, which goes on" in refusal(*words)
+        missing(run / folder.WEIGHTS)
+        succeeds(*repeat)
+    missing(run / folder.SOURCES)
+    empty(run / folder.LOG)
+    assert "repeat the training command, which writes it again" in refusal(*using_it)
+    assert f"Notice: {run / folder.LOG} is damaged" in succeeds(*repeat).err
+    assert (run / folder.LOG).read_bytes() == before[run / folder.LOG]
+    assert succeeds(*using_it).out
+    now, then = files.read_tensors(run / folder.WEIGHTS)[0], load(before[run / folder.WEIGHTS])
+    equal(now, then, 0)
 
 
 def scores(run):

@@ -19,7 +19,7 @@ from regard.tasks.peak import peak_of_step
 from regard.tasks.room import check_room, naming_exhaustion
 from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Scores, Task
-from regard.training import files, folder
+from regard.training import files, folder, log
 from regard.training.board import Board
 from regard.training.checkpoint import read_record, weights_file
 from regard.training.parallel import spread_out
@@ -160,7 +160,7 @@ class Job:
         if (weights := weights_file(out)) is None:
             self.task.furnish(out, self.origin)
             return
-        seal = read_record(weights)[1]
+        tally, seal = read_record(weights)
         if breach(out, {folder.SETTINGS: seal.get(folder.SETTINGS, "")}, weights.name):
             raise files.damaged(weights, f"it or {folder.SETTINGS} is from another run")
         if damage := breach(out, seal, weights.name):
@@ -168,6 +168,8 @@ class Job:
             if lasting := breach(out, seal, weights.name):
                 raise lasting
             warn(f"{damage.fact} It has been written again.")
+        if weights.name == folder.WEIGHTS:  # Or else training is about to write it.
+            log.mend(out, tally.curve)
 
     def _board(self, out: Path, lr: float) -> Board | None:
         if not self.tensorboard or self.spread.ranks.rank:

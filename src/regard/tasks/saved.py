@@ -29,7 +29,9 @@ def run_settings(path: Path) -> dict[str, Any]:
         raise RegardError(f"{path} holds only scores. Give their model: {settings.get('model')}")
     weights = weights_file(path)
     if weights and (error := breach(path, read_record(weights)[1], weights.name)):
-        raise error
+        if error.path.name == folder.SETTINGS:
+            raise error
+        raise error.mended_by("repeat the training command, which writes it again")
     return settings
 
 

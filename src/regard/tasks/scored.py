@@ -7,6 +7,7 @@ from typing import cast
 from regard.errors import warn
 from regard.results import Results
 from regard.training import files, folder
+from regard.training.checkpoint import read_weights
 from regard.training.seal import breach, seal_of
 
 _SEALED = (folder.RESULTS, folder.OUTPUTS, folder.LOSSES, folder.WEIGHTS)
@@ -34,7 +35,8 @@ def read_results(run: Path) -> Results | None:
         if error := breach(run, seal, folder.SCORED):
             raise error
     except files.Damaged as error:
-        seal_of(run, [folder.WEIGHTS])  # Which raises if it is they that are damaged.
+        if (run / folder.WEIGHTS).exists():
+            read_weights(run)  # Which raises if it is they that are damaged.
         warn(f"{error.fact} The run is scored again.")
         return None
     return cast(Results, files.read_json(run / folder.RESULTS))

@@ -1,6 +1,7 @@
 """Everything that a run needs to go on exactly where it stopped, in one file."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -54,15 +55,29 @@ def read_weights(run: Path) -> Saved:
             f"{run} has no weights yet: no {folder.WEIGHTS} and no {folder.CHECKPOINT}. Repeat its "
             "training command to resume it."
         )
-    tensors, notes = files.read_tensors(path)
+    with _advising(path):
+        tensors, notes = files.read_tensors(path)
+        tally = _record(path, notes)[0]
     prefix = "model/" if path.name == folder.CHECKPOINT else ""
     weights = {key.removeprefix(prefix): x for key, x in tensors.items() if key.startswith(prefix)}
-    return Saved(path, weights, _record(path, notes)[0])
+    return Saved(path, weights, tally)
 
 
 def read_record(path: Path) -> tuple[Tally, Seal]:
     """What a file of weights says of their training, and of the files that belong with them."""
-    return _record(path, files.read_notes(path))
+    with _advising(path):
+        return _record(path, files.read_notes(path))
+
+
+@contextmanager
+def _advising(path: Path) -> Iterator[None]:
+    """A damaged file of weights is never removed for the user, who may yet save some of it."""
+    try:
+        yield
+    except files.Damaged as error:
+        resumes = path.name == folder.WEIGHTS and path.with_name(folder.CHECKPOINT).exists()
+        then = "goes on from the checkpoint" if resumes else "trains the model again"
+        raise error.mended_by(f"delete it and repeat the training command, which {then}") from error
 
 
 def _record(path: Path, notes: Any) -> tuple[Tally, Seal]:
@@ -124,9 +139,11 @@ class Checkpoint:
         tensors: Weights = {}
 
         def outline() -> tuple[dict[str, Any], Tally]:
-            found, notes = files.read_tensors(path)
+            with _advising(path):
+                found, notes = files.read_tensors(path)
+                tally = _record(path, notes)[0]
             tensors.update(found)
-            return {key: (x.shape, x.dtype) for key, x in found.items()}, _record(path, notes)[0]
+            return {key: (x.shape, x.dtype) for key, x in found.items()}, tally
 
         def sent(key: str, shape: torch.Size, dtype: torch.dtype) -> Tensor:
             own = tensors.pop(key) if key in tensors else torch.empty(shape, dtype=dtype)

@@ -20,17 +20,21 @@ from torch import Tensor
 from regard.errors import RegardError
 from regard.training.lock import check_held
 
-_RESTORE = " Restore it from a copy, or train again in a new folder."
 _DRAFTS = f"*.{'[0-9a-f]' * 8}.partial"
 
 
 class Damaged(RegardError):
-    """A file of a run is not as it was written."""
+    """A file of a run is not as it was written. `fact` is the message without its advice."""
 
-    @property
-    def fact(self) -> str:
-        """The message without its advice."""
-        return str(self).removesuffix(_RESTORE)
+    def __init__(self, path: Path, fact: str, remedy: str = "train again in a new folder") -> None:
+        super().__init__(path, fact, remedy)
+        self.path, self.fact, self._remedy = path, fact, remedy
+
+    def __str__(self) -> str:
+        return f"{self.fact} Restore it from a copy, or {self._remedy}."
+
+    def mended_by(self, remedy: str) -> "Damaged":
+        return Damaged(self.path, self.fact, remedy)
 
 
 class Draft:
@@ -200,4 +204,4 @@ def checksum(tensors: Mapping[str, Tensor], text: str = "") -> str:
 def damaged(path: Path, cause: object) -> Damaged:
     reason = getattr(cause, "strerror", None) or " ".join(str(cause).split())[:200]
     reason = "it does not exist" if isinstance(cause, FileNotFoundError) else reason
-    return Damaged(f"{path} is damaged or missing ({reason}).{_RESTORE}")
+    return Damaged(path, f"{path} is damaged or missing ({reason}).")

@@ -1,6 +1,5 @@
 """The training loop."""
 
-import json
 import math
 import time
 from collections import deque
@@ -16,7 +15,7 @@ from regard.backends.dispatch import watch_backends
 from regard.core.host import Arriving, device_of
 from regard.machine.allocator import keep_freed_memory
 from regard.results import Point
-from regard.training import files, folder
+from regard.training import folder, log
 from regard.training.board import Board
 from regard.training.checkpoint import Checkpoint, Tally
 from regard.training.launch import SharedMistake
@@ -211,8 +210,7 @@ class Trainer:
         self._write_log()
 
     def _write_log(self) -> None:
-        lines = "".join(f"{json.dumps(point)}\n" for point in self.tally.curve)
-        self.ranks.first(lambda: files.write(self.out / folder.LOG, lines))
+        self.ranks.first(lambda: log.write(self.out, self.tally.curve))
 
     def _choose_weights(self) -> None:
         """The average of the last checkpoints, unless the best single one validates better."""
