@@ -12,6 +12,7 @@ from typer.main import get_command
 from regard.catalog.entries import CATALOGUE
 from regard.cli.commands import app
 from regard.cli.program import by_heading
+from regard.data.public import SETS
 from regard.models.names import ARCHITECTURES
 from regard.studies.bench.suites import SUITES
 from regard.tasks.names import TASKS
@@ -81,6 +82,7 @@ def names() -> str:
         "suites": sorted([*SUITES, "gpu", "scaling"]),
         "architectures": sorted({name for kinds in ARCHITECTURES.values() for name in kinds}),
         "mechanisms": sorted(CATALOGUE),
+        "sets": sorted(SETS),
     }
     return json.dumps(known, indent=2) + "\n"
 

@@ -40,6 +40,9 @@ def offered(monkeypatch):
         (["show", "kimi"], ["kimi-delta"]),
         (["bench", "sca"], ["scaling", "scan"]),
         (["train", "--precision", "b"], ["bfloat16"]),
+        (["train", "--data", "mul"], ["multi30k"]),
+        (["train", "--data", "hf", ":"], []),
+        (["train", "--data", "hf", ":", "//"], []),
         (["translate", "--input", ""], []),  # The shell then offers files.
     ],
 )
@@ -49,6 +52,12 @@ def test_a_tab_offers_commands_flags_and_names(offered, words, expected):
 
 def test_a_colon_is_followed_by_every_mechanism(offered):
     assert {"alibi", "bahdanau"} < set(offered("train", "-m", "gru", ":"))
+
+
+def test_a_public_set_hides_no_file(offered, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.tsv").touch()
+    assert (offered("train", "--data", "m"), offered("train", "--data", "e")) == ([], ["etth1"])
 
 
 def test_a_tab_runs_no_plugin(offered, tmp_path):

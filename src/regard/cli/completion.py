@@ -1,6 +1,7 @@
 """What the shell offers at a tab. Importing the catalogue would take seconds, so its names are
 read from names.json, which `make catalogue` writes."""
 
+import glob
 import json
 import os
 import re
@@ -29,6 +30,11 @@ def suite(incomplete: str) -> list[str]:
     return one_of(*_names("suites"))(incomplete)
 
 
+def data(incomplete: str) -> list[str]:
+    """The shell offers files only if nothing is offered here, so a file that fits comes first."""
+    return [] if glob.glob(f"{glob.escape(incomplete)}*") else one_of(*_names("sets"))(incomplete)
+
+
 def spec(incomplete: str) -> list[str]:
     """Completes the last name of a spec."""
     before = re.sub(r"[\w-]*$", "", incomplete)
@@ -50,6 +56,7 @@ def mend_bash_words() -> None:
         return
     words = os.environ.get("COMP_WORDS", "").split("\n")
     if len(words) > 1 and os.environ.get("COMP_CWORD", "").isdecimal():
-        *_, previous, current = ["", *words[: int(os.environ["COMP_CWORD"]) + 1]]
-        if ":" in (previous, current):  # A spec follows, and `check` completes just that.
+        *_, earlier, previous, current = ["", "", *words[: int(os.environ["COMP_CWORD"]) + 1]]
+        address = (earlier if previous == ":" else previous) in ("hf", "http", "https")
+        if ":" in (previous, current) and not address:  # `check` completes the spec that follows.
             os.environ.update(COMP_WORDS=f"regard\ncheck\n{current.strip(':')}", COMP_CWORD="2")

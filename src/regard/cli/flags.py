@@ -87,12 +87,11 @@ Plugin = Annotated[
 ]
 
 _data = partial(flag, under=Heading.DATA)
-Data = Annotated[list[str] | None, _data("DATA", f"{_DATA} Default: generated data.", "--data")]
-Given = Annotated[
-    list[str] | None, _data("DATA", f"{_DATA} Recall and graph have their own.", "--data")
-]
-Valid = Annotated[list[str] | None, _data("DATA", "Validation data. Default: held out of --data.")]
-Test = Annotated[list[str] | None, _data("DATA", "Test data. Default: held out of --data.")]
+_source = partial(_data, "DATA", offers=completion.data)
+Data = Annotated[list[str] | None, _source(f"{_DATA} Default: generated data.", "--data")]
+Given = Annotated[list[str] | None, _source(f"{_DATA} Recall and graph have their own.", "--data")]
+Valid = Annotated[list[str] | None, _source("Validation data. Default: held out of --data.")]
+Test = Annotated[list[str] | None, _source("Test data. Default: held out of --data.")]
 Split = Annotated[str | None, _data("TRAIN,VALID,TEST", "Fractions, or rows or characters.")]
 Vocabulary = Annotated[
     int | None, _data("N", "The most subwords to learn. Default: by the corpus.")
