@@ -8,12 +8,14 @@ import signal
 import threading
 import time
 from collections import Counter
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 import torch
 
+from regard.cli import main
 from regard.tasks.job import Job
 from regard.training import files, folder, lock
 from regard.training.checkpoint import read_weights
@@ -298,6 +300,31 @@ def test_a_full_device_or_a_closed_pipe_ends_a_command_without_a_traceback(answe
     os.close(writer)
     assert (done.status, done.err) == (1, "")
     assert contents(tmp_path) == earlier
+
+
+def status_of(*words):
+    with pytest.raises(SystemExit) as ended:
+        main([*map(str, words)])
+    return ended.value.code
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="it writes to /dev/full")
+def test_a_full_standard_output_is_named(answering, capsys):
+    with Path("/dev/full").open("w") as full, redirect_stdout(full):
+        assert status_of(*answering["translate"][:4]) == 2
+    assert "No space left on device (standard output)" in capsys.readouterr().err
+
+
+def test_ctrl_c_keeps_its_status_when_it_has_also_ended_the_reader_of_a_pipe(training, tmp_path):
+    reader, writer = os.pipe()
+
+    def interrupt(trainer):
+        os.close(reader)
+        signal.raise_signal(signal.SIGINT)
+
+    with os.fdopen(writer, "w") as pipe, redirect_stderr(pipe), before(Trainer, "step", interrupt):
+        assert status_of(*training, tmp_path / "run") == 130
+    assert saved_steps(tmp_path / "run") == 1
 
 
 def test_a_replaced_output_keeps_its_permissions(answering, tmp_path):

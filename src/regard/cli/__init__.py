@@ -1,12 +1,11 @@
 """The command line: flags in, one call, output."""
 
 import io
-import os
 import sys
 import warnings
 from typing import Any, NoReturn
 
-from regard.cli.stopping import stoppable
+from regard.cli.stopping import abandon, stoppable
 from regard.cli.voice import Voice
 from regard.errors import RegardError, RegardWarning, describe, is_exhaustion
 
@@ -59,8 +58,9 @@ def _flush() -> None:
     """A failure to write must not wait for Python's exit, which would report it in its own way."""
     try:
         print(end="", flush=True)
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        abandon(sys.stdout)
+        error.filename = "standard output"
         raise
 
 

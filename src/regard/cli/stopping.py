@@ -1,11 +1,12 @@
 """A command's end by Ctrl-C or SIGTERM, with one line and no traceback."""
 
+import os
 import signal
 import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 
 @contextmanager
@@ -41,5 +42,14 @@ def stoppable() -> Iterator[None]:
         finally:
             working = False
         if stops:
-            print("Stopped.", *getattr(stops[-1][1], "__notes__", []), file=sys.stderr)
+            notes = getattr(stops[-1][1], "__notes__", [])
+            try:
+                print("Stopped.", *notes, file=sys.stderr, flush=True)
+            except OSError:  # The same Ctrl-C has ended the pipe's reader.
+                abandon(sys.stderr)
             sys.exit(128 + stops[0][0])
+
+
+def abandon(stream: TextIO) -> None:
+    """Python would try its buffer again at exit, and fail with a status of its own."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
