@@ -196,6 +196,11 @@ def test_seeds_that_one_report_leaves_out_come_back_in_the_next(outcome, corpus,
 
 
 @pytest.mark.usefixtures("no_page")
+def test_other_spaces_name_the_same_model(outcome, corpus, copy):
+    assert compare(corpus, copy, ["gru( dim=16 )"], seeds=2, seed=3)["runs"] == outcome["runs"]
+
+
+@pytest.mark.usefixtures("no_page")
 def test_deleting_a_models_folders_takes_it_out_of_the_comparison(outcome, corpus, copy):
     for run in copy.glob("transformer*"):
         shutil.rmtree(run)

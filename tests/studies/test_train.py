@@ -14,7 +14,10 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*length cap")
 
 
 @pytest.mark.pitfall("K3")
-@pytest.mark.parametrize("settings", [{"split": "200,0,10"}, {"steps": 5, "validations": 100}])
+@pytest.mark.parametrize(
+    "settings",
+    [{"split": "200,0,10"}, {"steps": 5, "validations": 1}, {"steps": 5, "validations": 100}],
+)
 def test_a_run_with_little_or_no_validation_still_translates(corpus, tmp_path, settings):
     train(corpus, tmp_path, **settings)
     assert read_weights(tmp_path).file.name == folder.WEIGHTS
@@ -40,6 +43,7 @@ def test_the_default_folder_follows_the_settings_and_a_repeat_changes_nothing(
     before = contents(tmp_path)
     assert first.folder.parent.name == "runs"
     assert train(corpus, None).folder == first.folder != other.folder
+    assert train(corpus, None, GRU.replace("=", " = ")).folder == first.folder
     assert contents(tmp_path) == before
     assert first["runs"][0]["curve"][0]["train_loss"] != other["runs"][0]["curve"][0]["train_loss"]
 
@@ -56,7 +60,9 @@ def test_a_different_run_never_overwrites_the_folder(corpus, tmp_path, changes):
 
 
 def test_another_beam_scores_again_without_training(corpus, tmp_path):
-    first, second = (train(corpus, tmp_path, beam=beam)["runs"][0] for beam in (1, 2))
+    first = train(corpus, tmp_path)["runs"][0]
+    with pytest.warns(RegardWarning, match="a beam of 1.*replaced by those of --beam 2"):
+        second = train(corpus, tmp_path, beam=2)["runs"][0]
     assert (second["beam"], second["curve"]) == (2, first["curve"])
 
 

@@ -27,6 +27,7 @@ def test_the_same_work_may_claim_its_folder_again(tmp_path):
         ({"from_weights": None}, "from_weights is 12, not None"),
         ({"terms": SETTINGS["terms"] | {"later": 1}}, "later is None, not 1"),
         ({"kind": "comparison"}, "it is a run"),
+        ({"task": "language", "data": "xyz"}, "for the recall task, not for language"),
         ({"data": "xyz"}, "corpus, split or vocabulary"),
     ],
 )

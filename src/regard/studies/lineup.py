@@ -69,8 +69,9 @@ def check_models(models: object, task: str) -> list[str]:
     if not isinstance(models, list | tuple) or not models:
         raise RegardError(f"models takes a list, such as ['gru', 'gru:bahdanau'], not {models!r}.")
     checked = [check_model(name, task) for name in models]
+    plain = [*map(folder.unspaced, checked)]
     for name in checked:
-        if checked.count(name) > 1:
+        if plain.count(folder.unspaced(name)) > 1:
             raise RegardError(f"{name} is named twice. To train it again, use --seeds 2.")
     return checked
 
@@ -154,6 +155,8 @@ def new_jobs(
         return [Job(name, architecture, seed, task) for seed in seeds]
 
     earlier = _earlier(out)
+    spelt = {folder.unspaced(name): name for name in earlier}
+    models = [spelt.get(folder.unspaced(name), name) for name in models]
     order = _with_baseline(_with_earlier(models, earlier, out, jobs_of), type(task))
     return [job for name in order for job in jobs_of(name, order[0])]
 

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
 from regard.tasks.supervised.task import Supervised
 from regard.tasks.task import Task
+from regard.training import folder
 from regard.training.passes import Spread
 from regard.training.ranks import Ranks, joined
 
@@ -75,7 +77,18 @@ def _plan(task: str | None, settings: dict[str, Any], ranks: Ranks) -> tuple[Job
     )
     for notice in job.review():
         warn(notice)
-    return job, Path(options.out or Path("runs", folder_name(name, job.settings)))
+    return job, Path(options.out or _default_folder(job))
+
+
+def _default_folder(job: Job) -> Path:
+    """That of the same work, if it was begun under a name with other spaces."""
+    own = Path("runs", folder_name(job.name, job.settings))
+    alike = own.parent.glob(f"{own.name.rpartition('-')[0]}-*/{folder.SETTINGS}")
+    for path in [] if own.exists() else sorted(alike):
+        with suppress(RegardError):
+            folder.check_free(path.parent, job.settings)
+            return path.parent
+    return own
 
 
 def _take_origin(settings: dict[str, Any]) -> Stored | None:

@@ -131,9 +131,16 @@ def stated(settings: Any) -> Any:
     return {key: stated(value) for key, value in settings.items() if value is not None}
 
 
+def unspaced(model: object) -> str:
+    """What tells one model's name from another."""
+    return "".join(str(model).split())
+
+
 def _check_same(folder: Path, held: dict[str, Any], wanted: dict[str, Any]) -> None:
     if held["kind"] != wanted["kind"]:
         changes = [f"it is a {held['kind']}"]
+    elif held["task"] != wanted["task"]:
+        changes = [f"it is for the {held['task']} task, not for {wanted['task']}"]
     elif held["data"] != wanted["data"]:
         changes = ["its corpus, split or vocabulary is another"]
     else:
@@ -150,5 +157,5 @@ def _changes(held: dict[str, Any], wanted: dict[str, Any]) -> Iterator[str]:
         old, new = held.get(key), wanted.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             yield from _changes(old, new)
-        elif old != new:
+        elif old != new and not (key == "model" and unspaced(old) == unspaced(new)):
             yield f"{key} is {old}, not {new}"

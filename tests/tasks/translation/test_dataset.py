@@ -37,5 +37,5 @@ def test_pairs_that_are_too_long_are_reported_but_still_tested(corpus):
 
 def test_a_corpus_with_no_pair_short_enough_is_refused(tmp_path):
     path = write_pairs(tmp_path / "p.tsv", [Pair(f"{n} " * 20, "x y") for n in range(9)])
-    with pytest.raises(RegardError, match="Every training pair has over 8 tokens"):
+    with pytest.raises(RegardError, match=r"Every training pair has over 8 tokens.*--max-length"):
         prepare(Options(data=path, max_length=8))

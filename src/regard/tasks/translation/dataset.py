@@ -100,7 +100,7 @@ def _make(
     if trains and not train:
         raise RegardError(
             f"Every training pair has over {options.max_length} tokens. Put one sentence on each "
-            "line, or raise max_length in a --config file."
+            "line, or raise --max-length."
         )
     warn_of_dropped(dropped)
     _warn_of_unknown(train, vocabulary)

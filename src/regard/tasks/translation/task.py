@@ -9,7 +9,7 @@ import torch
 
 from regard.data.corpus import Corpus
 from regard.data.pairs import check_direction, read_pairs
-from regard.errors import RegardError
+from regard.errors import RegardError, warn
 from regard.models.translation.translator import Translator
 from regard.results import Cost, Evaluation, Run, Sample
 from regard.tasks import saved
@@ -94,7 +94,7 @@ class Translation(Task):
         if network.longest and network.longest < longest:
             raise RegardError(
                 f"{name} has {network.longest} positions, and the longest training sentence "
-                f"has {longest} tokens. Give its table positions={longest}, or lower max_length."
+                f"has {longest} tokens. Give its table positions={longest}, or lower --max-length."
             )
         return [
             f"In {name}, {part} covers every training sentence (the longest has {longest} "
@@ -134,7 +134,13 @@ class Translation(Task):
         return scored.evaluation, spent, scored.scores
 
     def stored_scores(self, out: Path, run: Run) -> Scores | None:
-        if not (out / folder.OUTPUTS).exists() or run["beam"] != self.beam:
+        if run["beam"] != self.beam:
+            warn(
+                f"{out} was scored with a beam of {run['beam']}. Its scores and test translations "
+                f"are replaced by those of --beam {self.beam}."
+            )
+            return None
+        if not (out / folder.OUTPUTS).exists():
             return None
         outputs = files.read_text(out / folder.OUTPUTS).split("\n")[:-1]
         test = self.dataset.test
