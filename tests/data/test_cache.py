@@ -125,9 +125,16 @@ def test_of_those_that_start_together_one_makes_the_entry(file, make):
         assert list(pool.map(lambda _: fetch(file, make), range(3))) == [1, 1, 1]
 
 
-def test_a_full_disk_costs_only_the_entry(file, make, cache, monkeypatch):
-    monkeypatch.setattr(np, "save", mock.Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
-    with pytest.warns(RegardWarning, match="No space left.*REGARD_CACHE"):
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (OSError(errno.ENOSPC, "No space left"), "No space left"),
+        (OSError("122400 requested and 10176 written"), "no room"),
+    ],
+)
+def test_a_full_disk_costs_only_the_entry(file, make, cache, monkeypatch, error, cause):
+    monkeypatch.setattr(np, "save", mock.Mock(side_effect=error))
+    with pytest.warns(RegardWarning, match=f"{cause}.*REGARD_CACHE"):
         fetch(file, make)
     assert not [path for path in cache.glob("*/*") if path.is_dir()]
 

@@ -129,6 +129,8 @@ def _write(folder: Path, entry: Entry, more: dict[str, Any]) -> None:
 
 def _warn_not_kept(folder: Path, error: Exception) -> None:
     cause = getattr(error, "strerror", None) or error
+    if "requested and" in str(error):  # NumPy tells only how much of an array it wrote.
+        cause = "there is no room for them"
     warn(
         f"Could not keep the tokens in {folder.parent} ({cause}), so the next command will make "
         f"them again. Set {CACHE_VARIABLE} to another folder."

@@ -81,6 +81,7 @@ def test_fine_tuning_on_other_classes_replaces_only_the_head(image_run, tmp_path
     [
         (["--size", "32"], "Give --data"),
         (["--size", "big"], "48x64"),
+        (["--size", "100000"], "8 to 99,999 pixels"),
         (["--frames", "4"], "video task"),
     ],
 )

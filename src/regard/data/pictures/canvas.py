@@ -106,7 +106,7 @@ def parse_size(size: int | str) -> Size:
     sides = [int(side) for side in found.groups(found[1])] if found else [0]
     if min(sides) < SMALLEST_SIDE:
         raise RegardError(
-            f"--size takes a side of {SMALLEST_SIDE} pixels or more, as in 64, or rows and "
+            f"--size takes a side of {SMALLEST_SIDE} to 99,999 pixels, as in 64, or rows and "
             f"columns, as in 48x64, not {size!r:.40}."
         )
     return sides[0], sides[1]
