@@ -24,7 +24,7 @@ from tempfile import TemporaryDirectory
 import torch
 
 from regard.data.grammar import generate
-from regard.training import files, folder
+from regard.training import folder, tensor_files
 
 MODELS = {"train": ["transformer(layers=1, dim=32, heads=2, dropout=0.2)"]}
 MODELS["compare"] = [*MODELS["train"], "gru(dim=32, dropout=0.2):bahdanau"]
@@ -123,7 +123,7 @@ def same_weights(whole: Path, broken: Path) -> bool:
     """Of every model, and of its last checkpoint with the optimiser's state."""
     paths = [*whole.rglob(folder.WEIGHTS), *whole.rglob(folder.CHECKPOINT)]
     for path in paths:
-        a, b = (files.read_tensors(x)[0] for x in (path, broken / path.relative_to(whole)))
+        a, b = (tensor_files.read(x)[0] for x in (path, broken / path.relative_to(whole)))
         if a.keys() != b.keys() or not all(torch.equal(a[name], b[name]) for name in a):
             return False
     return bool(paths)
@@ -147,7 +147,7 @@ def main(command: str, number: signal.Signals, seed: int, kills: int, home: Path
             sys.exit(f"The command ended before kill {fell.total() + 1}:\n{attempt.end()[1]}")
         what = "".join(f" {p.name.split('.')[0]}" for p in attempt.drafts() - attempt.old_drafts)
         status, said = attempt.end(number)
-        steps = [files.read_notes(path)["step"] for path in out.rglob(folder.CHECKPOINT)]
+        steps = [tensor_files.read_notes(path)["step"] for path in out.rglob(folder.CHECKPOINT)]
         fell[place[1]] += 1
         print(f"{fell.total():2}. {place[1] + what:24} status {status}, steps saved: {sum(steps)}")
         if status not in (-number, 128 + number) or re.search("Traceback|Error", said):

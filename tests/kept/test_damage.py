@@ -12,7 +12,7 @@ from safetensors.torch import load
 
 import regard
 from regard import RegardError
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from tests.harness import equal
 from tests.kept.commands import KEPT, TASKS, data, training, using
 from tests.workbench import command, contents, refusal, succeeds
@@ -42,14 +42,14 @@ def one_bit(path):
 
 def other_keys(path):
     if path.suffix == ".safetensors":
-        files.write_tensors(path, {"x": torch.ones(1)}, {"y": 1})
+        tensor_files.write(path, {"x": torch.ones(1)}, {"y": 1})
     else:
         path.write_text('{"format": 1, "y": 1}')
 
 
 def other_types(path):
     if path.suffix == ".safetensors":
-        files.write_tensors(path, files.read_tensors(path)[0], [])
+        tensor_files.write(path, tensor_files.read(path)[0], [])
     elif path.suffix == ".json":
         kept = {"format": 1, "kind": "run"}
         files.write_json(path, {key: kept.get(key, [0]) for key in files.read_json(path)})
@@ -145,7 +145,7 @@ def test_the_advice_for_a_damaged_file_mends_it():
     assert f"Notice: {run / folder.LOG} is damaged" in succeeds(*repeat).err
     assert (run / folder.LOG).read_bytes() == before[run / folder.LOG]
     assert succeeds(*using_it).out
-    now, then = files.read_tensors(run / folder.WEIGHTS)[0], load(before[run / folder.WEIGHTS])
+    now, then = tensor_files.read(run / folder.WEIGHTS)[0], load(before[run / folder.WEIGHTS])
     equal(now, then, 0)
 
 

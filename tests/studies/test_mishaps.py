@@ -17,7 +17,7 @@ import torch
 
 from regard.cli import main
 from regard.tasks.job import Job
-from regard.training import files, folder, lock
+from regard.training import files, folder, lock, tensor_files
 from regard.training.checkpoint import read_weights
 from regard.training.trainer import Trainer
 from tests.harness import equal
@@ -62,14 +62,14 @@ def at_step(step, *numbers):
 
 
 def saved_steps(out):
-    return sum(files.read_notes(path)["step"] for path in out.rglob(folder.CHECKPOINT))
+    return sum(tensor_files.read_notes(path)["step"] for path in out.rglob(folder.CHECKPOINT))
 
 
 def assert_same(whole, broken):
     names = {path.relative_to(whole) for path in contents(whole)}
     assert {path.relative_to(broken) for path in contents(broken)} == names
     for name in (name for name in names if name.suffix == ".safetensors"):
-        equal(files.read_tensors(whole / name)[0], files.read_tensors(broken / name)[0], 0)
+        equal(tensor_files.read(whole / name)[0], tensor_files.read(broken / name)[0], 0)
 
 
 def fill_disk(draft):

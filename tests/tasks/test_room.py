@@ -6,7 +6,7 @@ import torch
 from regard import RegardError
 from regard.models.names import count_parameters, resolve
 from regard.tasks.room import check_room
-from regard.training import files, folder
+from regard.training import folder, tensor_files
 from tests.workbench import GPT, refusal, train_language
 
 
@@ -30,7 +30,7 @@ def test_a_model_that_cannot_fit_is_refused_before_it_takes_a_folder(
 
 def test_the_limit_is_what_training_holds_as_it_writes_a_checkpoint(text, tmp_path, monkeypatch):
     run = train_language(text, tmp_path)
-    stored = files.read_tensors(tmp_path / folder.CHECKPOINT)[0].values()
+    stored = tensor_files.read(tmp_path / folder.CHECKPOINT)[0].values()
     size = run["runs"][0]["parameters"]
     held = 2 * sum(x.nbytes for x in stored) + 4 * size  # With its copy, and the gradients.
     architecture, vocabulary = resolve(GPT, task="language"), run["data"]["vocabulary"]

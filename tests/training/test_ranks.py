@@ -15,8 +15,8 @@ import torch
 
 import regard
 from regard import RegardError
-from regard.training import files
 from regard.training import folder as names
+from regard.training import tensor_files
 from regard.training.checkpoint import read_weights
 from regard.training.launch import Launch
 from regard.training.passes import PLAIN
@@ -206,7 +206,7 @@ def test_a_job_that_lost_a_rank_resumes_to_the_same_weights(found, folder, layou
     assert "step 2" not in found[0][layout, "resumed"].err
     for name in (names.WEIGHTS, names.CHECKPOINT):
         runs = (folder / f"{run} {layout}" for run in ("cut", "whole"))
-        equal(*(files.read_tensors(run / name)[0] for run in runs), 0)
+        equal(*(tensor_files.read(run / name)[0] for run in runs), 0)
 
 
 @pytest.mark.parametrize(("rule", "most"), [("minutes", 6), ("patience", 49)])

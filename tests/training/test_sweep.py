@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from regard import RegardError
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from regard.training.sweep import Sweep, read_trials
 from tests.harness import equal
 from tests.training.test_trainer import Scripted, trainer_in, untimed
@@ -37,7 +37,7 @@ def swept(out, watcher):
 
 
 def weights(out):
-    return files.read_tensors(out / folder.WEIGHTS)[0]
+    return tensor_files.read(out / folder.WEIGHTS)[0]
 
 
 def scripted(out, losses):

@@ -13,7 +13,7 @@ from regard import RegardError
 from regard.models.architecture import Scale
 from regard.models.names import resolve
 from regard.tasks.translation.objective import TranslationObjective
-from regard.training import files, folder
+from regard.training import folder, tensor_files
 from regard.training.checkpoint import read_weights
 from regard.training.recipe import Recipe
 from regard.training.trainer import Trainer, validate
@@ -104,7 +104,7 @@ def test_a_resumed_run_is_identical_bit_for_bit(tmp_path, model, stop, changes):
     torch.manual_seed(123)
     assert untimed(resumed.run()) == untimed(whole)
     for name in (folder.WEIGHTS, folder.CHECKPOINT):
-        equal(*(files.read_tensors(tmp_path / run / name)[0] for run in ("whole", "cut")), 0)
+        equal(*(tensor_files.read(tmp_path / run / name)[0] for run in ("whole", "cut")), 0)
 
 
 @pytest.mark.pitfall("K1")

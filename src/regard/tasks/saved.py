@@ -14,7 +14,7 @@ from regard.data.vocabulary import Vocabulary
 from regard.errors import RegardError, warn
 from regard.models.architecture import Architecture
 from regard.models.names import resolve
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from regard.training.checkpoint import Saved, read_record, read_weights, weights_file
 from regard.training.seal import breach
 
@@ -78,14 +78,14 @@ def write_hashes(path: Path, *hashes: Sequence[int] | mapped.Array | None, **fac
     """With these a run can tell a test item that it trained on, without keeping its corpus."""
     arrays = (np.asarray(each, np.int64) for each in hashes if each is not None)
     unique = mapped.unique(block for array in arrays for block in mapped.blocks(array))
-    files.write_integers(path / folder.SOURCES, "hashes", unique, facts)
+    tensor_files.write_integers(path / folder.SOURCES, "hashes", unique, facts)
 
 
 def corpus_facts(path: Path) -> dict[str, Any]:
     """What `write_hashes` was told of the training text."""
-    return files.read_notes(path / folder.SOURCES)
+    return tensor_files.read_notes(path / folder.SOURCES)
 
 
 def read_hashes(path: Path) -> mapped.Array:
     """In ascending order."""
-    return files.read_tensors(path / folder.SOURCES, mapped=True)[0]["hashes"].numpy()
+    return tensor_files.read(path / folder.SOURCES, mapped=True)[0]["hashes"].numpy()

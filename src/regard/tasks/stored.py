@@ -25,7 +25,7 @@ from regard.models.swap import swapped
 from regard.pretrained.published import read_published
 from regard.results import Evaluation
 from regard.tasks import saved
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from regard.training.checkpoint import Saved, Tally
 
 _LARGE = 10**7  # Parameters.
@@ -95,7 +95,7 @@ class Stored(ABC):
     @cached_property
     def digest(self) -> str:
         """Tells these weights from others that take their name later."""
-        return self._original.digest if self._original else files.checksum(self.weights)
+        return self._original.digest if self._original else tensor_files.checksum(self.weights)
 
     def with_attention(self, attention: SpecLike) -> Self:
         if attention is None:

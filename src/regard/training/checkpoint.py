@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 from regard.core.host import device_of
 from regard.errors import RegardError
 from regard.results import Point
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from regard.training.ranks import Ranks
 from regard.training.seal import Seal
 from regard.training.shards import gathered, sharded_as
@@ -56,7 +56,7 @@ def read_weights(run: Path) -> Saved:
             "training command to resume it."
         )
     with _advising(path):
-        tensors, notes = files.read_tensors(path)
+        tensors, notes = tensor_files.read(path)
         tally = _record(path, notes)[0]
     prefix = "model/" if path.name == folder.CHECKPOINT else ""
     weights = {key.removeprefix(prefix): x for key, x in tensors.items() if key.startswith(prefix)}
@@ -66,7 +66,7 @@ def read_weights(run: Path) -> Saved:
 def read_record(path: Path) -> tuple[Tally, Seal]:
     """What a file of weights says of their training, and of the files that belong with them."""
     with _advising(path):
-        return _record(path, files.read_notes(path))
+        return _record(path, tensor_files.read_notes(path))
 
 
 @contextmanager
@@ -132,7 +132,7 @@ class Checkpoint:
             if not self._ranks.rank:
                 whole[name] = tensor.cpu()
         notes = asdict(self.tally) | {"seal": self._seal}
-        self._ranks.first(lambda: files.write_tensors(path, whole, notes))
+        self._ranks.first(lambda: tensor_files.write(path, whole, notes))
 
     def _read(self, path: Path) -> tuple[Iterator[tuple[str, Tensor]], Tally]:
         """Rank 0 sends the tensors one by one, so the others need neither the file nor room."""
@@ -140,7 +140,7 @@ class Checkpoint:
 
         def outline() -> tuple[dict[str, Any], Tally]:
             with _advising(path):
-                found, notes = files.read_tensors(path)
+                found, notes = tensor_files.read(path)
                 tally = _record(path, notes)[0]
             tensors.update(found)
             return {key: (x.shape, x.dtype) for key, x in found.items()}, tally

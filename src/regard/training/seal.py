@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from regard.training import files
+from regard.training import files, tensor_files
 
 Seal = Mapping[str, str]  # By the name of a file.
 
@@ -30,7 +30,7 @@ def breach(run: Path, seal: Seal, keeper: str) -> files.Damaged | None:
 def _checksum(path: Path) -> str:
     """Of the content, whose layout a library, an editor or Git on Windows may change."""
     if path.suffix == ".safetensors":
-        tensors, notes = files.read_tensors(path, mapped=True)
-        return files.checksum(tensors, json.dumps(notes))
+        tensors, notes = tensor_files.read(path, mapped=True)
+        return tensor_files.checksum(tensors, json.dumps(notes))
     layout = b" \t\r\n" if path.suffix == ".json" else b""
     return f"{zlib.crc32(files.read_text(path).encode().translate(None, layout)):08x}"

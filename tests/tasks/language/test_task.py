@@ -11,7 +11,7 @@ from regard import RegardError, RegardWarning
 from regard.data.vocabulary import END
 from regard.report.comparison.page import render
 from regard.tasks.language.objective import LanguageObjective
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from regard.training.checkpoint import read_weights
 from regard.training.trainer import Trainer
 from tests.harness import equal
@@ -79,7 +79,7 @@ def test_an_interrupted_run_resumes_bit_for_bit(text, tmp_path, model):
         train_language(text, tmp_path / "cut", model, **settings)
     assert read_weights(tmp_path / "cut").tally.step == 7
     places = [train_language(text, tmp_path / n, model, **settings).folder for n in ("cut", "all")]
-    equal(*(files.read_tensors(place / folder.CHECKPOINT)[0] for place in places), 0)
+    equal(*(tensor_files.read(place / folder.CHECKPOINT)[0] for place in places), 0)
     equal(*(read_weights(place).weights for place in places), 0)
 
 

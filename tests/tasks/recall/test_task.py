@@ -7,7 +7,7 @@ import regard
 from regard import RegardError
 from regard.models.names import resolve
 from regard.tasks.recall.objective import RecallObjective
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 from tests.harness import equal
 from tests.workbench import QUICK_RECALL, RECALL_MODELS, contents, refusal, succeeds
 
@@ -63,7 +63,7 @@ def test_lr_replaces_the_sweep_and_gives_what_the_sweep_chose(recalled, run, tmp
     (alone,) = train(tmp_path, swept["model"], lr=swept["lr"])["runs"]
     assert alone["sweep"] == []
     assert (alone["lr"], alone["metrics"]) == (swept["lr"], swept["metrics"])
-    equal(*(files.read_tensors(place / folder.WEIGHTS)[0] for place in (run, tmp_path)), 0)
+    equal(*(tensor_files.read(place / folder.WEIGHTS)[0] for place in (run, tmp_path)), 0)
 
 
 def test_a_repeated_comparison_trains_nothing(recalled, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from regard.data.graphs.encoding import Encoding, sparse_matrix
 from regard.data.graphs.graph import Graph
 from regard.errors import RegardError
 from regard.tasks.supervised.examples import Batch, Examples, digest
-from regard.training import files
+from regard.training import files, tensor_files
 
 _TEXTS = ("name", "ids", "titles", "labels", "parts", "directed")
 
@@ -49,7 +49,7 @@ class Encoded:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        tensors, notes = files.read_tensors(path)
+        tensors, notes = tensor_files.read(path)
         try:
             features = tensors["features"]
             if "entries" in tensors:
@@ -61,7 +61,7 @@ class Encoded:
 
     def write(self, path: Path) -> None:
         notes = {name: getattr(self, name) for name in _TEXTS} | {"shape": self.features.shape}
-        files.write_tensors(path, self._tensors, notes)
+        tensor_files.write(path, self._tensors, notes)
 
     @property
     def _tensors(self) -> dict[str, Tensor]:

@@ -28,7 +28,7 @@ from regard.tasks.options import FILE_SETTINGS, Options, paths
 from regard.tasks.origins import Origins, usual_context
 from regard.tasks.stored import Stored, StoredRun
 from regard.tasks.task import Task
-from regard.training import files, folder
+from regard.training import folder, tensor_files
 
 _STEPPED = 8  # A cache is read a token at a time, which needs this many more windows to be quick.
 _LONG_WORK = 5 * 10**12  # Parameters times tokens: minutes on a CPU.
@@ -143,13 +143,13 @@ class Language(Task):
         spent = cost(model.network)
         spent["generate_tokens_per_second"] = generation_speed(model.network, test, self.context)
         spent["cache_bytes"] = cache_bytes(model.network, evaluation["context"])
-        files.write_tensors(out / folder.LOSSES, {"passages": torch.from_numpy(scores.passages)})
+        tensor_files.write(out / folder.LOSSES, {"passages": torch.from_numpy(scores.passages)})
         return evaluation, spent, scores
 
     def stored_scores(self, out: Path, run: Run) -> Scores | None:
         if not (out / folder.LOSSES).exists():
             return None
-        return Scores(files.read_tensors(out / folder.LOSSES)[0]["passages"].numpy())
+        return Scores(tensor_files.read(out / folder.LOSSES)[0]["passages"].numpy())
 
     def samples(self, runs: Mapping[str, Stored]) -> list[Prompted]:
         return samples(runs, self.dataset.test, self.dataset.vocabulary)

@@ -26,7 +26,7 @@ from regard.tasks.recall.scores import Scores, measure
 from regard.tasks.recall.terms import Terms, corpus_of
 from regard.tasks.stored import Stored
 from regard.tasks.task import Task
-from regard.training import files, folder
+from regard.training import folder, tensor_files
 
 
 @final
@@ -107,13 +107,13 @@ class Recall(Task):
         spent["answer_queries_per_second"] = queries / seconds
         spent["cache_bytes"] = evaluation["state_bytes"][-1]
         by_pairs = dict(zip(map(str, self.corpus.pairs), scores.measured, strict=True))
-        files.write_tensors(out / folder.LOSSES, by_pairs)
+        tensor_files.write(out / folder.LOSSES, by_pairs)
         return evaluation, spent, scores
 
     def stored_scores(self, out: Path, run: Run) -> Scores | None:
         if not (out / folder.LOSSES).exists():
             return None
-        by_pairs = files.read_tensors(out / folder.LOSSES)[0]
+        by_pairs = tensor_files.read(out / folder.LOSSES)[0]
         if by_pairs.keys() != set(map(str, self.corpus.pairs)):
             return None
         return Scores(self.corpus, [by_pairs[str(pairs)] for pairs in self.corpus.pairs])

@@ -26,7 +26,7 @@ from regard.tasks.supervised.predictor import Predictor
 from regard.tasks.supervised.scores import ForecastScores, LabelScores, Scores, measure
 from regard.tasks.supervised.terms import Terms
 from regard.tasks.task import Task
-from regard.training import files, folder
+from regard.training import files, folder, tensor_files
 
 
 @dataclass(frozen=True)
@@ -155,13 +155,13 @@ class Supervised(Task, ABC):
             spent["train_examples_per_second"] = speed / outputs.numel()
         spent["predict_examples_per_second"] = len(test) / seconds
         shape = {"labels": list(model.labels), "steps": outputs.shape[1:2].numel()}
-        files.write_tensors(out / folder.LOSSES, {"rows": scores.rows}, shape)
+        tensor_files.write(out / folder.LOSSES, {"rows": scores.rows}, shape)
         return evaluation, spent, scores
 
     def stored_scores(self, out: Path, run: Run) -> Scores | None:
         if not (out / folder.LOSSES).exists():
             return None
-        tensors, shape = files.read_tensors(out / folder.LOSSES)
+        tensors, shape = tensor_files.read(out / folder.LOSSES)
         return _scores(tensors["rows"], **shape) if "rows" in tensors else None
 
 
