@@ -15,9 +15,9 @@ from regard.report.comparison import page
 from regard.report.progress import display_for
 from regard.results import Results, Run
 from regard.studies import lineup
+from regard.studies.choices import choose_task
 from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.studies.significance import differences, summarise
-from regard.studies.train import choose_task
 from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
 from regard.tasks.names import check_settings

@@ -12,8 +12,8 @@ from regard.catalog.syntax import parse_model
 from regard.errors import RegardError, warn
 from regard.models import names
 from regard.models.architecture import Architecture
+from regard.studies.choices import check_model
 from regard.studies.outcome import folder_name
-from regard.studies.train import check_model
 from regard.tasks.job import Job
 from regard.tasks.opening import names_run, open_models
 from regard.tasks.origins import Origins

@@ -1,26 +1,23 @@
 """Training one model."""
 
 import os
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from regard.catalog.specs import SpecLike
-from regard.errors import RegardError, RegardWarning, warn
-from regard.models.architecture import Scale
-from regard.models.names import check_name, resolve
+from regard.errors import RegardError, warn
+from regard.models.names import resolve
 from regard.report.progress import display_for
+from regard.studies.choices import check_model, choose_task
 from regard.studies.outcome import Outcome, folder_name, resumable, tell
 from regard.tasks.downloads import credit, downloaded
 from regard.tasks.job import Job
-from regard.tasks.names import check_settings, task_named, task_of
+from regard.tasks.names import check_settings
 from regard.tasks.opening import RunName, names_run, open_model
 from regard.tasks.options import as_options, gather
 from regard.tasks.origins import Origins
 from regard.tasks.stored import Stored
-from regard.tasks.supervised.task import Supervised
-from regard.tasks.task import Task
 from regard.training import folder
 from regard.training.passes import Spread
 from regard.training.ranks import Ranks, joined
@@ -105,28 +102,3 @@ def _take_origin(settings: dict[str, Any]) -> Stored | None:
             f"its mechanism in its name, as in -m 'gpt:{attention}'."
         )
     return None if run is None else open_model(run, attention)
-
-
-def choose_task(task: str | None, origin: Stored | None) -> type[Task]:
-    if origin is None:
-        return task_named("translation" if task is None else task)
-    kind = task_of(origin)
-    if task is not None and task_named(task) is not kind:
-        raise RegardError(
-            f"{origin.name} is a model for the {kind.name} task, not for {task}. Name that task, "
-            "or none."
-        )
-    return kind
-
-
-def check_model(name: object, task: str) -> str:
-    """Finds a mistake in a model's name before any time goes on reading a corpus."""
-    if not isinstance(name, str):
-        raise RegardError(f"A model is named by text, such as 'gru:bahdanau', not {name!r}.")
-    if issubclass(task_named(task), Supervised):  # Its models take their shape from the data.
-        check_name(name, task)
-        return name.strip()
-    with warnings.catch_warnings():  # Its notices come when it is resolved for the corpus.
-        warnings.simplefilter("ignore", RegardWarning)
-        resolve(name, Scale(context=2), task)  # A context that any table of positions holds.
-    return name.strip()

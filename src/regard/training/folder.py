@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,25 @@ BOARD = "tensorboard"  # A folder.
 REPORT = "report.html"
 # What the weights need beside them.
 COMPANIONS = (SETTINGS, TOKENIZER, CONVENTIONS, INPUTS, GRAPH, SOURCES)
-_CHARTS = (
-    *("length", "position", "influence", "pairs", "state"),
-    *("classes", "horizon", "learning", "cost"),
-)
+
+
+class Chart(StrEnum):
+    """The files of a report's charts."""
+
+    LENGTH = "length.svg"
+    POSITION = "position.svg"
+    INFLUENCE = "influence.svg"
+    PAIRS = "pairs.svg"
+    STATE = "state.svg"
+    CLASSES = "classes.svg"
+    HORIZON = "horizon.svg"
+    LEARNING = "learning.svg"
+    COST = "cost.svg"
+
+
 _OURS = (
     *(*COMPANIONS, WEIGHTS, CHECKPOINT, LOG, SWEEP, TRIALS, OUTPUTS, LOSSES, RESULTS, SCORED),
-    *(REPORT, *(f"{chart}.svg" for chart in _CHARTS)),
+    *(REPORT, *Chart),
 )
 _RUN: dict[str, type] = {"task": str, "model": str, "data": str, "terms": dict, "resolved": str}
 # By the kind of folder: the keys that its settings have.

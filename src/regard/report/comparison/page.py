@@ -18,15 +18,16 @@ from regard.report.comparison import (
 from regard.report.comparison.entrants import entrants, trained
 from regard.report.comparison.wording import WORDINGS
 from regard.results import Results
+from regard.training.folder import REPORT, Chart
 
 # By the name of a page's template: its own charts, and what it says of them.
 _CHARTS = {
-    "translation": {"length.svg": length.chart},
-    "language": {"position.svg": reach.position, "influence.svg": reach.influence},
-    "stored-language": {"position.svg": added.chart},
-    "recall": {"pairs.svg": capacity.by_pairs, "state.svg": capacity.by_state},
-    "labels": {"classes.svg": classes.chart},
-    "forecast": {"horizon.svg": horizon.chart},
+    "translation": {Chart.LENGTH: length.chart},
+    "language": {Chart.POSITION: reach.position, Chart.INFLUENCE: reach.influence},
+    "stored-language": {Chart.POSITION: added.chart},
+    "recall": {Chart.PAIRS: capacity.by_pairs, Chart.STATE: capacity.by_state},
+    "labels": {Chart.CLASSES: classes.chart},
+    "forecast": {Chart.HORIZON: horizon.chart},
 }
 _FINDINGS = {
     "translation": length.findings,
@@ -41,9 +42,9 @@ def render(results: Results) -> dict[str, str]:
     models, task = entrants(results), results["task"]
     kind = "stored-language" if task == "language" and results["terms"].get("stored") else task
     kind = "labels" if "by_class" in results["runs"][0] else kind
-    curves = {"learning.svg": learning.chart} if trained(results) else {}
-    drawn = _CHARTS[kind] | curves | {"cost.svg": cost.chart}
-    svgs = {name: draw(results) for name, draw in drawn.items()}
+    curves = {Chart.LEARNING: learning.chart} if trained(results) else {}
+    drawn = _CHARTS[kind] | curves | {Chart.COST: cost.chart}
+    svgs = {name.value: draw(results) for name, draw in drawn.items()}
     html = charted.fill(
         f"comparison/{kind}.html",
         svgs,
@@ -60,4 +61,4 @@ def render(results: Results) -> dict[str, str]:
         reach=reach,
         sweep=sweep,
     )
-    return {"report.html": html, **svgs}
+    return {REPORT: html, **svgs}
