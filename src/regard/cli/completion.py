@@ -1,12 +1,12 @@
 """What the shell offers at a tab. Importing the catalogue would take seconds, so its names are
 read from names.json, which `make catalogue` writes."""
 
-import glob
 import json
 import os
 import re
 from collections.abc import Callable
 from importlib.resources import files
+from pathlib import Path
 
 Completer = Callable[[str], list[str]]
 
@@ -32,7 +32,8 @@ def suite(incomplete: str) -> list[str]:
 
 def data(incomplete: str) -> list[str]:
     """The shell offers files only if nothing is offered here, so a file that fits comes first."""
-    return [] if glob.glob(f"{glob.escape(incomplete)}*") else one_of(*_names("sets"))(incomplete)
+    sets = one_of(*_names("sets"))(incomplete)
+    return [] if sets and any(Path().glob(f"{incomplete}*")) else sets
 
 
 def spec(incomplete: str) -> list[str]:
