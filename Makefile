@@ -3,7 +3,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*)
+MODULES := .venv/modules-$(firstword $(shell find src -name '*.py' | sort | cksum))
+BUILD_INPUTS := pyproject.toml constraints.txt CMakeLists.txt $(wildcard csrc/*) $(MODULES)
 BIOME_VERSION := 2.6.11
 BIOME := .venv/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 
@@ -64,6 +65,10 @@ figures: .venv/installed
 	$(PIP) torch
 	$(PIP) --editable .
 	touch $@
+
+# The editable install records where each module lies, so it is made again when that changes.
+$(MODULES):
+	mkdir -p .venv && rm -f .venv/modules-* && touch $@
 
 .venv/installed-test: .venv/installed
 	$(PIP) $$($(BIN)/python -c "import tomllib; \
