@@ -53,7 +53,10 @@ def test_a_pipe_that_its_reader_has_closed_ends_a_command_in_silence():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
 def test_output_that_cannot_be_written_gets_one_message():
-    assert printed_to(os.open("/dev/full", os.O_WRONLY)) == (2, "Error: No space left on device.\n")
+    assert printed_to(os.open("/dev/full", os.O_WRONLY)) == (
+        2,
+        "Error: No space left on device (standard output).\n",
+    )
 
 
 def test_memory_that_runs_out_gets_one_message(monkeypatch):
