@@ -21,6 +21,9 @@ def pytest_addoption(parser):
         action="store_true",
         help="only tests/backends, and the tests elsewhere that run on each instruction set",
     )
+    parser.addoption(
+        "--long", action="store_true", help="whole sets, where a sample is the default"
+    )
 
 
 def pytest_ignore_collect(collection_path, config):

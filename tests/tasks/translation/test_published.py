@@ -17,8 +17,9 @@ def t5():
 
 
 @pytest.mark.filterwarnings("ignore::regard.RegardWarning")
-def test_greedy_t5_gives_the_text_of_transformers_on_200_lines_of_news(t5, shared_data):
-    lines = (shared_data / "newstest" / "newstest2013.eng").read_text("utf-8").split("\n")[:200]
+def test_greedy_t5_gives_the_text_of_transformers_on_news(t5, shared_data, request):
+    count = 200 if request.config.getoption("long") else 25
+    lines = (shared_data / "newstest" / "newstest2013.eng").read_text("utf-8").split("\n")[:count]
     lines.sort(key=len)
     tokenizer, model, expected = transformers.AutoTokenizer.from_pretrained(T5), theirs(T5), []
     for first in range(0, len(lines), 25):
@@ -27,7 +28,7 @@ def test_greedy_t5_gives_the_text_of_transformers_on_200_lines_of_news(t5, share
         written = model.generate(**batch, max_new_tokens=256, num_beams=1, do_sample=False)
         expected += tokenizer.batch_decode(written, skip_special_tokens=True)
     found = t5.translate(lines, beam=1)
-    assert sum(a == b for a, b in zip(found, expected, strict=True)) >= 198
+    assert sum(a == b for a, b in zip(found, expected, strict=True)) >= 0.99 * count
 
 
 def test_alignments_leave_the_prefix_out(t5):
