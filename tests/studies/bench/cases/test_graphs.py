@@ -39,3 +39,8 @@ def test_a_missing_peer_is_said_to_be_skipped(monkeypatch):
 def test_a_peer_that_would_not_fit_is_skipped(monkeypatch):
     monkeypatch.setattr(graphs, "physical_memory", lambda: 1000)
     assert "48 kB of memory" in small().race().skipped["torch_geometric"]
+
+
+def test_rounding_summed_over_many_nodes_is_no_disagreement():
+    case = GraphCase("graph-transformer", dim=32, heads=4, nodes=30_000, edges=150_000)
+    assert case.race().runners[1].error < 1e-4

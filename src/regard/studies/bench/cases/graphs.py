@@ -53,7 +53,7 @@ _TWINS = {
 
 @dataclass(frozen=True)
 class GraphCase:
-    """Forward and backward, to the gradients of the input and of every parameter."""
+    """Forward and backward, to the gradients of the input and of the parameters."""
 
     spec: str
     dim: int
@@ -121,7 +121,9 @@ class _Graph:
 
     def way(self, theirs: bool) -> Way:
         run, edges = (self._theirs if theirs else self._ours)(self.case.prepared)
-        return Way(lambda _: run(self.x, edges=edges), [self.x, *self.layer.parameters()])
+        # Softmax cancels a bias of the keys, so its gradient is only rounding, summed over nodes.
+        learned = [p for name, p in self.layer.named_parameters() if name != "projections.key.bias"]
+        return Way(lambda _: run(self.x, edges=edges), [self.x, *learned])
 
     def _ours(self, prepared: bool) -> tuple[Callable[..., Tensor], object]:
         return self.layer, Edges(self.index, self.case.nodes) if prepared else self.index
