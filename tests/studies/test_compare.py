@@ -238,7 +238,7 @@ def test_a_model_that_diverges_is_named_and_the_others_are_reported(corpus, tmp_
         [GRU] * 2,
         [BAHDANAU],
     )
-    (caution,) = findings.cautions(outcome)
+    (caution,) = findings.absences(outcome)
     assert BAHDANAU in caution and caution in (tmp_path / folder.REPORT).read_text("utf-8")
     with pytest.raises(RegardError, match=r"No model is left to compare\. gru.*diverged at step"):
         compare(corpus, tmp_path / "all", [GRU], lr=1e30, steps=3)

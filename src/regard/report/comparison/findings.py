@@ -9,11 +9,16 @@ from regard.report.formats import interval, listing, score, signed
 from regard.results import Ahead, Bucket, Difference, Load, Results
 
 
+def absences(results: Results) -> list[str]:
+    """Why a model that was asked for is not in the table."""
+    if diverged := results.get("diverged"):
+        return [f"Training diverged for {listing(diverged)}, which this report leaves out."]
+    return []
+
+
 def cautions(results: Results) -> list[str]:
     """Why a score or a difference may mean less than it seems to."""
     notes = []
-    if diverged := results.get("diverged"):
-        notes.append(f"Training diverged for {listing(diverged)}, which this report leaves out.")
     if trained(results) and min(len(model["seeds"]) for model in results["models"]) == 1:
         notes.append(
             "One seed only. Intervals and p-values cover the choice of "

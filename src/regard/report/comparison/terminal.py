@@ -37,7 +37,8 @@ def tables(results: Results) -> RenderableType:
     parts += sweep.tables(results)
     if results.get("differences"):
         parts.append(_differences(results))
-    parts += [line(caution, "yellow") for caution in findings.cautions(results)]
+    cautions = findings.absences(results) + findings.cautions(results)
+    parts += [line(caution, "yellow") for caution in cautions]
     return paragraphs([*parts, _method(first)])
 
 
