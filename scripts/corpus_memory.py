@@ -67,7 +67,7 @@ def main(pairs: int) -> bool:
     within = True
     cache_folder().mkdir(parents=True, exist_ok=True)  # The temporary folder may be in memory.
     with TemporaryDirectory(dir=cache_folder()) as folder:
-        corpora = {count: Path(folder, f"{count}.tsv") for count in (pairs, 10 * pairs)}
+        corpora = {count: Path(folder, f"{count}.txt") for count in (pairs, 10 * pairs)}
         for count, path in corpora.items():
             write_corpus(path, count)
         for number, (name, (task, vocabulary)) in enumerate(RUNS.items()):

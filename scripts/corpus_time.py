@@ -25,7 +25,7 @@ RUNS = {
 
 
 def main(pairs: int, home: Path) -> bool:
-    corpora, within = {count: home / f"{count}.tsv" for count in (pairs, 10 * pairs)}, True
+    corpora, within = {count: home / f"{count}.txt" for count in (pairs, 10 * pairs)}, True
     for count, path in corpora.items():
         write_corpus(path, count)
     for number, (name, (task, settings)) in enumerate(RUNS.items()):
